@@ -1,0 +1,20 @@
+"""Open-set image recognition: name a new image from a few examples, or say that it is unknown."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from seenbefore.errors import ImageError, SeenBeforeError
+
+if TYPE_CHECKING:
+    from seenbefore.gallery.facade import Gallery
+    from seenbefore.gallery.results import Prediction
+
+__all__ = ["Gallery", "ImageError", "Prediction", "SeenBeforeError"]
+_HOMES = {"Gallery": "facade", "Prediction": "results"}
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that `--help` does not wait for NumPy.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'seenbefore' has no attribute {name!r}")
+    return getattr(import_module(f"seenbefore.gallery.{_HOMES[name]}"), name)

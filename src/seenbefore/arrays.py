@@ -1,0 +1,28 @@
+"""Small array helpers that several stages share."""
+
+import numpy as np
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Scale the last axis to length 1; zero stays zero."""
+    lengths = np.sqrt(np.einsum("...d,...d->...", vectors, vectors))[..., None]
+    return vectors / np.maximum(lengths, 1e-12)
+
+
+def principal_axes(rows: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Sums of squares (k,), largest first, and their orthonormal axes (width, k); k <= most.
+
+    Rows are not centred here. Works through the smaller of the two Gram matrices.
+    """
+    wide = len(rows) < rows.shape[1]
+    gram = rows @ rows.T if wide else rows.T @ rows
+    energy, axes = np.linalg.eigh(gram)
+    kept = np.flatnonzero(energy > max(1e-5 * energy.max(initial=0), 1e-8))[::-1][:most]
+    energy, axes = energy[kept], axes[:, kept]
+    return energy, rows.T @ axes / np.sqrt(energy) if wide else axes
+
+
+def class_means(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """(classes, width). `labels` is sorted and holds every number from 0 up."""
+    starts = np.flatnonzero(np.diff(labels))
+    return np.stack([part.mean(axis=0) for part in np.split(vectors, starts + 1)])

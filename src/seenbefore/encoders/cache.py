@@ -1,0 +1,54 @@
+"""Derived files that are slow to make and safe to lose: compiled graphs and int8 ranges."""
+
+import hashlib
+import os
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from seenbefore.files import written_whole
+
+MAX_BYTES = 2 * 2**30
+CHECKSUM_BYTES = 4
+
+
+def cached(key: str, make: Callable[[], bytes]) -> bytes:
+    """What `make` gave for this key before, if that is still whole; otherwise make and keep it."""
+    folder = Path(os.environ.get("SEENBEFORE_CACHE") or user_cache_path("seenbefore"))
+    path = folder / f"{hashlib.sha256(_code() + key.encode()).hexdigest()[:32]}.cached"
+    with suppress(OSError), path.open("rb", buffering=0) as file:
+        checksum, content = file.read(CHECKSUM_BYTES), file.readall()
+        if checksum == _checksum(content):
+            with suppress(OSError):
+                path.touch()
+            return content
+    content = make()
+    with suppress(OSError):  # a read-only or full cache only costs time
+        folder.mkdir(parents=True, exist_ok=True)
+        with written_whole(path) as partial:
+            partial.write_bytes(_checksum(content) + content)
+        _drop_least_used(folder)
+    return content
+
+
+def _checksum(content: bytes) -> bytes:
+    return (zlib.crc32(content) ^ 1).to_bytes(CHECKSUM_BYTES)
+
+
+@cache
+def _code() -> bytes:
+    """Entries made by other versions of the graph builders must not be found."""
+    builders = ("builtin", "custom", "dinov2", "efficientnet", "graph", "linear", "runtime")
+    return b"".join(Path(__file__).with_name(f"{name}.py").read_bytes() for name in builders)
+
+
+def _drop_least_used(folder: Path) -> None:
+    total = 0
+    for path in sorted(folder.glob("*.cached"), key=os.path.getmtime, reverse=True):
+        total += path.stat().st_size
+        if total > MAX_BYTES:
+            path.unlink(missing_ok=True)

@@ -1,0 +1,79 @@
+"""From images to a blend of their views."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from PIL import Image
+
+from seenbefore.arrays import unit
+from seenbefore.encoders import pooling
+from seenbefore.encoders.pooling import Basis
+from seenbefore.encoders.spec import COLOUR, Encoder, Shape, View
+from seenbefore.parallel import ordered_map
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Outputs = dict[View, np.ndarray]  # for each view, what its encoder gave, not yet pooled
+
+
+class Embedding(NamedTuple):
+    vector: np.ndarray  # (width,)
+    patches: np.ndarray | None  # int8 (rows, columns, channels), for the detail check
+
+
+@dataclass(frozen=True)
+class Blend:
+    """Everything that decides an image's embedding. Only embeddings of one blend ever meet."""
+
+    shape: Shape
+    gains: Mapping[View, float]
+    bases: Mapping[View, Basis] = field(default_factory=dict)  # one for each grid view
+    detail: View | None = None  # the grid view whose patches are kept
+
+    def embed(self, outputs: Outputs) -> Embedding:
+        parts = {view: pool(view, outputs[view], self.bases) for view in self.gains}
+        vector = np.concatenate([parts[view].vector * gain for view, gain in self.gains.items()])
+        return Embedding(vector, parts[self.detail].patches if self.detail else None)
+
+
+def pool(view: View, output: np.ndarray, bases: Mapping[View, Basis]) -> Embedding:
+    """One view's vector, of length 1."""
+    match view.pooling:
+        case "grid":
+            reduced = bases[view].reduce(output)
+            patches = np.rint(unit(reduced) * 127).astype(np.int8)
+            return Embedding(unit(pooling.grid(reduced)), patches)
+        case "mean":
+            output = pooling.mean(output)
+        case "centre":
+            output = pooling.centre(output)
+    return Embedding(unit(output), None)
+
+
+class Embedder:
+    """Runs only the encoders, and only the layers, that its views need."""
+
+    def __init__(self, encoders: Mapping[str, Encoder], shape: Shape, views: Collection[View]):
+        self._shape = shape
+        self._views = views
+        self._networks = {
+            name: encoders[name].network(shape, {v.output for v in views if v.encoder == name})
+            for name in {view.encoder for view in views if view != COLOUR}
+        }
+        # One more than run at once, so that a decoded image is always waiting.
+        self._threads = 1 + max((network.lanes for network in self._networks.values()), default=1)
+
+    def __call__(self, image: Image.Image) -> Outputs:
+        resized = image.resize(self._shape[::-1], Image.Resampling.BICUBIC)
+        pixels = np.asarray(resized)
+        results = {name: network(pixels) for name, network in self._networks.items()}
+        return {
+            view: pooling.colour(resized) if view == COLOUR else results[view.encoder][view.output]
+            for view in self._views
+        }
+
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Apply `work`, which calls this embedder, on enough threads to keep it busy."""
+        return ordered_map(work, items, self._threads)

@@ -1,0 +1,60 @@
+"""What the rest of seenbefore knows of an encoder."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from seenbefore.encoders.runtime import Network
+
+Pooling = Literal["token", "mean", "centre", "grid", "colour"]
+
+
+class Shape(NamedTuple):
+    height: int
+    width: int
+
+
+class View(NamedTuple):
+    """One way to get a vector from an image: an encoder's layer and how it is pooled."""
+
+    encoder: str
+    layer: int
+    pooling: Pooling
+
+    @property
+    def output(self) -> str:
+        """The graph output it reads: `token<n>` is (1, channels), `patches<n>` is NHWC."""
+        return f"{'token' if self.pooling == 'token' else 'patches'}{self.layer}"
+
+    def __str__(self) -> str:
+        if self.pooling == "colour":
+            return "the colours near the centre"
+        part = {
+            "token": "the summary vector",
+            "mean": "the mean of all patches",
+            "centre": "the patches near the centre",
+            "grid": "the layout of the patches",
+        }
+        return f"{part[self.pooling]} at layer {self.layer} of {self.encoder}"
+
+
+COLOUR = View("", 0, "colour")  # needs no encoder
+
+
+class Encoder(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def views(self) -> tuple[View, ...]:
+        """The views worth trying, the best all-rounder first."""
+
+    @property
+    def fixed_shape(self) -> Shape | None:
+        """The one input shape that it takes, or None if it takes any."""
+
+    def cost(self, layer: int) -> float:
+        """Work for each pixel up to `layer`; all of DINOv2-small is 1."""
+
+    def network(self, shape: Shape, outputs: Collection[str]) -> "Network":
+        """A compiled graph from uint8 pixels (1, height, width, 3) to those outputs."""

@@ -1,0 +1,102 @@
+"""Say in plain words what a gallery holds, what it chose and what to expect of it."""
+
+from collections import Counter
+from sqlite3 import Connection
+
+from seenbefore.gallery.results import Choice, Forecast, Info
+from seenbefore.gallery.upkeep import outgrown
+from seenbefore.scoring.calibration import Calibration, Goal
+from seenbefore.scoring.examples import STRANGER
+from seenbefore.scoring.model import SCORERS
+from seenbefore.scoring.tuning import Recipe
+from seenbefore.store import catalogue, history, state
+from seenbefore.store.database import FORMAT_VERSION, revision
+from seenbefore.store.state import Preferences
+from seenbefore.wording import count, listing
+
+
+def describe(database: Connection) -> Info:
+    rows, entries = catalogue.classes(database), catalogue.entries(database)
+    sizes = Counter(entry.label for entry in entries)
+    classes = dict(sorted((row.name, sizes[number]) for number, row in rows.items()))
+    preferences, tuning, fit = state.preferences(database), state.tuning(database), state.fit(database)
+    advice = []
+    if lone := [name for name, size in classes.items() if size == 1]:
+        advice.append(f"There is only one example of {listing(lone)}; a few more will help most.")
+    if tuning and outgrown(tuning, entries):
+        advice.append("The gallery has doubled since it was tuned; tune may find a better choice.")
+    return Info(
+        revision=revision(database)[0],
+        format=FORMAT_VERSION,
+        classes=classes,
+        groups={row.name: row.group for row in sorted(rows.values()) if row.group},
+        strangers=sizes[STRANGER],
+        goal=_goal(preferences.goal),
+        threshold=fit.calibration.threshold if fit else None,
+        expected=_forecast(fit.calibration) if fit else None,
+        choice=_choice(tuning.recipe, preferences) if tuning else None,
+        undo=history.last_change(database),
+        advice=advice,
+    )
+
+
+def _goal(goal: Goal) -> str:
+    if goal.rate is None:
+        return "balance known images accepted and unknown ones rejected"
+    if goal.kind == "keep-known":
+        return f"accept {100 * goal.rate:g}% of known images"
+    return f"reject {100 * goal.rate:g}% of unknown images"
+
+
+def _forecast(calibration: Calibration) -> Forecast:
+    known = {
+        "examples": f"The known rate comes from {count(calibration.known_trials, 'example')} held "
+        "out in turn, and assumes that new images are taken the way the examples were.",
+        "copies": "The known rate is a rough guess from altered copies, because too few classes "
+        "have a second, different example.",
+    }
+    unknown = {
+        "strangers": f"The unknown rate comes from your {count(calibration.unknown_trials, 'image')}"
+        " of no class, and assumes that other unknowns are like them.",
+        "classes": "The unknown rate is at best: it comes from hiding whole classes, and real "
+        "unknowns are often closer. Give some with add --unknown to measure it.",
+        "empty frames": "The unknown rate is at best: with one class, only blanks and noise could "
+        "be tried. Give real unknowns with add --unknown to measure it.",
+    }
+    assumes = f"{known[calibration.known_from]} {unknown[calibration.unknown_from]}"
+    return Forecast(
+        calibration.known_accepted, calibration.unknown_rejected, calibration.accuracy, assumes
+    )
+
+
+def _choice(recipe: Recipe, preferences: Preferences) -> Choice:
+    blend, shares = recipe.blend, {str(view): share for view, share in recipe.shares.items()}
+    views = [f"{view} ({share:.0%})" if len(shares) > 1 else view for view, share in shares.items()]
+    sentences = [
+        f"It looks at images at {blend.shape.width}x{blend.shape.height} pixels, compares "
+        f"{' and '.join(views)}, and scores by {SCORERS[recipe.settings.scorer].description}."
+    ]
+    if blend.detail:
+        sentences.append("It then checks for a small region that does not match, such as an emblem.")
+    sentences.append(
+        "It chose this by cross-validation on its examples."
+        if recipe.measured
+        else "This is a first guess from how the images look; more examples will let it measure."
+    )
+    if recipe.speedup == 1:
+        sentences.append("It was tuned for speed, but found nothing faster that is nearly as good.")
+    elif recipe.speedup:
+        cost = "an unmeasured cost in quality"
+        if recipe.loss is not None:
+            cost = f"a measured cost of {max(0, 100 * recipe.loss):.1f} points of OSCR"
+        sentences.append(f"Tuned for speed, it does {1 / recipe.speedup:.0%} of the work, at {cost}.")
+    return Choice(
+        encoder=preferences.encoder,
+        height=blend.shape.height,
+        width=blend.shape.width,
+        views=shares,
+        scorer=recipe.settings.scorer,
+        detail_check=blend.detail is not None,
+        fast=preferences.fast,
+        description=" ".join(sentences),
+    )

@@ -1,0 +1,181 @@
+"""Add examples to a gallery."""
+
+import os
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from pathlib import Path
+from sqlite3 import Connection
+
+from seenbefore.errors import ImageError, SeenBeforeError
+from seenbefore.gallery.groups import Groups
+from seenbefore.gallery.names import GROUPS_FILE, as_text, clean
+from seenbefore.gallery.results import Addition, Problem
+from seenbefore.gallery.toolkit import Toolkit
+from seenbefore.gallery.upkeep import refresh
+from seenbefore.images import likeness
+from seenbefore.images.decode import decode, encode
+from seenbefore.images.find import Finder, Found, Images
+from seenbefore.parallel import ordered_map
+from seenbefore.progress import Progress, counted
+from seenbefore.store import catalogue, state
+from seenbefore.store.catalogue import NewImage
+from seenbefore.store.database import writing
+from seenbefore.store.history import Checkpoint
+from seenbefore.wording import count, listing
+
+SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation"}
+NO_CLASS = "it has no class: put it in a subfolder named after its class, or give --label NAME"
+
+
+@dataclass(frozen=True)
+class _Arrival:
+    found: Found
+    place: str  # how messages refer to it
+    label: str | None  # None: a stranger
+    source: str
+
+
+def add(
+    path: Path,
+    images: Images,
+    label: str | None,
+    group: str | None,
+    groups_file: str | os.PathLike[str] | None,
+    unknown: bool,
+    encoder: str | os.PathLike[str] | None,
+    progress: Progress,
+) -> Addition:
+    if unknown and (label is not None or group is not None):
+        raise SeenBeforeError("images that belong to no class take no label or group")
+    label = None if label is None else clean(label)
+    finder, groups, report = Finder(), Groups(), Addition()
+    found = list(finder.find(images))
+    for table in [Path(groups_file)] if groups_file else _tables_in(finder.roots):
+        groups.read(table)
+    arrivals = _arrivals(found, label, unknown, groups, report)
+    report.skipped = finder.skipped
+    if group is not None:
+        named = [label] if label else [arrival.label for arrival in arrivals if arrival.label]
+        groups.of_class |= dict.fromkeys(named, clean(group, "group"))
+    if not arrivals and (found or finder.roots or not groups.of_class):
+        raise _nothing_to_add(report, finder.roots)
+    toolkit = None if encoder is None else Toolkit.named(encoder)
+
+    with writing(path, progress, create=bool(arrivals)) as database:
+        checkpoint = Checkpoint(database)
+        if toolkit:
+            _adopt(database, path, toolkit)
+        _store(database, arrivals, report, progress)
+        if arrivals and not (report.added or report.strangers or report.duplicates or report.conflicts):
+            raise _nothing_to_add(report, finder.roots)
+        report.grouped, unmatched = groups.apply(database)
+        if unmatched:
+            report.notes.append(f"No group was set for {listing(unmatched)}: there is no such class.")
+        report.notes += _naming_notes(database, report)
+        if report.added or report.strangers:
+            report.tuned = refresh(database, progress, may_tune=True)
+        total = sum(report.added.values()) + report.strangers
+        into = listing(list(report.added)) or "no class"
+        checkpoint.record(f"add {count(total, 'image')} to {into}" if total else "set groups")
+    return report
+
+
+def _tables_in(folders: list[Path]) -> list[Path]:
+    names = (folder / name for folder in folders for name in sorted(os.listdir(folder)))
+    return [path for path in names if path.name.lower() == GROUPS_FILE]
+
+
+def _arrivals(
+    found: list[Found], label: str | None, unknown: bool, groups: Groups, report: Addition
+) -> list[_Arrival]:
+    arrivals = []
+    for number, each in enumerate(found, start=1):
+        place = each.path or f"image {number}"
+        if each.path and not os.path.lexists(each.path):
+            report.failed.append(Problem(place, "there is no such file or folder"))
+        elif label or unknown:
+            arrivals.append(_Arrival(each, place, label, as_text("/".join(each.folders))))
+        elif not each.folders:
+            report.failed.append(Problem(place, NO_CLASS))
+        else:
+            try:
+                folder = clean(each.folders[0])
+            except SeenBeforeError as error:
+                report.failed.append(Problem(place, str(error)))
+                continue
+            name = groups.class_of_folder.get(folder, folder)
+            arrivals.append(_Arrival(each, place, name, as_text("/".join(each.folders[1:]))))
+    splits = {arrival.label or "" for arrival in arrivals}
+    nested = not label and all(arrival.source for arrival in arrivals)
+    if len(splits) > 1 and nested and {name.lower() for name in splits} <= SPLIT_NAMES:
+        raise SeenBeforeError(
+            f"{listing(sorted(splits))} look like parts of a data set, not classes; "
+            "add the one that holds your examples"
+        )
+    return arrivals
+
+
+def _nothing_to_add(report: Addition, folders: list[Path]) -> SeenBeforeError:
+    if not report.failed:
+        where = f" in {', '.join(map(str, folders))}" if folders else ""
+        return SeenBeforeError(f"found no images{where} ({count(report.skipped, 'other file')})")
+    first, others = report.failed[0], len(report.failed) - 1
+    more = f" ({count(others, 'other image')} failed too)" if others else ""
+    return SeenBeforeError(f"nothing was added. {first.image}: {first.cause}{more}")
+
+
+def _adopt(database: Connection, path: Path, toolkit: Toolkit) -> None:
+    if toolkit != (current := Toolkit.of(database)):
+        if state.tuning(database):
+            raise SeenBeforeError(
+                f"{path} uses another encoder ({current.name}); change it with tune --encoder"
+            )
+        state.put_preferences(database, replace(state.preferences(database), encoder=toolkit.name))
+        state.put_custom_encoder(database, toolkit.custom)
+
+
+def _prepare(arrival: _Arrival) -> NewImage | ImageError:
+    try:
+        image = decode(arrival.found)
+    except ImageError as error:
+        return error
+    return NewImage(likeness.digest(image), likeness.sketch(image), encode(image))
+
+
+def _store(
+    database: Connection, arrivals: list[_Arrival], report: Addition, progress: Progress
+) -> None:
+    prepared = ordered_map(_prepare, arrivals, min(8, os.cpu_count() or 1))
+    for arrival, new in zip(arrivals, counted(prepared, progress, "Reading", len(arrivals)), strict=True):
+        label = arrival.label
+        if isinstance(new, ImageError):
+            report.failed.append(Problem(arrival.place, str(new)))
+        elif owner := catalogue.owner(database, new.digest):
+            if owner[1] == label:
+                report.duplicates += 1
+            else:
+                held, wanted = (repr(name) if name else "no class" for name in (owner[1], label))
+                cause = f"not added to {wanted}: the same image is example {owner[0]}, of {held}"
+                report.conflicts.append(Problem(arrival.place, cause))
+        else:
+            class_id = catalogue.ensure_class(database, label) if label else None
+            name = as_text(Path(arrival.found.path or "").name)
+            catalogue.insert_example(database, class_id, name, arrival.source, new)
+            if label:
+                report.added[label] = report.added.get(label, 0) + 1
+            else:
+                report.strangers += 1
+
+
+def _naming_notes(database: Connection, report: Addition) -> list[str]:
+    spellings = defaultdict(list)
+    for row in catalogue.classes(database).values():
+        spellings[row.name.casefold()].append(row.name)
+    notes = [
+        f"{listing(names)} are separate classes; if they are one, merge them."
+        for names in spellings.values()
+        if len(names) > 1 and report.added.keys() & names
+    ]
+    if report.added.keys() & spellings["unknown"]:
+        notes.append("'unknown' is now a class. For images of no class, undo and use --unknown.")
+    return notes

@@ -1,0 +1,178 @@
+"""The `Gallery` class."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from seenbefore.errors import ImageError, SeenBeforeError
+from seenbefore.gallery import editing, enrolment, folders, retuning
+from seenbefore.gallery.description import describe
+from seenbefore.gallery.recogniser import Recogniser
+from seenbefore.gallery.results import Addition, Example, Info, Prediction
+from seenbefore.gallery.selection import select
+from seenbefore.images.find import Finder, ImageLike, Images
+from seenbefore.progress import Progress, silent
+from seenbefore.store import state
+from seenbefore.store.database import back_up, reading, revision, writing
+
+PathLike = str | os.PathLike[str]
+
+
+class Predictions(Iterator[Prediction]):
+    """Answers in the order of the queries, worked out as they are asked for."""
+
+    def __init__(self, answers: Iterator[Prediction], finder: Finder) -> None:
+        self._answers = answers
+        self._finder = finder
+
+    def __next__(self) -> Prediction:
+        return next(self._answers)
+
+    @property
+    def skipped(self) -> int:
+        """How many files in the folders so far were not images."""
+        return self._finder.skipped
+
+
+class Gallery:
+    """Examples of some classes, in one file, and the means to recognise more of them.
+
+    It keeps nothing open between calls, and each call sees what other programs have changed.
+    `progress(stage, done, total)` is called during long work.
+    """
+
+    def __init__(self, path: PathLike, progress: Progress = silent) -> None:
+        self.path = Path(path).expanduser()
+        self._progress = progress
+        self._loaded: Recogniser | None = None
+
+    def __repr__(self) -> str:
+        return f"Gallery({str(self.path)!r})"
+
+    def add(
+        self,
+        images: Images = (),
+        label: str | None = None,
+        *,
+        group: str | None = None,
+        groups: PathLike | None = None,
+        unknown: bool = False,
+        encoder: PathLike | None = None,
+    ) -> Addition:
+        """Add examples, and make the gallery if it is missing.
+
+        Without `label`, each subfolder of a folder is a class. `unknown` marks images of no class.
+        `groups` is a CSV file of class and group; a folder's own `groups.csv` is read unasked.
+        Images that cannot be read are listed in the result; if none can, it raises.
+        """
+        return enrolment.add(
+            self.path, images, label, group, groups, unknown, encoder, self._progress
+        )
+
+    def classify(
+        self, images: Images, *, top: int = 1, sort_into: PathLike | None = None
+    ) -> Predictions:
+        """Name each image or call it unknown; one that cannot be read gets an `error`.
+
+        `top` counts the nearest class and its runners-up. `sort_into` is a folder to copy the
+        files into, with a subfolder for each answer.
+        """
+        if top < 1:
+            raise SeenBeforeError(f"top must be 1 or more, not {top}")
+        recogniser = self._recogniser()
+        finder = Finder(excluded=None if sort_into is None else Path(sort_into).resolve())
+        answers = recogniser.classify(finder.find(images), top)
+        if sort_into is not None:
+            names = [row.name for row in recogniser.classes.values()]
+            answers = map(folders.Sorter(Path(sort_into), names), answers)
+        return Predictions(answers, finder)
+
+    def classify_one(self, image: ImageLike, *, top: int = 1) -> Prediction:
+        """As `classify`, for one image; raises ImageError if it cannot be read."""
+        if isinstance(image, str | os.PathLike) and os.path.isdir(image):
+            raise ImageError(f"{image} is a folder; use classify")
+        (prediction,) = self.classify([image], top=top)
+        if prediction.error:
+            raise ImageError(f"{prediction.path or 'the image'}: {prediction.error}")
+        return prediction
+
+    def info(self) -> Info:
+        with reading(self.path) as database:
+            return describe(database)
+
+    def examples(
+        self, label: str | None = None, *, example: int | str | None = None, unknown: bool = False
+    ) -> list[Example]:
+        """All examples, or those that `remove` would take with the same arguments."""
+        with reading(self.path) as database:
+            return select(database, label, example, unknown)
+
+    def remove(
+        self, label: str | None = None, *, example: int | str | None = None, unknown: bool = False
+    ) -> int:
+        """Erase a class, one example (by id or file name) or the images of no class, for good.
+
+        Returns the number of images erased. Earlier changes can no longer be undone.
+        """
+        if label is None and example is None and not unknown:
+            raise SeenBeforeError("say what to remove: a class, an example or the unknown images")
+        with writing(self.path, self._progress) as database:
+            chosen = [each.id for each in select(database, label, example, unknown)]
+            if chosen:
+                editing.remove(database, chosen, self._progress)
+        return len(chosen)
+
+    def rename(self, old: str, new: str) -> None:
+        with writing(self.path, self._progress) as database:
+            editing.rename(database, old, new)
+
+    def merge(self, labels: str | Sequence[str], into: str) -> None:
+        """Join classes into one of them, another class, or a new one."""
+        with writing(self.path, self._progress) as database:
+            sources = [labels] if isinstance(labels, str) else labels
+            editing.merge(database, sources, into, self._progress)
+
+    def undo(self) -> str:
+        """Take back the last add, rename or merge, and say what it was."""
+        with writing(self.path, self._progress) as database:
+            return editing.undo(database, self._progress)
+
+    def tune(
+        self,
+        *,
+        keep_known: float | None = None,
+        reject_unknown: float | None = None,
+        balanced: bool = False,
+        fast: bool = False,
+        encoder: PathLike | None = None,
+    ) -> Info:
+        """Choose views, scorer and input shape anew; `fast` gives up a little quality for speed.
+
+        A goal (`keep_known`, `reject_unknown` or `balanced`) on its own only moves the threshold.
+        The goal and the encoder hold until they are changed.
+        """
+        goal = retuning.goal_from(keep_known, reject_unknown, balanced)
+        if goal and not fast and encoder is None:
+            retuning.set_goal(self.path, goal, self._progress)
+        else:
+            retuning.retune(self.path, encoder, fast, goal, self._progress)
+        return self.info()
+
+    def backup(self, destination: PathLike) -> None:
+        """Copy the gallery to a new file; safe while others use or change it."""
+        back_up(self.path, Path(destination))
+
+    def export(self, folder: PathLike) -> int:
+        """Write the reduced copies to a new folder that `add` takes; returns their number."""
+        with reading(self.path) as database:
+            return folders.export(database, Path(folder), self._progress)
+
+    def _recogniser(self) -> Recogniser:
+        with reading(self.path) as database:
+            loaded = self._loaded
+            if loaded is None or loaded.revision != revision(database):
+                tuning, fit = state.tuning(database), state.fit(database)
+                if tuning is None or fit is None:
+                    raise SeenBeforeError(f"{self.path} has no classes yet; add some first")
+                loaded = self._loaded = Recogniser(database, tuning, fit)
+        return loaded

@@ -1,0 +1,80 @@
+"""Write images into a folder for each class, overwriting nothing."""
+
+import hashlib
+import os
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from sqlite3 import Connection
+
+from seenbefore.errors import SeenBeforeError
+from seenbefore.gallery.names import GROUPS_FILE, UNKNOWN_FOLDER, folder_names, safe_file_name
+from seenbefore.gallery.results import Prediction
+from seenbefore.gallery.selection import all_examples
+from seenbefore.progress import Progress, counted
+from seenbefore.store import catalogue
+from seenbefore.tables import write_rows
+
+STRANGERS_FOLDER = ".unknown"  # hidden, so that `add` does not take it for a class
+
+
+class Sorter:
+    """Copies each query into the folder of its answer."""
+
+    def __init__(self, root: Path, names: Collection[str]) -> None:
+        root.mkdir(parents=True, exist_ok=True)
+        self._root = root
+        self._folders = folder_names(names)
+
+    def __call__(self, prediction: Prediction) -> Prediction:
+        if prediction.error:
+            return prediction
+        if prediction.path is None:
+            return replace(prediction, error="only files can be sorted into folders")
+        source = Path(prediction.path)
+        folder = self._folders[prediction.label] if prediction.label else UNKNOWN_FOLDER
+        copy = _write_new(self._root / folder / source.name, source.read_bytes())
+        times = source.stat()
+        os.utime(copy, ns=(times.st_atime_ns, times.st_mtime_ns))
+        return prediction
+
+
+def export(database: Connection, root: Path, progress: Progress) -> int:
+    if root.exists() and any(root.iterdir()):
+        raise SeenBeforeError(f"{root} is not empty; name a new folder")
+    root.mkdir(parents=True, exist_ok=True)
+    classes, examples = catalogue.classes(database).values(), all_examples(database)
+    folders = folder_names([row.name for row in classes])
+    for example in counted(examples, progress, "Exporting", len(examples)):
+        content = catalogue.images(database, [example.id])[example.id]
+        folder = root / (folders[example.label] if example.label else STRANGERS_FOLDER)
+        source = map(safe_file_name, filter(None, example.source.split("/")))
+        stem = safe_file_name(Path(example.name).stem or str(example.id))
+        suffix = ".png" if content.startswith(b"\x89PNG") else ".jpg"
+        _write_new(folder.joinpath(*source, stem + suffix), content)
+    if any(row.group or folders[row.name] != row.name for row in classes):
+        with (root / GROUPS_FILE).open("x", encoding="utf-8-sig", newline="") as file:
+            rows = [(*row, folders[row.name]) for row in classes]
+            write_rows(file, [("class", "group", "folder"), *rows])
+    return len(examples)
+
+
+def _write_new(wanted: Path, content: bytes) -> Path:
+    """Under another name if `wanted` holds something else; not again if it holds the same."""
+    wanted.parent.mkdir(parents=True, exist_ok=True)
+    mark = hashlib.sha256(content).hexdigest()
+    for path in (wanted, *(wanted.with_stem(f"{wanted.stem[:50]}-{mark[:n]}") for n in (8, 32))):
+        try:
+            file = path.open("xb")
+        except FileExistsError:
+            if path.is_file() and path.read_bytes() == content:
+                return path
+            continue
+        try:
+            with file:
+                file.write(content)
+        except BaseException:
+            path.unlink()
+            raise
+        return path
+    raise SeenBeforeError(f"{wanted} exists, and so does every other name tried for it")

@@ -1,0 +1,97 @@
+"""What a gallery answers with."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+@dataclass(frozen=True)
+class Example:
+    """A stored image. `label` is None for one that belongs to no class."""
+
+    id: int
+    label: str | None
+    name: str  # of the file that it came from
+    source: str  # the subfolder of its class, such as a camera; may be empty
+
+
+class Candidate(NamedTuple):
+    label: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The answer for one query. If the query could not be read, `error` says why."""
+
+    path: str | None  # None for an image in memory
+    label: str | None = None  # None: unknown
+    nearest: str | None = None  # the best class, even when unknown
+    score: float | None = None  # higher: more surely known
+    group: str | None = None
+    example: Example | None = None  # the most similar one in the nearest class
+    runners_up: tuple[Candidate, ...] = ()
+    threshold: float | None = None
+    revision: int | None = None
+    error: str | None = None
+
+    def __str__(self) -> str:
+        if self.error:
+            return f"error: {self.error}"
+        return f"{self.label or f'unknown, nearest {self.nearest}'} ({self.score:.2f})"
+
+
+class Problem(NamedTuple):
+    image: str  # its path, or its place in the input
+    cause: str
+
+
+@dataclass
+class Addition:
+    """What `add` did."""
+
+    added: dict[str, int] = field(default_factory=dict)  # new examples in each class
+    strangers: int = 0  # new images of no class
+    grouped: int = 0  # classes whose group changed
+    duplicates: int = 0  # images that their class had already
+    conflicts: list[Problem] = field(default_factory=list)  # images that another class has
+    failed: list[Problem] = field(default_factory=list)
+    skipped: int = 0  # files that are not images
+    tuned: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    known_accepted: float
+    unknown_rejected: float
+    accuracy: float | None  # of the nearest class on known images; None without a second example
+    assumes: str
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What tuning chose."""
+
+    encoder: str
+    height: int
+    width: int
+    views: dict[str, float]  # each one's share
+    scorer: str
+    detail_check: bool
+    fast: bool
+    description: str
+
+
+@dataclass(frozen=True)
+class Info:
+    revision: int
+    format: int
+    classes: dict[str, int]  # name to number of examples
+    groups: dict[str, str]  # class to group
+    strangers: int
+    goal: str
+    threshold: float | None  # this and the next two are None while there is no class
+    expected: Forecast | None
+    choice: Choice | None
+    undo: str | None  # the change that `undo` would take back
+    advice: list[str]

@@ -1,0 +1,47 @@
+"""List a gallery's examples, or pick some of them out."""
+
+from collections.abc import Collection
+from sqlite3 import Connection
+
+from seenbefore.errors import SeenBeforeError
+from seenbefore.gallery.names import as_text, class_id
+from seenbefore.gallery.results import Example
+from seenbefore.store import catalogue
+
+
+def all_examples(database: Connection) -> list[Example]:
+    """In the order of `catalogue.entries`."""
+    names = {number: row.name for number, row in catalogue.classes(database).items()}
+    return [Example(e.id, names.get(e.label), e.name, e.source) for e in catalogue.entries(database)]
+
+
+def select(
+    database: Connection, label: str | None, example: int | str | None, unknown: bool
+) -> list[Example]:
+    """`example` is an id or a file name, looked for within the class if one is named."""
+    chosen = all_examples(database)
+    if label is not None and unknown:
+        raise SeenBeforeError("name a class or the images of no class, not both")
+    if label is not None:
+        classes = catalogue.classes(database)
+        label = classes[class_id(classes, label)].name
+    if label is not None or unknown:
+        chosen = [each for each in chosen if each.label == label]
+    if example is not None:
+        wanted = as_text(str(example))
+        chosen = [each for each in chosen if wanted in _handles(each)]
+        if not chosen:
+            raise SeenBeforeError(f"there is no example {wanted}; info --examples lists them")
+        if len(chosen) > 1:
+            ids = ", ".join(str(each.id) for each in chosen[:10])
+            raise SeenBeforeError(f"{len(chosen)} examples are called {wanted}; give an id: {ids}")
+    return chosen
+
+
+def full_name(example: Example) -> str:
+    """Such as `fox/camera-2/001.jpg`."""
+    return "/".join(filter(None, [example.label, example.source, example.name or f"#{example.id}"]))
+
+
+def _handles(example: Example) -> Collection[str]:
+    return {str(example.id), example.name, full_name(example)} - {""}

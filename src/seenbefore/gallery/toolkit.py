@@ -1,0 +1,47 @@
+"""The encoders and views that a gallery may use."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from sqlite3 import Connection
+
+from seenbefore.encoders.builtin import BUILT_IN, DINOV2_SMALL, EFFICIENTNET_B0
+from seenbefore.encoders.custom import CustomEncoder
+from seenbefore.encoders.embedder import Blend, Embedder
+from seenbefore.encoders.spec import COLOUR, Encoder, View
+from seenbefore.errors import SeenBeforeError
+from seenbefore.store import state
+from seenbefore.store.state import AUTOMATIC
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    name: str  # AUTOMATIC, a built-in encoder, or the custom one
+    custom: CustomEncoder | None = None
+
+    @classmethod
+    def of(cls, database: Connection) -> "Toolkit":
+        return cls(state.preferences(database).encoder, state.custom_encoder(database))
+
+    @classmethod
+    def named(cls, encoder: str | os.PathLike[str]) -> "Toolkit":
+        if (name := str(encoder).lower()) in (AUTOMATIC, *BUILT_IN):
+            return cls(name)
+        if not Path(encoder).is_file():
+            choices = ", ".join([AUTOMATIC, *BUILT_IN])
+            raise SeenBeforeError(f"there is no encoder {encoder}; use {choices} or an ONNX file")
+        custom = CustomEncoder.read(Path(encoder))
+        return cls(custom.name, custom)
+
+    @property
+    def encoders(self) -> dict[str, Encoder]:
+        return {self.name: self.custom} if self.custom else BUILT_IN
+
+    @property
+    def views(self) -> tuple[View, ...]:
+        if self.name == AUTOMATIC and not self.custom:
+            return (*DINOV2_SMALL.views, EFFICIENTNET_B0.views[0], COLOUR)
+        return self.encoders[self.name].views
+
+    def embedder(self, blend: Blend) -> Embedder:
+        return Embedder(self.encoders, blend.shape, blend.gains)

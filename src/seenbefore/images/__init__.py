@@ -1,0 +1,1 @@
+"""Files to pixels: find, decode and alter images."""

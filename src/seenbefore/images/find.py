@@ -1,0 +1,89 @@
+"""Turn what a user names (files, folders, images in memory) into a stream of single images."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+ImageLike = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
+Images = ImageLike | Iterable[ImageLike]
+
+SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".avif", ".heic", ".heif"}
+    | {".hif", ".tif", ".tiff", ".bmp", ".gif", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm"}
+)
+# Made by file servers and archivers; they hold thumbnails that would pass for images.
+SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
+
+
+@dataclass(frozen=True)
+class Found:
+    """One image, not yet decoded."""
+
+    content: Path | bytes | Image.Image | np.ndarray
+    folders: tuple[str, ...] = ()  # from the folder that the user named down to the file
+
+    @property
+    def path(self) -> str | None:
+        return str(self.content) if isinstance(self.content, Path) else None
+
+
+@dataclass
+class Finder:
+    """Walks inputs lazily, in name order, and counts the files that it passes over."""
+
+    excluded: Path | None = None  # a folder not to walk into, resolved
+    skipped: int = 0
+    roots: list[Path] = field(default_factory=list)  # the folders that the user named
+
+    def find(self, images: Images) -> Iterator[Found]:
+        single = isinstance(images, str | os.PathLike | bytes | Image.Image) or (
+            isinstance(images, np.ndarray) and images.ndim < 4 and images.dtype.kind not in "OU"
+        )
+        for image in [images] if single else images:  # type: ignore[union-attr]
+            if isinstance(image, str | os.PathLike):
+                path = Path(image)
+                if image != "" and os.path.isdir(path):
+                    self.roots.append(path)
+                    yield from self._walk(path, (), frozenset())
+                else:
+                    yield Found(path)
+            elif isinstance(image, Image.Image | np.ndarray):
+                yield Found(_snapshot(image))
+            elif isinstance(image, bytes):
+                yield Found(image)
+            else:
+                raise TypeError(
+                    f"expected a path, bytes, a PIL image or an array, not {type(image).__name__}"
+                )
+
+    def _walk(self, folder: Path, trail: tuple[str, ...], above: frozenset[Path]) -> Iterator[Found]:
+        real = folder.resolve()
+        if real in above or (trail and real == self.excluded):  # links can lead in circles
+            return
+        try:
+            names = sorted(os.listdir(folder))
+        except OSError:
+            yield Found(folder, trail)  # decoding it reports the cause
+            return
+        for name in names:
+            path = folder / name
+            hidden = name.startswith(".") or name in SYSTEM_FOLDERS
+            if os.path.isdir(path):
+                if not hidden:
+                    yield from self._walk(path, (*trail, name), above | {real})
+            elif hidden or path.suffix.lower() not in SUFFIXES:
+                self.skipped += 1
+            else:
+                yield Found(path, trail)
+
+
+def _snapshot(image: Image.Image | np.ndarray) -> Image.Image | np.ndarray:
+    """Decoding runs later, in a thread; by then the caller may have closed or reused the image."""
+    try:
+        return image.copy()
+    except (OSError, ValueError):
+        return image  # decoding it reports the cause

@@ -1,0 +1,121 @@
+"""Set the threshold, and forecast how it will do, from held-out scores."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from seenbefore.scoring.validation import Trials, Validation
+
+ENOUGH_KNOWN = 5  # with fewer held-out examples, altered copies stand in
+ENOUGH_STRANGERS = 5
+TRUSTED_STRANGERS = 30  # this many of the user's strangers count as much as all imagined ones
+LOOK_ALIKE_SHARE = 0.3
+LEAST_KNOWN_ACCEPTED = 0.7
+COPY_CREDIT = (0.25, 0.9)  # a new photo keeps this share of a copy's lead over strangers
+QUANTILES = (np.arange(64) + 0.5) / 64
+
+
+@dataclass(frozen=True)
+class Goal:
+    kind: Literal["balanced", "keep-known", "reject-unknown"] = "balanced"
+    rate: float | None = None
+
+
+@dataclass(frozen=True)
+class Calibration:
+    threshold: float
+    known_accepted: float
+    unknown_rejected: float
+    accuracy: float | None  # of the nearest class, on held-out examples
+    known_from: Literal["examples", "copies"]
+    unknown_from: Literal["strangers", "classes", "empty frames"]
+    known_trials: int
+    unknown_trials: int
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A smoothed distribution of scores: a few samples must not pin a threshold to one of them."""
+
+    scores: np.ndarray
+    weights: np.ndarray
+    bandwidth: float
+
+    @classmethod
+    def of(cls, scores: np.ndarray, weights: np.ndarray | None = None) -> "Spread":
+        weights = np.full(len(scores), 1 / len(scores)) if weights is None else weights
+        # Narrower than Silverman's rule, which would fatten the tails that goals depend on.
+        deviation = float(scores.std()) + 0.1 / len(scores)
+        return cls(scores, weights, 0.3 * deviation * len(scores) ** -0.3)
+
+    def below(self, thresholds: np.ndarray | float) -> np.ndarray:
+        distances = (np.asarray(thresholds)[..., None] - self.scores) / self.bandwidth
+        return (1 + np.tanh(distances / 2)) @ self.weights / 2
+
+    def quantile(self, share: np.ndarray | float) -> np.ndarray:
+        reach = 12 * self.bandwidth
+        grid = np.linspace(self.scores.min() - reach, self.scores.max() + reach, 1024)
+        return np.interp(share, self.below(grid), grid)
+
+
+def calibrate(
+    validation: Validation, empty_frames: np.ndarray, copies: np.ndarray | None, goal: Goal
+) -> Calibration:
+    """`empty_frames` and `copies` are the full gallery's scores for images of nothing and for
+    altered copies of examples; give `copies` only if too few examples could be held out."""
+    hidden, strangers = validation.hidden, validation.strangers
+    imagined = _spread(hidden) if len(hidden) else Spread.of(empty_frames)
+    if copies is None:
+        known = _spread(validation.known)
+    else:
+        floor, credit = imagined.quantile(0.5), np.linspace(*COPY_CREDIT, 8)
+        known = Spread.of((floor + (copies[:, None] - floor) * credit).ravel())
+    real = _spread(strangers) if len(strangers) else None
+    trusted = real if len(strangers) >= ENOUGH_STRANGERS else None
+    unknown = trusted or imagined
+
+    if goal.rate is None:
+        trust = len(strangers) / (len(strangers) + TRUSTED_STRANGERS)
+        threshold = _balanced(known, imagined, real, trust)
+        # Empty frames that score as high as examples do are one of the user's classes.
+        stray = empty_frames[empty_frames < known.quantile(1 - LEAST_KNOWN_ACCEPTED)]
+        threshold = max(threshold, stray.max(initial=-np.inf) + known.bandwidth)
+    elif goal.kind == "keep-known":
+        threshold = float(known.quantile(1 - goal.rate))
+    else:
+        threshold = float(unknown.quantile(goal.rate))
+
+    tried = validation.known
+    return Calibration(
+        threshold=float(threshold),
+        known_accepted=1 - float(known.below(threshold)),
+        unknown_rejected=float(unknown.below(threshold)),
+        accuracy=float(tried.weights @ tried.right) if copies is None else None,
+        known_from="examples" if copies is None else "copies",
+        unknown_from="strangers" if trusted else "classes" if len(hidden) else "empty frames",
+        known_trials=len(tried if copies is None else copies),
+        unknown_trials=len(unknown.scores),
+    )
+
+
+def _spread(trials: Trials) -> Spread:
+    return Spread.of(trials.scores, trials.weights)
+
+
+def _balanced(known: Spread, imagined: Spread, real: Spread | None, trust: float) -> float:
+    """The threshold with the best mean of known accepted and unknown rejected.
+
+    Real strangers come closer than a gallery's classes come to each other, so a share of the
+    imagined ones are look-alikes, scoring anywhere between a stranger and a known image.
+    """
+    thresholds = np.linspace(*known.quantile(np.array([0.001, 1 - LEAST_KNOWN_ACCEPTED])), 256)
+    far, near = imagined.quantile(QUANTILES)[:, None], known.quantile(QUANTILES)
+    gaps = np.maximum(near - far, 1e-6)
+    look_alikes = ((thresholds[:, None, None] - far) / gaps).clip(0, 1).mean(axis=(1, 2))
+    rejected = (1 - LOOK_ALIKE_SHARE) * imagined.below(thresholds) + LOOK_ALIKE_SHARE * look_alikes
+    if real:
+        rejected += trust * (real.below(thresholds) - rejected)
+    gains = rejected - known.below(thresholds)
+    # The middle of a flat top is steadier than its highest point.
+    return float(thresholds[gains >= gains.max() - 0.005].mean())

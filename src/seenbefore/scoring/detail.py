@@ -1,0 +1,58 @@
+"""The detail check: does one small region of the query fail to match a class that fits overall?
+
+Look-alikes differ in one emblem or legend, which barely moves a pooled vector. For each patch,
+
+    shortfall = (how well the class's examples match each other there)
+              - (how well the query matches any of them there)
+
+where a match is the best cosine within a patch or two of the same place. Regions that vary within
+the class, such as a serial number, expect little and so cost nothing. The penalty is the mean
+shortfall of the worst few 2x2 blocks.
+"""
+
+from functools import cache, lru_cache
+
+import numpy as np
+
+SLACK = 2  # patches
+COMPARED_EXAMPLES = 5
+WORST_SHARE = 0.05  # of the blocks
+LONE_EXPECTATION = 0.7  # for a class of one example
+CACHED_PAIRS = 50_000
+
+
+class DetailCheck:
+    def __init__(self, patches: np.ndarray) -> None:
+        """`patches` is int8 (examples, rows, columns, channels), each of length 127."""
+        self._patches = patches
+        self._pair = lru_cache(CACHED_PAIRS)(lambda a, b: _match(patches[a], patches[b][None]))
+
+    def shortfall(self, query: np.ndarray, examples: list[int]) -> np.ndarray:
+        """(rows, columns), against the given examples of one class."""
+        expected: np.ndarray | float = LONE_EXPECTATION
+        if len(examples) > 1:
+            pairs = [[self._pair(a, b) for b in examples if b != a] for a in examples]
+            expected = np.max(pairs, axis=1).mean(axis=0)
+        return expected - _match(query, self._patches[examples])
+
+    def penalty(self, query: np.ndarray, examples: list[int]) -> float:
+        blocks = self.shortfall(query, examples)
+        for _ in range(2):
+            blocks = ((blocks[1:] + blocks[:-1]) / 2 if len(blocks) > 1 else blocks).T
+        worst = max(1, round(WORST_SHARE * blocks.size))
+        return float(np.sort(blocks, axis=None)[-worst:].mean())
+
+
+def _match(query: np.ndarray, examples: np.ndarray) -> np.ndarray:
+    rows, columns, channels = query.shape
+    theirs = examples.reshape(-1, channels).astype(np.float32)
+    products = theirs @ query.reshape(-1, channels).T.astype(np.float32)
+    best = products.reshape(len(examples), rows * columns, -1).max(axis=0)
+    return (best + _out_of_reach(rows, columns)).max(axis=0).reshape(rows, columns) / 127**2
+
+
+@cache
+def _out_of_reach(rows: int, columns: int) -> np.ndarray:
+    y, x = np.divmod(np.arange(rows * columns), columns)
+    near = (np.abs(y[:, None] - y) <= SLACK) & (np.abs(x[:, None] - x) <= SLACK)
+    return np.where(near, 0, -np.inf).astype(np.float32)

@@ -1,0 +1,66 @@
+"""The space in which examples and queries are compared, learnt from the examples.
+
+    z = (I + g B B') (I + S / (shrinkage * trace S)) ** -1/2 (x - origin)
+
+S is the scatter within classes: directions in which one class's examples differ (a serial number,
+the light) count for less. B spans the class centres: directions in which classes differ count
+1 + g times.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from seenbefore.arrays import class_means, principal_axes
+from seenbefore.scoring.examples import STRANGER, Examples
+
+MAX_RESIDUALS = 1000
+MAX_QUIET_AXES = 128  # later ones are barely shrunk
+MAX_TELLING_AXES = 256  # with more classes than this, their centres span too much to stress
+STRESS = 0.67
+
+
+@dataclass(frozen=True)
+class Metric:
+    origin: np.ndarray  # (width,)
+    axes: np.ndarray  # (k, width)
+    effects: np.ndarray  # (k, width): z = y + (y @ axes') @ effects, for y = x - origin
+
+    @classmethod
+    def fit(cls, examples: Examples, shrinkage: float, origin: np.ndarray) -> "Metric":
+        vectors, labels, centres = _by_class(examples)
+        shared = np.flatnonzero(np.bincount(labels)[labels] > 1)
+        # Spread over the classes, so that a large one does not speak for all.
+        rank = shared - np.searchsorted(labels, labels[shared])
+        rows = shared[np.argsort(rank, kind="stable")[:MAX_RESIDUALS]]
+        residuals = vectors[rows] - centres[labels[rows]]
+        energy, quiet = principal_axes(residuals, MAX_QUIET_AXES)
+        shares = energy / max(float((residuals**2).sum()), 1e-12)
+        axes = quiet.T
+        effects = axes * (np.sqrt(shrinkage / (shares + shrinkage)) - 1)[:, None]
+        if len(centres) <= MAX_TELLING_AXES:
+            spread = centres - centres.mean(axis=0)
+            telling = principal_axes(spread + spread @ quiet @ effects, MAX_TELLING_AXES)[1].T
+            axes, effects = (
+                np.vstack([axes, telling + telling @ quiet @ effects]),
+                np.vstack([effects, STRESS * telling]),
+            )
+        return cls(origin, np.ascontiguousarray(axes), np.ascontiguousarray(effects))
+
+    def __call__(self, vectors: np.ndarray) -> np.ndarray:
+        centred = vectors - self.origin
+        centred += centred @ self.axes.T @ self.effects
+        return centred
+
+
+def origin_of(examples: Examples) -> np.ndarray:
+    """What the classes have in common. A few classes cannot tell that apart from what each is,
+    so the origin moves from zero to their mean as their number grows."""
+    centres = _by_class(examples)[2]
+    return centres.mean(axis=0) * ((len(centres) - 1) / (len(centres) + 2))
+
+
+def _by_class(examples: Examples) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    known = examples[int(np.searchsorted(examples.labels, STRANGER, "right")) :]
+    labels = np.unique(known.labels, return_inverse=True)[1]
+    return known.vectors, labels, class_means(known.vectors, labels)

@@ -1,0 +1,145 @@
+"""The classes and examples in a gallery file."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from sqlite3 import Connection
+from typing import NamedTuple
+
+import numpy as np
+
+from seenbefore.encoders.embedder import Embedding
+from seenbefore.scoring.examples import STRANGER, Examples
+
+_IN_ORDER = "ORDER BY class_id, examples.id"  # NULL, a stranger, sorts first
+
+
+class Class(NamedTuple):
+    name: str
+    group: str | None
+
+
+class Entry(NamedTuple):
+    """An example, less its image."""
+
+    id: int
+    label: int  # its class's id, or STRANGER
+    name: str
+    source: str
+
+
+@dataclass(frozen=True)
+class NewImage:
+    digest: bytes
+    sketch: bytes
+    file: bytes
+
+
+def classes(database: Connection) -> dict[int, Class]:
+    rows = database.execute("SELECT id, name, group_name FROM classes ORDER BY id")
+    return {row[0]: Class(*row[1:]) for row in rows}
+
+
+def entries(database: Connection) -> list[Entry]:
+    query = f"SELECT id, coalesce(class_id, ?), name, source FROM examples {_IN_ORDER}"
+    return [Entry(*row) for row in database.execute(query, [STRANGER])]
+
+
+def sketches(database: Connection) -> list[bytes]:
+    """In the order of `entries`."""
+    return [row[0] for row in database.execute(f"SELECT sketch FROM examples {_IN_ORDER}")]
+
+
+def images(database: Connection, examples: Iterable[int]) -> dict[int, bytes]:
+    """The reduced copies of those examples that still exist, in the order given."""
+    query = "SELECT example_id, file FROM images WHERE example_id = ?"
+    return dict(row for example in examples for row in database.execute(query, [example]))
+
+
+def owner(database: Connection, digest: bytes) -> tuple[int, str | None] | None:
+    """The example with these pixels, if any, and its class's name (None for a stranger)."""
+    return database.execute(
+        """SELECT examples.id, classes.name FROM examples
+        LEFT JOIN classes ON classes.id = class_id WHERE digest = ?""",
+        [digest],
+    ).fetchone()
+
+
+def ensure_class(database: Connection, name: str) -> int:
+    row = database.execute("SELECT id FROM classes WHERE name = ?", [name]).fetchone()
+    if row:
+        return row[0]
+    return database.execute("INSERT INTO classes (name) VALUES (?)", [name]).lastrowid or 0
+
+
+def put_class(database: Connection, class_id: int, row: Class) -> None:
+    database.execute(
+        """INSERT INTO classes VALUES (?, ?, ?)
+        ON CONFLICT (id) DO UPDATE SET name = excluded.name, group_name = excluded.group_name""",
+        [class_id, *row],
+    )
+
+
+def insert_example(
+    database: Connection, class_id: int | None, name: str, source: str, new: NewImage
+) -> None:
+    example = database.execute(
+        "INSERT INTO examples VALUES (NULL, ?, ?, ?, ?, ?)",
+        [class_id, name, source, new.digest, new.sketch],
+    ).lastrowid
+    database.execute("INSERT INTO images VALUES (?, ?)", [example, new.file])
+
+
+def move_examples(database: Connection, moves: Iterable[tuple[int, int]]) -> None:
+    """Each move is (example, class). A class left without examples goes."""
+    database.executemany(
+        "UPDATE examples SET class_id = ? WHERE id = ?", [move[::-1] for move in moves]
+    )
+    _drop_empty_classes(database)
+
+
+def delete_examples(database: Connection, examples: Iterable[int]) -> None:
+    """A class left without examples goes too."""
+    database.executemany("DELETE FROM examples WHERE id = ?", [[each] for each in examples])
+    _drop_empty_classes(database)
+
+
+def unembedded(database: Connection) -> list[int]:
+    query = "SELECT id FROM examples WHERE id NOT IN (SELECT example_id FROM embeddings)"
+    return [row[0] for row in database.execute(query)]
+
+
+def put_embedding(database: Connection, example: int, embedding: Embedding) -> None:
+    patches = None if embedding.patches is None else _with_shape(embedding.patches)
+    vector = embedding.vector.astype("<f2").tobytes()
+    database.execute("INSERT INTO embeddings VALUES (?, ?, ?)", [example, vector, patches])
+
+
+def forget_embeddings(database: Connection) -> None:
+    database.execute("DELETE FROM embeddings")
+
+
+def embedded(database: Connection) -> Examples:
+    """In the order of `entries`."""
+    rows = database.execute(
+        f"""SELECT coalesce(class_id, ?), vector, patches FROM examples
+        JOIN embeddings ON example_id = id {_IN_ORDER}""",
+        [STRANGER],
+    ).fetchall()
+    return Examples.stack(
+        np.array([row[0] for row in rows]),
+        (Embedding(np.frombuffer(row[1], "<f2"), row[2] and _from_shape(row[2])) for row in rows),
+    )
+
+
+def _with_shape(patches: np.ndarray) -> bytes:
+    return np.array(patches.shape, "<u2").tobytes() + patches.tobytes()
+
+
+def _from_shape(blob: bytes) -> np.ndarray:
+    return np.frombuffer(blob, np.int8, offset=6).reshape(np.frombuffer(blob, "<u2", 3))
+
+
+def _drop_empty_classes(database: Connection) -> None:
+    database.execute(
+        "DELETE FROM classes WHERE NOT EXISTS (SELECT 1 FROM examples WHERE class_id = classes.id)"
+    )

@@ -1,0 +1,69 @@
+"""Remember how to take changes back."""
+
+import json
+from sqlite3 import Connection
+
+from seenbefore.store import catalogue, state
+from seenbefore.store.catalogue import Class
+
+KEPT_CHANGES = 20
+
+
+class Checkpoint:
+    """The gallery before a change. `record` stores what would lead back to it."""
+
+    def __init__(self, database: Connection) -> None:
+        self._database = database
+        self._classes = catalogue.classes(database)
+        self._labels = {entry.id: entry.label for entry in catalogue.entries(database)}
+        self._tuning = state.get(database, "tuning")
+
+    def record(self, description: str) -> None:
+        database = self._database
+        classes, entries = catalogue.classes(database), catalogue.entries(database)
+        reversal = {
+            "classes": [(i, *row) for i, row in self._classes.items() if classes.get(i) != row],
+            "added": [entry.id for entry in entries if entry.id not in self._labels],
+            "moved": [
+                (entry.id, self._labels[entry.id])
+                for entry in entries
+                if self._labels.get(entry.id, entry.label) != entry.label
+            ],
+        }
+        if any(reversal.values()):
+            tuning = self._tuning if state.get(database, "tuning") != self._tuning else None
+            latest = database.execute(
+                "INSERT INTO history VALUES (NULL, ?, ?, ?)",
+                [description, json.dumps(reversal), tuning],
+            ).lastrowid
+            database.execute("DELETE FROM history WHERE id <= ? - ?", [latest, KEPT_CHANGES])
+
+
+def last_change(database: Connection) -> str | None:
+    row = database.execute("SELECT description FROM history ORDER BY id DESC LIMIT 1").fetchone()
+    return row[0] if row else None
+
+
+def take_back(database: Connection) -> None:
+    """Reverse the last change, and the tuning that it set off."""
+    number, text, tuning = database.execute(
+        "SELECT id, reversal, tuning FROM history ORDER BY id DESC LIMIT 1"
+    ).fetchone()
+    reversal = json.loads(text)
+    catalogue.delete_examples(database, reversal["added"])
+    for class_id, name, group in reversal["classes"]:
+        catalogue.put_class(database, class_id, Class(name, group))
+    catalogue.move_examples(database, reversal["moved"])
+    if tuning:
+        state.put(database, "tuning", tuning)
+        catalogue.forget_embeddings(database)
+    database.execute("DELETE FROM history WHERE id = ?", [number])
+
+
+def forget_tunings(database: Connection) -> None:
+    """After the user has tuned, no undo may bring an earlier choice back."""
+    database.execute("UPDATE history SET tuning = NULL")
+
+
+def clear(database: Connection) -> None:
+    database.execute("DELETE FROM history")

@@ -1,0 +1,144 @@
+"""What a gallery was told to prefer, what it chose and what it fitted: JSON and arrays only."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from sqlite3 import Connection
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load, save
+
+from seenbefore.encoders.custom import CustomEncoder
+from seenbefore.encoders.embedder import Blend
+from seenbefore.encoders.pooling import Basis
+from seenbefore.encoders.spec import Shape, View
+from seenbefore.scoring.calibration import Calibration, Goal
+from seenbefore.scoring.metric import Metric
+from seenbefore.scoring.protocol import Settings
+from seenbefore.scoring.tuning import Recipe
+
+AUTOMATIC = "auto"
+
+
+@dataclass(frozen=True)
+class Preferences:
+    encoder: str = AUTOMATIC
+    fast: bool = False
+    goal: Goal = field(default_factory=Goal)
+
+
+@dataclass(frozen=True)
+class Tuning:
+    recipe: Recipe
+    examples: int  # the gallery's size when the recipe was chosen
+    classes: int
+
+
+@dataclass(frozen=True)
+class Fit:
+    metric: Metric
+    calibration: Calibration
+
+
+def get(database: Connection, key: str) -> bytes | None:
+    row = database.execute("SELECT value FROM state WHERE key = ?", [key]).fetchone()
+    return row[0] if row else None
+
+
+def put(database: Connection, key: str, value: bytes | None) -> None:
+    if value is None:
+        database.execute("DELETE FROM state WHERE key = ?", [key])
+    else:
+        database.execute("REPLACE INTO state VALUES (?, ?)", [key, value])
+
+
+def preferences(database: Connection) -> Preferences:
+    if (blob := get(database, "preferences")) is None:
+        return Preferences()
+    facts = _unpack(blob)[0]
+    return Preferences(**facts | {"goal": Goal(**facts["goal"])})
+
+
+def put_preferences(database: Connection, chosen: Preferences) -> None:
+    put(database, "preferences", _pack(asdict(chosen)))
+
+
+def tuning(database: Connection) -> Tuning | None:
+    if (blob := get(database, "tuning")) is None:
+        return None
+    facts, arrays = _unpack(blob)
+    views = [View(*view) for view in facts["views"]]
+    blend = Blend(
+        Shape(*facts["shape"]),
+        dict(zip(views, facts["gains"], strict=True)),
+        {
+            view: Basis(arrays[f"mean{number}"], arrays[f"axes{number}"])
+            for number, view in enumerate(views)
+            if view.pooling == "grid"
+        },
+        View(*facts["detail"]) if facts["detail"] else None,
+    )
+    shares = dict(zip(views, facts["shares"], strict=True))
+    recipe = Recipe(blend, Settings(**facts["settings"]), shares, **facts["grounds"])
+    return Tuning(recipe, facts["examples"], facts["classes"])
+
+
+def put_tuning(database: Connection, chosen: Tuning) -> None:
+    recipe, blend = chosen.recipe, chosen.recipe.blend
+    facts = {
+        "shape": blend.shape,
+        "views": list(blend.gains),
+        "gains": list(blend.gains.values()),
+        "shares": [recipe.shares[view] for view in blend.gains],
+        "detail": blend.detail,
+        "settings": asdict(recipe.settings),
+        "grounds": {"measured": recipe.measured, "speedup": recipe.speedup, "loss": recipe.loss},
+        "examples": chosen.examples,
+        "classes": chosen.classes,
+    }
+    arrays = {
+        f"{part}{number}": array
+        for number, view in enumerate(blend.gains)
+        if view in blend.bases
+        for part, array in vars(blend.bases[view]).items()
+    }
+    put(database, "tuning", _pack(facts, **arrays))
+
+
+def fit(database: Connection) -> Fit | None:
+    if (blob := get(database, "fit")) is None:
+        return None
+    facts, arrays = _unpack(blob)
+    return Fit(Metric(**arrays), Calibration(**facts))
+
+
+def put_fit(database: Connection, fitted: Fit) -> None:
+    put(database, "fit", _pack(asdict(fitted.calibration), **vars(fitted.metric)))
+
+
+def custom_encoder(database: Connection) -> CustomEncoder | None:
+    if (blob := get(database, "encoder")) is None:
+        return None
+    facts, arrays = _unpack(blob)
+    views = tuple(View(*view) for view in facts["views"])
+    shape, trained_on = Shape(*facts["shape"]), tuple(facts["trained_on"])
+    return CustomEncoder(facts["name"], arrays["graph"].tobytes(), shape, views, trained_on)
+
+
+def put_custom_encoder(database: Connection, encoder: CustomEncoder | None) -> None:
+    blob = None
+    if encoder:
+        facts = {"name": encoder.name, "shape": encoder.fixed_shape, "views": encoder.views}
+        graph = np.frombuffer(encoder.graph, np.uint8)
+        blob = _pack(facts | {"trained_on": encoder.trained_on}, graph=graph)
+    put(database, "encoder", blob)
+
+
+def _pack(facts: dict[str, Any], **arrays: np.ndarray) -> bytes:
+    arrays["json"] = np.frombuffer(json.dumps(facts).encode(), np.uint8)
+    return save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+
+
+def _unpack(blob: bytes) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    arrays = load(blob)
+    return json.loads(arrays.pop("json").tobytes()), arrays

@@ -1,0 +1,23 @@
+"""Phrases that messages share."""
+
+from collections.abc import Sequence
+
+LISTED = 3
+
+
+def count(number: int, noun: str) -> str:
+    plural = noun + ("es" if noun.endswith("s") else "s")
+    return f"{number:,} {noun if number == 1 else plural}"
+
+
+def listing(names: Sequence[str]) -> str:
+    """The first few names, quoted, and how many more there are."""
+    shown = [repr(name) for name in names[:LISTED]]
+    if len(names) > LISTED:
+        shown.append(f"{len(names) - LISTED:,} more")
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def percent(share: float) -> str:
+    """Never rounds up to a promise of 100%."""
+    return "over 99%" if share >= 0.995 else f"{share:.0%}"
