@@ -1,10 +1,18 @@
-"""Write files so that nobody sees half of one."""
+"""Write files and folders without harming what is there."""
 
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from seenbefore.errors import SeenBeforeError
+
+
+def make_new_folder(folder: Path) -> None:
+    if folder.exists() and any(folder.iterdir()):
+        raise SeenBeforeError(f"{folder} is not empty; name a new folder")
+    folder.mkdir(parents=True, exist_ok=True)
 
 
 @contextmanager

@@ -118,7 +118,9 @@ def _take_pixels(model: Any, spec: dict[str, Any]) -> Shape:
         if constant is not None:
             operands.append(f"{names[step]}/constant")
             graph.initializer.append(numpy_helper.from_array(constant.astype("f4"), operands[1]))
-        graph.node.insert(step, helper.make_node(operator, operands, [names[step + 1]], **attributes))
+        graph.node.insert(
+            step, helper.make_node(operator, operands, [names[step + 1]], **attributes)
+        )
     graph.input.remove(inputs[0])
     graph.input.append(helper.make_tensor_value_info(names[0], TensorProto.UINT8, [1, *shape, 3]))
     return shape

@@ -86,7 +86,9 @@ def _block(
         return linear(graph, f"{prefix}.{name}", x, *folded)
 
     def joined(kind: str) -> np.ndarray:
-        query, key, value = (own(f"attention.attention.{p}.{kind}") for p in ("query", "key", "value"))
+        query, key, value = (
+            own(f"attention.attention.{p}.{kind}") for p in ("query", "key", "value")
+        )
         return np.concatenate([query / HEAD_WIDTH**0.5, key, value])
 
     mixed = after_norm(x, "norm1", "qkv", joined("weight"), joined("bias"))

@@ -19,7 +19,11 @@ def describe(database: Connection) -> Info:
     rows, entries = catalogue.classes(database), catalogue.entries(database)
     sizes = Counter(entry.label for entry in entries)
     classes = dict(sorted((row.name, sizes[number]) for number, row in rows.items()))
-    preferences, tuning, fit = state.preferences(database), state.tuning(database), state.fit(database)
+    preferences, tuning, fit = (
+        state.preferences(database),
+        state.tuning(database),
+        state.fit(database),
+    )
     advice = []
     if lone := [name for name, size in classes.items() if size == 1]:
         advice.append(f"There is only one example of {listing(lone)}; a few more will help most.")
@@ -56,8 +60,8 @@ def _forecast(calibration: Calibration) -> Forecast:
         "have a second, different example.",
     }
     unknown = {
-        "strangers": f"The unknown rate comes from your {count(calibration.unknown_trials, 'image')}"
-        " of no class, and assumes that other unknowns are like them.",
+        "strangers": f"The unknown rate comes from {count(calibration.unknown_trials, 'image')} "
+        "of no class, and assumes that other unknowns are like them.",
         "classes": "The unknown rate is at best: it comes from hiding whole classes, and real "
         "unknowns are often closer. Give some with add --unknown to measure it.",
         "empty frames": "The unknown rate is at best: with one class, only blanks and noise could "
@@ -65,7 +69,11 @@ def _forecast(calibration: Calibration) -> Forecast:
     }
     assumes = f"{known[calibration.known_from]} {unknown[calibration.unknown_from]}"
     return Forecast(
-        calibration.known_accepted, calibration.unknown_rejected, calibration.accuracy, assumes
+        calibration.known_accepted,
+        calibration.unknown_rejected,
+        calibration.accuracy,
+        calibration.unknown_from != "strangers",
+        assumes,
     )
 
 
@@ -77,7 +85,9 @@ def _choice(recipe: Recipe, preferences: Preferences) -> Choice:
         f"{' and '.join(views)}, and scores by {SCORERS[recipe.settings.scorer].description}."
     ]
     if blend.detail:
-        sentences.append("It then checks for a small region that does not match, such as an emblem.")
+        sentences.append(
+            "It then checks for a small region that does not match, such as an emblem."
+        )
     sentences.append(
         "It chose this by cross-validation on its examples."
         if recipe.measured
@@ -89,7 +99,9 @@ def _choice(recipe: Recipe, preferences: Preferences) -> Choice:
         cost = "an unmeasured cost in quality"
         if recipe.loss is not None:
             cost = f"a measured cost of {max(0, 100 * recipe.loss):.1f} points of OSCR"
-        sentences.append(f"Tuned for speed, it does {1 / recipe.speedup:.0%} of the work, at {cost}.")
+        sentences.append(
+            f"Tuned for speed, it does {1 / recipe.speedup:.0%} of the work, at {cost}."
+        )
     return Choice(
         encoder=preferences.encoder,
         height=blend.shape.height,

@@ -31,7 +31,9 @@ def merge(database: Connection, labels: Sequence[str], into: str, progress: Prog
         raise SeenBeforeError("merge needs two classes; to give one a new name, use rename")
     if target not in classes or classes[target].group is None:
         groups = {classes[number].group for number in joined} - {None}
-        catalogue.put_class(database, target, Class(into, groups.pop() if len(groups) == 1 else None))
+        catalogue.put_class(
+            database, target, Class(into, groups.pop() if len(groups) == 1 else None)
+        )
     moved = [entry.id for entry in catalogue.entries(database) if entry.label in sources]
     catalogue.move_examples(database, [(example, target) for example in moved])
     refresh(database, progress)

@@ -66,11 +66,15 @@ def add(
         if toolkit:
             _adopt(database, path, toolkit)
         _store(database, arrivals, report, progress)
-        if arrivals and not (report.added or report.strangers or report.duplicates or report.conflicts):
+        if arrivals and not (
+            report.added or report.strangers or report.duplicates or report.conflicts
+        ):
             raise _nothing_to_add(report, finder.roots)
         report.grouped, unmatched = groups.apply(database)
         if unmatched:
-            report.notes.append(f"No group was set for {listing(unmatched)}: there is no such class.")
+            report.notes.append(
+                f"No group was set for {listing(unmatched)}: there is no such class."
+            )
         report.notes += _naming_notes(database, report)
         if report.added or report.strangers:
             report.tuned = refresh(database, progress, may_tune=True)
@@ -146,7 +150,9 @@ def _store(
     database: Connection, arrivals: list[_Arrival], report: Addition, progress: Progress
 ) -> None:
     prepared = ordered_map(_prepare, arrivals, min(8, os.cpu_count() or 1))
-    for arrival, new in zip(arrivals, counted(prepared, progress, "Reading", len(arrivals)), strict=True):
+    for arrival, new in zip(
+        arrivals, counted(prepared, progress, "Reading", len(arrivals)), strict=True
+    ):
         label = arrival.label
         if isinstance(new, ImageError):
             report.failed.append(Problem(arrival.place, str(new)))

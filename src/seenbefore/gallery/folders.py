@@ -8,6 +8,7 @@ from pathlib import Path
 from sqlite3 import Connection
 
 from seenbefore.errors import SeenBeforeError
+from seenbefore.files import make_new_folder
 from seenbefore.gallery.names import GROUPS_FILE, UNKNOWN_FOLDER, folder_names, safe_file_name
 from seenbefore.gallery.results import Prediction
 from seenbefore.gallery.selection import all_examples
@@ -40,9 +41,7 @@ class Sorter:
 
 
 def export(database: Connection, root: Path, progress: Progress) -> int:
-    if root.exists() and any(root.iterdir()):
-        raise SeenBeforeError(f"{root} is not empty; name a new folder")
-    root.mkdir(parents=True, exist_ok=True)
+    make_new_folder(root)
     classes, examples = catalogue.classes(database).values(), all_examples(database)
     folders = folder_names([row.name for row in classes])
     for example in counted(examples, progress, "Exporting", len(examples)):

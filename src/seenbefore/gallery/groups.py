@@ -34,7 +34,7 @@ class Groups:
     def apply(self, database: Connection) -> tuple[int, list[str]]:
         """The number of classes that changed group, and the names that matched no class."""
         classes = catalogue.classes(database)
-        spellings = defaultdict(dict[str, int])
+        spellings: dict[str, dict[str, int]] = defaultdict(dict)
         for class_id, row in classes.items():
             spellings[row.name.casefold()][row.name] = class_id
         changed, unmatched = 0, []

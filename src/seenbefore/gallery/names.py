@@ -28,7 +28,9 @@ def clean(name: str, kind: str = "class") -> str:
     if not cleaned:
         raise SeenBeforeError(f"a {kind} name cannot be empty")
     if len(cleaned) > MAX_LENGTH:
-        raise SeenBeforeError(f"the {kind} name {cleaned[:30]!r}... is over {MAX_LENGTH} characters")
+        raise SeenBeforeError(
+            f"the {kind} name {cleaned[:30]!r}... is over {MAX_LENGTH} characters"
+        )
     if any(unicodedata.category(character) == "Cc" for character in cleaned):
         raise SeenBeforeError(f"the {kind} name {cleaned!r} has a control character")
     return cleaned

@@ -56,7 +56,7 @@ class Recogniser:
             scores = self._model.score(vector[None], None if patches is None else patches[None])
         score, nearest = float(scores.score[0]), self.classes[scores.best[0]]
         known = score >= self._threshold
-        others = np.argsort(-scores.classes[0], kind="stable")[1:top] if top > 1 else []
+        others = np.argsort(-scores.classes[0], kind="stable")[1:top]
         return Prediction(
             path,
             label=nearest.name if known else None,

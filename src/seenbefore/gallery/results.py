@@ -65,6 +65,7 @@ class Forecast:
     known_accepted: float
     unknown_rejected: float
     accuracy: float | None  # of the nearest class on known images; None without a second example
+    at_best: bool  # `unknown_rejected` is an upper estimate, for want of real unknowns
     assumes: str
 
 

@@ -19,14 +19,18 @@ from seenbefore.store.database import reading, writing
 FILES_AT_ONCE = 256
 
 
-def goal_from(keep_known: float | None, reject_unknown: float | None, balanced: bool) -> Goal | None:
+def goal_from(
+    keep_known: float | None, reject_unknown: float | None, balanced: bool
+) -> Goal | None:
     goals = [Goal()] if balanced else []
     if keep_known is not None:
         goals.append(Goal("keep-known", keep_known))
     if reject_unknown is not None:
         goals.append(Goal("reject-unknown", reject_unknown))
     if len(goals) > 1:
-        raise SeenBeforeError("one threshold serves one goal: keep known, reject unknown or balanced")
+        raise SeenBeforeError(
+            "one threshold serves one goal: keep known, reject unknown or balanced"
+        )
     for goal in goals:
         if goal.rate is not None and not 0 < goal.rate < 1:
             raise SeenBeforeError(f"{goal.kind} takes a fraction, such as 0.95, not {goal.rate:g}")

@@ -12,7 +12,9 @@ from seenbefore.store import catalogue
 def all_examples(database: Connection) -> list[Example]:
     """In the order of `catalogue.entries`."""
     names = {number: row.name for number, row in catalogue.classes(database).items()}
-    return [Example(e.id, names.get(e.label), e.name, e.source) for e in catalogue.entries(database)]
+    return [
+        Example(e.id, names.get(e.label), e.name, e.source) for e in catalogue.entries(database)
+    ]
 
 
 def select(

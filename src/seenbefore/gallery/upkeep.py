@@ -15,11 +15,12 @@ from seenbefore.images.find import Found
 from seenbefore.images.patterns import empty_frames
 from seenbefore.parallel import one_blas_thread
 from seenbefore.progress import Progress, counted
-from seenbefore.scoring.calibration import ENOUGH_KNOWN, calibrate
+from seenbefore.scoring.calibration import ENOUGH_KNOWN, OF_LAYOUTS, OF_SUBJECTS, calibrate
 from seenbefore.scoring.examples import STRANGER, Examples
 from seenbefore.scoring.folds import assign_folds
 from seenbefore.scoring.metric import Metric, origin_of
 from seenbefore.scoring.model import Model
+from seenbefore.scoring.search import layout_view
 from seenbefore.scoring.tuning import Recipe, Tuner, sample_rows
 from seenbefore.scoring.validation import cross_validate
 from seenbefore.store import catalogue, state
@@ -118,7 +119,8 @@ def _fit(database: Connection, entries: list[Entry], recipe: Recipe, embedder: E
         files = list(catalogue.images(database, own[:COPIES].tolist()).values())
         copies = scores([altered_copy(decode(Found(f)), random) for f in (files * 8)[:COPIES]])
     goal = state.preferences(database).goal
-    return Fit(metric, calibrate(validation, scores(empty_frames()), copies, goal))
+    assumed = OF_LAYOUTS if layout_view(dict(recipe.shares)) else OF_SUBJECTS
+    return Fit(metric, calibrate(validation, scores(empty_frames()), copies, goal, assumed))
 
 
 def _size(entries: list[Entry]) -> tuple[int, int]:

@@ -60,7 +60,9 @@ class Finder:
                     f"expected a path, bytes, a PIL image or an array, not {type(image).__name__}"
                 )
 
-    def _walk(self, folder: Path, trail: tuple[str, ...], above: frozenset[Path]) -> Iterator[Found]:
+    def _walk(
+        self, folder: Path, trail: tuple[str, ...], above: frozenset[Path]
+    ) -> Iterator[Found]:
         real = folder.resolve()
         if real in above or (trail and real == self.excluded):  # links can lead in circles
             return

@@ -7,7 +7,7 @@ SIDE = 224
 
 
 def clutter(seed: int) -> Image.Image:
-    """Overlapping shapes of all sizes (the dead-leaves model), whose statistics are near a photo's."""
+    """Overlapping shapes of all sizes (the dead-leaves model), with a photo's statistics."""
     random = np.random.default_rng(seed)
     image = Image.new("RGB", (2 * SIDE, 2 * SIDE), tuple(random.integers(0, 256, 3).tolist()))
     pen = ImageDraw.Draw(image)

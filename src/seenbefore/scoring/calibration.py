@@ -1,7 +1,7 @@
 """Set the threshold, and forecast how it will do, from held-out scores."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -10,10 +10,19 @@ from seenbefore.scoring.validation import Trials, Validation
 ENOUGH_KNOWN = 5  # with fewer held-out examples, altered copies stand in
 ENOUGH_STRANGERS = 5
 TRUSTED_STRANGERS = 30  # this many of the user's strangers count as much as all imagined ones
-LOOK_ALIKE_SHARE = 0.3
-LEAST_KNOWN_ACCEPTED = 0.7
-COPY_CREDIT = (0.25, 0.9)  # a new photo keeps this share of a copy's lead over strangers
+LEAST_KNOWN_ACCEPTED = 0.8
 QUANTILES = (np.arange(64) + 0.5) / 64
+
+
+class Assumptions(NamedTuple):
+    """What the examples cannot tell."""
+
+    look_alikes: float  # the share of unknowns that are closer than other classes are
+    copy_credit: tuple[float, float]  # how much of a copy's lead over unknowns a new photo keeps
+
+
+OF_SUBJECTS = Assumptions(0.1, (0.05, 0.75))
+OF_LAYOUTS = Assumptions(0.3, (0.25, 0.9))  # designs come in families, and cropping hurts them
 
 
 @dataclass(frozen=True)
@@ -56,11 +65,15 @@ class Spread:
     def quantile(self, share: np.ndarray | float) -> np.ndarray:
         reach = 12 * self.bandwidth
         grid = np.linspace(self.scores.min() - reach, self.scores.max() + reach, 1024)
-        return np.interp(share, self.below(grid), grid)
+        return np.asarray(np.interp(share, self.below(grid), grid))
 
 
 def calibrate(
-    validation: Validation, empty_frames: np.ndarray, copies: np.ndarray | None, goal: Goal
+    validation: Validation,
+    empty_frames: np.ndarray,
+    copies: np.ndarray | None,
+    goal: Goal,
+    assumed: Assumptions,
 ) -> Calibration:
     """`empty_frames` and `copies` are the full gallery's scores for images of nothing and for
     altered copies of examples; give `copies` only if too few examples could be held out."""
@@ -69,7 +82,7 @@ def calibrate(
     if copies is None:
         known = _spread(validation.known)
     else:
-        floor, credit = imagined.quantile(0.5), np.linspace(*COPY_CREDIT, 8)
+        floor, credit = imagined.quantile(0.5), np.linspace(*assumed.copy_credit, 8)
         known = Spread.of((floor + (copies[:, None] - floor) * credit).ravel())
     real = _spread(strangers) if len(strangers) else None
     trusted = real if len(strangers) >= ENOUGH_STRANGERS else None
@@ -77,7 +90,7 @@ def calibrate(
 
     if goal.rate is None:
         trust = len(strangers) / (len(strangers) + TRUSTED_STRANGERS)
-        threshold = _balanced(known, imagined, real, trust)
+        threshold = _balanced(known, imagined, assumed.look_alikes, real, trust)
         # Empty frames that score as high as examples do are one of the user's classes.
         stray = empty_frames[empty_frames < known.quantile(1 - LEAST_KNOWN_ACCEPTED)]
         threshold = max(threshold, stray.max(initial=-np.inf) + known.bandwidth)
@@ -103,17 +116,19 @@ def _spread(trials: Trials) -> Spread:
     return Spread.of(trials.scores, trials.weights)
 
 
-def _balanced(known: Spread, imagined: Spread, real: Spread | None, trust: float) -> float:
+def _balanced(
+    known: Spread, imagined: Spread, share: float, real: Spread | None, trust: float
+) -> float:
     """The threshold with the best mean of known accepted and unknown rejected.
 
-    Real strangers come closer than a gallery's classes come to each other, so a share of the
+    Real strangers come closer than a gallery's classes come to each other, so a `share` of the
     imagined ones are look-alikes, scoring anywhere between a stranger and a known image.
     """
-    thresholds = np.linspace(*known.quantile(np.array([0.001, 1 - LEAST_KNOWN_ACCEPTED])), 256)
+    thresholds = np.linspace(known.quantile(0.001), known.quantile(1 - LEAST_KNOWN_ACCEPTED), 256)
     far, near = imagined.quantile(QUANTILES)[:, None], known.quantile(QUANTILES)
     gaps = np.maximum(near - far, 1e-6)
     look_alikes = ((thresholds[:, None, None] - far) / gaps).clip(0, 1).mean(axis=(1, 2))
-    rejected = (1 - LOOK_ALIKE_SHARE) * imagined.below(thresholds) + LOOK_ALIKE_SHARE * look_alikes
+    rejected = (1 - share) * imagined.below(thresholds) + share * look_alikes
     if real:
         rejected += trust * (real.below(thresholds) - rejected)
     gains = rejected - known.below(thresholds)

@@ -13,7 +13,7 @@ from seenbefore.scoring.validation import SOFTNESS, cross_validate
 
 MAX_VIEWS = 4
 ERROR_FLOOR = 0.02  # below this, errors on a sample say little about errors to come
-COST_EXPONENT = 0.06  # twice the work must bring 4% less error
+COST_EXPONENT = 0.05  # twice the work must bring 3.5% less error
 DECODING_COST = 0.05
 LEAST_VARIANCE = 0.05
 SHRINKAGES = (0.003, 0.01, 0.03)
@@ -45,7 +45,8 @@ def gains(weights: Weights, pooled: Mapping[View, Examples]) -> dict[View, float
     """What to multiply each view by, so that it holds its weight's share of the variance."""
     total = sum(weights.values())
     return {
-        view: (weight / total / max(float(pooled[view].vectors.var(0).sum()), LEAST_VARIANCE)) ** 0.5
+        view: (weight / total / max(float(pooled[view].vectors.var(0).sum()), LEAST_VARIANCE))
+        ** 0.5
         for view, weight in weights.items()
     }
 
@@ -63,7 +64,7 @@ class Judge:
         self._grams: dict[tuple[Shape, View], np.ndarray] = {}
         self._verdicts: dict[str, tuple[float, float]] = {}
         # The gain in log error that a change must bring; small samples are easily fooled.
-        self.margin = 0.03 + 4 / max(1, int((folds >= 0).sum()))
+        self.margin = 0.04 + 7 / max(1, int((folds >= 0).sum()))
 
     def oscr(self, candidate: Candidate) -> float:
         return self._verdict(candidate)[0]
@@ -109,7 +110,7 @@ class Judge:
 
 
 def choose_views(judge: Judge, guess: Candidate) -> Candidate:
-    """Try each view alone, then add views greedily, then drop those that no longer pay."""
+    """Try each view alone, then add views greedily, then drop any that does harm."""
     shape, views = guess.shape, list(judge.pooled[guess.shape])
     # Colour alone would accept anything of the right colour, which no example can show.
     singles = [Candidate.usual(shape, {view: 1.0}) for view in views if view != COLOUR]
@@ -123,7 +124,7 @@ def choose_views(judge: Judge, guess: Candidate) -> Candidate:
         if wider is best:
             break
         best = wider
-    while (narrower := judge.better(best, without_one_view(best), proof=0)) is not best:
+    while (narrower := judge.better(best, without_one_view(best))) is not best:
         best = narrower
     return best
 

@@ -99,7 +99,9 @@ class Tuner:
             chosen = judge.better(best, [replace(best, shape=shape) for shape in others])
         return self._recipe(chosen, judge.pooled[chosen.shape], best if fast else None)
 
-    def _survey(self, views: Sequence[View], shape: Shape) -> tuple[Candidate, dict[View, Examples]]:
+    def _survey(
+        self, views: Sequence[View], shape: Shape
+    ) -> tuple[Candidate, dict[View, Examples]]:
         """Look at a few examples: fit the grids' bases and make the first guess."""
         own = np.flatnonzero(self._labels != STRANGER)
         rows = np.sort(own[np.argsort(places(self._labels[own]), kind="stable")[:SURVEY_SIZE]])
@@ -108,7 +110,9 @@ class Tuner:
         def look(row: int) -> tuple[dict[View, np.ndarray], list[np.ndarray]]:
             random, image = np.random.default_rng(row), self._images[row]
             count = min(8, -(-2 * SURVEY_SIZE // len(rows)))
-            return embedder(image), [embedder(altered_copy(image, random))[main] for _ in range(count)]
+            return embedder(image), [
+                embedder(altered_copy(image, random))[main] for _ in range(count)
+            ]
 
         looks = counted(embedder.map(look, rows), self._progress, "Surveying", len(rows))
         outputs, copies = zip(*looks, strict=True)

@@ -15,7 +15,9 @@ from seenbefore.progress import Progress, silent
 APPLICATION_ID = int.from_bytes(b"SEEN")
 FORMAT_VERSION = 1
 WAIT_SECONDS = 600
-CACHE_KIB = 256 * 1024  # a change that fits stays out of the file, and of readers' way, until it ends
+CACHE_KIB = (
+    256 * 1024
+)  # a change that fits stays out of the file, and of readers' way, until it ends
 
 SCHEMA = (
     "CREATE TABLE state (key TEXT PRIMARY KEY, value BLOB NOT NULL)",
@@ -92,6 +94,7 @@ def back_up(path: Path, destination: Path) -> None:
     if os.path.lexists(destination):
         raise SeenBeforeError(f"{destination} already exists; name a new file")
     with reading(path) as database, written_whole(destination) as partial:
+        destination.parent.mkdir(parents=True, exist_ok=True)
         partial.touch(path.stat().st_mode & 0o777 | 0o200)
         with closing(sqlite3.connect(partial)) as copy:
             try:
@@ -115,7 +118,9 @@ def _connection(path: Path, create: bool) -> Iterator[sqlite3.Connection]:
         raise SeenBeforeError(f"there is no gallery at {path}; check the path, or make it with add")
     address = f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
     try:
-        with closing(sqlite3.connect(address, timeout=0.5, isolation_level=None, uri=True)) as opened:
+        with closing(
+            sqlite3.connect(address, timeout=0.5, isolation_level=None, uri=True)
+        ) as opened:
             yield opened
     except sqlite3.Error as error:
         causes = {

@@ -56,7 +56,7 @@ def preferences(database: Connection) -> Preferences:
     if (blob := get(database, "preferences")) is None:
         return Preferences()
     facts = _unpack(blob)[0]
-    return Preferences(**facts | {"goal": Goal(**facts["goal"])})
+    return Preferences(facts["encoder"], facts["fast"], Goal(**facts["goal"]))
 
 
 def put_preferences(database: Connection, chosen: Preferences) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from seenbefore.errors import SeenBeforeError
+from seenbefore.files import make_new_folder
 from seenbefore.synthetic.designs import invent_designs
 from seenbefore.synthetic.drawing import draw_plate
 
@@ -25,9 +26,7 @@ def write_plates(
     root = Path(folder)
     if not 0 <= unknown <= classes:
         raise SeenBeforeError(f"unknown must be from 0 to classes ({classes}), not {unknown}")
-    if root.exists() and any(root.iterdir()):
-        raise SeenBeforeError(f"{root} is not empty; name a new folder")
-    root.mkdir(parents=True, exist_ok=True)
+    make_new_folder(root)
     designs = invent_designs(classes, family_size, seed)
     random = np.random.default_rng(seed)
     hidden = sorted(designs[index].name for index in random.permutation(classes)[:unknown])

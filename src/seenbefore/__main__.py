@@ -1,0 +1,3 @@
+from seenbefore.cli import main
+
+main()

@@ -1,0 +1,58 @@
+"""A tour on drawn plates."""
+
+from pathlib import Path
+
+import numpy as np
+
+from seenbefore.cli import summaries
+from seenbefore.cli.console import watched
+from seenbefore.gallery.facade import Gallery
+from seenbefore.synthetic import Design, draw_plate, invent_designs
+
+DESIGNS, FAMILY_SIZE, EXAMPLES, QUERIES = 13, 2, 6, 5
+
+
+def run(folder: Path) -> None:
+    """Keeps its images and its gallery in `folder`."""
+    random = np.random.default_rng(0)
+    path = folder / "plates.gallery"
+
+    def draw(design: Design, part: str, number: int) -> Path:
+        place = folder / part / design.name
+        place.mkdir(parents=True)
+        for index in range(number):
+            draw_plate(design, random).image.save(place / f"{index}.jpg", quality=90)
+        return place
+
+    def show(images: list[Path]) -> None:
+        for prediction in Gallery(path).classify(images):
+            image = Path(prediction.path or "").relative_to(folder)
+            print(f"   {image!s:32} {prediction}", flush=True)
+
+    *known, new = invent_designs(DESIGNS, FAMILY_SIZE)
+    print(
+        f"1. Drawing {len(known)} plate designs of made-up states, {EXAMPLES} plates each, and "
+        "adding them.\n   A state's two designs differ only in an emblem.",
+        flush=True,
+    )
+    for design in known:
+        draw(design, "examples", EXAMPLES)
+    table = "".join(f"{design.name},{design.state}\n" for design in known)
+    (folder / "examples" / "groups.csv").write_text(f"class,group\n{table}")
+    with watched(path) as gallery:
+        gallery.add(folder / "examples")
+    print(*(f"   {line}" for line in summaries.choice(gallery.info())), sep="\n")
+
+    print("\n2. New plates of those designs, with other serials:")
+    show([draw(design, "queries", 1) for design in known])
+
+    print(f"\n3. Plates of a design that it has never seen, {new.name}:")
+    strangers = draw(new, "queries", QUERIES)
+    show([strangers])
+
+    print(f"\n4. The same plates, after adding {EXAMPLES} other examples of {new.name}:")
+    with watched(path) as gallery:
+        gallery.add(draw(new, "later", EXAMPLES), new.name, group=new.state)
+    show([strangers])
+    print("\nWith your own images, in a subfolder for each class:")
+    print("   seenbefore add my.gallery examples/\n   seenbefore classify my.gallery photos/")

@@ -1,0 +1,65 @@
+"""What the commands say of a gallery and of a change to it."""
+
+import textwrap
+
+from seenbefore.cli.rows import shown
+from seenbefore.gallery.results import Addition, Info
+from seenbefore.wording import count, listing, percent
+
+WIDTH = 96
+
+
+def size(info: Info) -> str:
+    parts = [count(len(info.classes), "class"), count(sum(info.classes.values()), "example")]
+    if info.strangers:
+        parts.append(f"{count(info.strangers, 'image')} of no class")
+    return ", ".join(parts)
+
+
+def forecast(info: Info) -> list[str]:
+    if (expected := info.expected) is None:
+        return []
+    roughly = "very roughly " if expected.accuracy is None else ""
+    at_best = "at best " if expected.at_best else ""
+    return [
+        f"Expect {roughly}{percent(expected.known_accepted)} of known images accepted, and "
+        f"{at_best}{percent(expected.unknown_rejected)} of unknown ones rejected."
+    ]
+
+
+def choice(info: Info) -> list[str]:
+    return textwrap.wrap(info.choice.description, WIDTH) if info.choice else []
+
+
+def addition(report: Addition, info: Info) -> list[str]:
+    lines = [f"{image}: {cause}" for image, cause in (*report.failed, *report.conflicts)]
+    if names := list(report.added):
+        into = listing(names) if len(names) == 1 else count(len(names), "class")
+        lines.append(f"Added {count(sum(report.added.values()), 'example')} to {into}.")
+    for number, noun, sentence in (
+        (report.strangers, "image", "Added {} of no class."),
+        (report.grouped, "class", "Set the group of {}."),
+        (report.duplicates, "image", "Left out {} that the gallery has already."),
+        (report.skipped, "file", "Skipped {} of other kinds."),
+        (len(report.failed), "image", "Could not add {}."),
+    ):
+        if number:
+            lines.append(sentence.format(count(number, noun)))
+    return [*lines, *report.notes, f"The gallery has {size(info)}.", *forecast(info), *info.advice]
+
+
+def overview(info: Info) -> list[str]:
+    lines = [f"{size(info)} (revision {info.revision})", ""]
+    for name, examples in info.classes.items():
+        group = f"  (group {info.groups[name]})" if name in info.groups else ""
+        lines.append(f"{examples:7,}  {shown(name)}{group}")
+    if info.expected:
+        lines += ["", *choice(info), "", f"The threshold is {info.threshold:.2f}, to {info.goal}."]
+        lines += forecast(info)
+        if info.expected.accuracy is not None:
+            lines.append(
+                f"The nearest class is right for {percent(info.expected.accuracy)} of known images."
+            )
+        lines += textwrap.wrap(info.expected.assumes, WIDTH)
+    notes = [*info.advice, *([f"undo would take back: {info.undo}"] if info.undo else [])]
+    return [*lines, "", *notes] if notes else lines
