@@ -1,8 +1,8 @@
 """Run ONNX graphs on the CPU with OpenVINO."""
 
 import io
-import queue
 import sys
+import threading
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -12,6 +12,10 @@ import numpy as np
 from seenbefore.encoders.cache import cached
 
 DEVICE = "CPU"
+
+# OpenVINO's binding gives up the GIL while it sets up a C++ static on the first `Tensor.data`.
+# A second thread that arrives just then waits for the static, holding the GIL: a deadlock.
+_binding_lock = threading.Lock()
 
 
 @cache
@@ -43,7 +47,7 @@ class Network:
     def __init__(self, compiled: Any) -> None:
         self._compiled = compiled
         self._names = [output.names for output in compiled.outputs]  # an output may have several
-        self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._idle: list[Any] = []
         self.lanes: int = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
 
     @classmethod
@@ -66,15 +70,14 @@ class Network:
 
     def __call__(self, pixels: np.ndarray) -> dict[str, np.ndarray]:
         """From uint8 (height, width, 3) to each output, without its batch axis of 1."""
-        try:
-            request = self._idle.get_nowait()
-        except queue.Empty:
-            request = self._compiled.create_infer_request()
-        request.get_input_tensor().data[0] = pixels
-        request.start_async()
+        with _binding_lock:
+            request = self._idle.pop() if self._idle else self._compiled.create_infer_request()
+            request.get_input_tensor().data[0] = pixels
+            request.start_async()
         request.wait()
-        results = [tensor.data[0].copy() for tensor in request.output_tensors]
-        self._idle.put(request)
+        with _binding_lock:
+            results = [tensor.data[0].copy() for tensor in request.output_tensors]
+            self._idle.append(request)
         return {n: value for names, value in zip(self._names, results, strict=True) for n in names}
 
 
