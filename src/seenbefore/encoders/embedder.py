@@ -62,8 +62,8 @@ class Embedder:
             name: encoders[name].network(shape, {v.output for v in views if v.encoder == name})
             for name in {view.encoder for view in views if view != COLOUR}
         }
-        # One more than run at once, so that a decoded image is always waiting.
-        self._threads = 1 + max((network.lanes for network in self._networks.values()), default=1)
+        # More than run at once, so that a decoded image is always waiting.
+        self._threads = 2 + max((network.lanes for network in self._networks.values()), default=1)
 
     def __call__(self, image: Image.Image) -> Outputs:
         resized = image.resize(self._shape[::-1], Image.Resampling.BICUBIC)

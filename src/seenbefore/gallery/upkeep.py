@@ -15,7 +15,7 @@ from seenbefore.images.find import Found
 from seenbefore.images.patterns import empty_frames
 from seenbefore.parallel import one_blas_thread
 from seenbefore.progress import Progress, counted
-from seenbefore.scoring.calibration import ENOUGH_KNOWN, OF_LAYOUTS, OF_SUBJECTS, calibrate
+from seenbefore.scoring.calibration import Assumptions, calibrate, needs_copies
 from seenbefore.scoring.examples import STRANGER, Examples
 from seenbefore.scoring.folds import assign_folds
 from seenbefore.scoring.metric import Metric, origin_of
@@ -113,13 +113,13 @@ def _fit(database: Connection, entries: list[Entry], recipe: Recipe, embedder: E
         return model.score(queries.vectors, queries.patches).score
 
     copies = None
-    if len(validation.known) < ENOUGH_KNOWN:
+    if needs_copies(validation, int((examples.labels != STRANGER).sum())):
         random = np.random.default_rng(0)
         own = random.permutation([entry.id for entry in entries if entry.label != STRANGER])
         files = list(catalogue.images(database, own[:COPIES].tolist()).values())
         copies = scores([altered_copy(decode(Found(f)), random) for f in (files * 8)[:COPIES]])
     goal = state.preferences(database).goal
-    assumed = OF_LAYOUTS if layout_view(dict(recipe.shares)) else OF_SUBJECTS
+    assumed = Assumptions.about(len(model.labels), layout_view(dict(recipe.shares)) is not None)
     return Fit(metric, calibrate(validation, scores(empty_frames()), copies, goal, assumed))
 
 

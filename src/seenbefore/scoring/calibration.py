@@ -1,6 +1,7 @@
 """Set the threshold, and forecast how it will do, from held-out scores."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -9,20 +10,27 @@ from seenbefore.scoring.validation import Trials, Validation
 
 ENOUGH_KNOWN = 5  # with fewer held-out examples, altered copies stand in
 ENOUGH_STRANGERS = 5
+TRUSTED_KNOWN = 20  # this many held-out examples count as much as the assumed scatter
 TRUSTED_STRANGERS = 30  # this many of the user's strangers count as much as all imagined ones
 LEAST_KNOWN_ACCEPTED = 0.8
 QUANTILES = (np.arange(64) + 0.5) / 64
 
 
 class Assumptions(NamedTuple):
-    """What the examples cannot tell."""
+    """What a few examples cannot tell. Scores are in leads: 0 is the median unknown, and 1 the
+    mean held-out example or, failing those, the mean altered copy."""
 
     look_alikes: float  # the share of unknowns that are closer than other classes are
-    copy_credit: tuple[float, float]  # how much of a copy's lead over unknowns a new photo keeps
+    scatter: float  # the standard deviation of known images
+    copy_credit: float  # the mean of known images, where altered copies are at 1
 
-
-OF_SUBJECTS = Assumptions(0.1, (0.05, 0.75))
-OF_LAYOUTS = Assumptions(0.3, (0.25, 0.9))  # designs come in families, and cropping hurts them
+    @classmethod
+    def about(cls, classes: int, layouts: bool) -> "Assumptions":
+        """Designs come in families and suffer from cropping; other subjects do neither."""
+        look_alikes = 0.3 + 0.7 / classes if layouts else 0.1 + 0.3 / classes
+        if layouts:  # a lone class leads only empty frames, and by far
+            return cls(look_alikes, 0.1, 0.95) if classes == 1 else cls(look_alikes, 0.27, 0.7)
+        return cls(look_alikes, 0.24, float(np.interp(classes, (10, 50), (0.52, 0.35))))
 
 
 @dataclass(frozen=True)
@@ -55,7 +63,7 @@ class Spread:
     def of(cls, scores: np.ndarray, weights: np.ndarray | None = None) -> "Spread":
         weights = np.full(len(scores), 1 / len(scores)) if weights is None else weights
         # Narrower than Silverman's rule, which would fatten the tails that goals depend on.
-        deviation = float(scores.std()) + 0.1 / len(scores)
+        deviation = float(np.sqrt(weights @ (scores - weights @ scores) ** 2)) + 0.1 / len(scores)
         return cls(scores, weights, 0.3 * deviation * len(scores) ** -0.3)
 
     def below(self, thresholds: np.ndarray | float) -> np.ndarray:
@@ -76,14 +84,10 @@ def calibrate(
     assumed: Assumptions,
 ) -> Calibration:
     """`empty_frames` and `copies` are the full gallery's scores for images of nothing and for
-    altered copies of examples; give `copies` only if too few examples could be held out."""
+    altered copies of examples; give `copies` only if `needs_copies`."""
     hidden, strangers = validation.hidden, validation.strangers
     imagined = _spread(hidden) if len(hidden) else Spread.of(empty_frames)
-    if copies is None:
-        known = _spread(validation.known)
-    else:
-        floor, credit = imagined.quantile(0.5), np.linspace(*assumed.copy_credit, 8)
-        known = Spread.of((floor + (copies[:, None] - floor) * credit).ravel())
+    known = _known(validation.known, copies, float(imagined.quantile(0.5)), assumed)
     real = _spread(strangers) if len(strangers) else None
     trusted = real if len(strangers) >= ENOUGH_STRANGERS else None
     unknown = trusted or imagined
@@ -110,6 +114,22 @@ def calibrate(
         known_trials=len(tried if copies is None else copies),
         unknown_trials=len(unknown.scores),
     )
+
+
+def _known(tried: Trials, copies: np.ndarray | None, floor: float, assumed: Assumptions) -> Spread:
+    """The held-out scores, eked out with the assumed bell curve while they are few."""
+    bell = assumed.scatter * np.array([NormalDist().inv_cdf(share) for share in QUANTILES])
+    if copies is not None:
+        return Spread.of(floor + (copies.mean() - floor) * (assumed.copy_credit + bell))
+    mean = tried.weights @ tried.scores
+    doubt = TRUSTED_KNOWN**2 / (TRUSTED_KNOWN**2 + len(tried) ** 2)
+    weights = np.r_[(1 - doubt) * tried.weights, np.full(len(bell), doubt / len(bell))]
+    return Spread.of(np.r_[tried.scores, mean + (mean - floor) * bell], weights)
+
+
+def needs_copies(validation: Validation, examples: int) -> bool:
+    """Whether too few examples could be held out to speak for the rest."""
+    return len(validation.known) < min(ENOUGH_KNOWN, examples / 2)
 
 
 def _spread(trials: Trials) -> Spread:

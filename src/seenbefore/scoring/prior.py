@@ -17,23 +17,22 @@ Weights = dict[View, float]
 
 VARIETIES = (0.16, 0.24)  # over this range of crowding, the helping views fade in
 ONE_KIND = 0.5
-USUAL_GAP = 0.4  # stands in for the nearest other class when there is none
+# With few classes the nearest is far by chance, or missing. These gaps then stand in.
+WIDEST_GAP_OF_VARIETIES, WIDEST_GAP_OF_ONE_KIND = 0.7, 0.3
 
 
-def crowding(originals: np.ndarray, copies: np.ndarray, labels: np.ndarray) -> float:
-    """Vectors are (n, width), of length 1."""
-    moved = 1 - (originals * copies).sum(axis=1)
-    others = np.where(labels[:, None] != labels, 1 - originals @ originals.T, np.inf).min(axis=1)
-    gap = others.mean() if np.isfinite(others).all() else USUAL_GAP
-    return float(moved.mean() / max(gap, 1e-6))
-
-
-def first_guess(views: Sequence[View], crowded: float) -> Weights:
-    """`views` lists each encoder's views in its own order, the main encoder first."""
+def first_guess(
+    views: Sequence[View], originals: np.ndarray, copies: np.ndarray, labels: np.ndarray
+) -> Weights:
+    """`views` has the main view first. In that view, `originals` (n, width) holds some examples
+    and `copies` the mean of each one's altered copies."""
+    moved = 1 - (originals * copies).sum(axis=1).mean()
+    others = np.where(labels[:, None] != labels, 1 - originals @ originals.T, np.inf)
+    gap = max(others.min(axis=1).mean(), 1e-6)
     main = views[0]
     grids = [view for view in views if view.pooling == "grid"]
-    if crowded > ONE_KIND and grids:
+    if grids and moved / min(gap, WIDEST_GAP_OF_ONE_KIND) > ONE_KIND:
         return {grids[0]: 1.0}
-    share = float(np.interp(crowded, VARIETIES, (0, 1)))
+    share = float(np.interp(moved / min(gap, WIDEST_GAP_OF_VARIETIES), VARIETIES, (0, 1)))
     helpers = [view for view in views if view.encoder != main.encoder] if share > 0.2 else []
     return {main: 1.0} | {view: share * (0.2 if view == COLOUR else 0.5) for view in helpers}

@@ -125,8 +125,8 @@ class Tuner:
             for view in views
         }
         moved = [np.mean([pool(main, c, self._bases).vector for c in each], 0) for each in copies]
-        crowded = prior.crowding(pooled[main].vectors, np.array(moved), labels)
-        return Candidate.usual(shape, prior.first_guess(views, crowded)), pooled
+        weights = prior.first_guess(views, pooled[main].vectors, np.array(moved), labels)
+        return Candidate.usual(shape, weights), pooled
 
     def _embed(self, shape: Shape, views: Collection[View]) -> None:
         embedder = Embedder(self._encoders, shape, views)

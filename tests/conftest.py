@@ -1,0 +1,45 @@
+import shutil
+import subprocess
+import sys
+
+import pytest
+from drawn import KNOWN, NAMES, plates, save
+
+from seenbefore import Gallery
+
+
+@pytest.fixture(scope="session")
+def examples(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("examples")
+    for design in KNOWN:
+        save(plates(design, 5, seed=0), folder / NAMES[design])
+    (folder / "groups.csv").write_text(f"class,group\n{NAMES[0]},north\n{NAMES[1]},south\n")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def original(tmp_path_factory, examples):
+    path = tmp_path_factory.mktemp("original") / "plates.gallery"
+    Gallery(path).add(examples)
+    return path
+
+
+@pytest.fixture
+def gallery(original, tmp_path):
+    """Six classes of five examples; a test may change it."""
+    return Gallery(shutil.copy(original, tmp_path))
+
+
+@pytest.fixture
+def cli(tmp_path):
+    def run(*arguments, expect=0, answer="", **options):
+        command = [sys.executable, "-m", "seenbefore", *map(str, arguments)]
+        done = subprocess.run(
+            command, input=answer, capture_output=True, encoding="utf-8", cwd=tmp_path,
+            timeout=300, **options,
+        )  # fmt: skip
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == expect, done.stderr
+        return done
+
+    return run

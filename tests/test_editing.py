@@ -1,0 +1,171 @@
+import shutil
+
+import pytest
+from drawn import NAMES, labels, plates, save
+from PIL import Image
+
+from seenbefore import Gallery, SeenBeforeError
+
+QUERIES = [plates(design, 1)[0] for design in range(9)]
+
+
+def behaviour(gallery):
+    info = gallery.info()
+    answers = [(p.label, p.score, p.group) for p in gallery.classify(QUERIES)]
+    return info.classes, info.groups, info.threshold, info.choice, gallery.examples(), answers
+
+
+def test_each_change_can_be_taken_back_exactly(gallery, tmp_path):
+    for design in range(7, 14):  # enough to set off a new tuning
+        save(plates(design, 5, seed=0), tmp_path / "more" / NAMES[design])
+    changes = [
+        lambda: gallery.add(plates(6, 3), "new", group="east"),
+        lambda: gallery.rename(NAMES[0], "renamed"),
+        lambda: gallery.merge([NAMES[1], NAMES[2]], "joined"),
+        lambda: gallery.merge("joined", "renamed"),
+        lambda: gallery.add(label=NAMES[3], group="west"),
+        lambda: gallery.add(tmp_path / "more"),
+    ]
+    states = []
+    for change in changes:
+        states.append(behaviour(gallery))
+        change()
+        assert behaviour(gallery) != states[-1]
+    for state in reversed(states):
+        gallery.undo()
+        assert behaviour(gallery) == state
+    assert "add 30 images" in gallery.undo()
+    assert gallery.info().classes == {}
+    with pytest.raises(SeenBeforeError, match="no classes"):
+        gallery.classify(QUERIES)
+
+
+def test_the_same_image_is_stored_once(gallery, examples):
+    path, before = examples / NAMES[0] / "0.jpg", gallery.info()
+    assert gallery.add([path, path.read_bytes(), Image.open(path)], NAMES[0]).duplicates == 3
+    (conflict,) = gallery.add(path, "other").conflicts
+    assert conflict.image == str(path)
+    assert NAMES[0] in conflict.cause
+    assert gallery.info() == before
+
+
+def test_what_is_removed_is_gone_from_the_file_and_the_answers(gallery, tmp_path):
+    reader = Gallery(gallery.path)
+    gallery.add(plates(7, 3, seed=0), "first-secret", group="group-secret")
+    gallery.rename("first-secret", "second-secret")
+    assert labels(reader, QUERIES[7]) == ["second-secret"]
+    gallery.export(tmp_path / "out")
+    pieces = [p.read_bytes() for p in (tmp_path / "out" / "second-secret").iterdir()]
+    pieces = [piece[start : start + 32] for piece in pieces for start in (1000, 6000)]
+    assert any(piece in gallery.path.read_bytes() for piece in pieces)
+
+    assert gallery.remove("second-secret") == 3
+    assert not any(piece in gallery.path.read_bytes() for piece in [*pieces, b"secret"])
+    assert labels(reader, QUERIES[7]) == [None]
+    with pytest.raises(SeenBeforeError, match="nothing to undo"):
+        gallery.undo()
+
+
+def test_one_example_is_removed_by_id_or_name(gallery):
+    with pytest.raises(SeenBeforeError, match=r"6 examples are called 0\.jpg"):
+        gallery.remove(example="0.jpg")
+    gallery.remove(NAMES[0], example="0.jpg")
+    gallery.remove(example=f"{NAMES[0]}/1.jpg")
+    gallery.remove(example=gallery.examples(NAMES[0])[0].id)
+    assert [each.name for each in gallery.examples(NAMES[0])] == ["3.jpg", "4.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda g: g.rename(NAMES[0], NAMES[1]), "use merge"),
+        (lambda g: g.rename(NAMES[0].upper(), "x"), f"did you mean '{NAMES[0]}'"),
+        (lambda g: g.rename(NAMES[0], " "), "empty"),
+        (lambda g: g.rename(NAMES[0], "a\x1b[2J"), "control"),
+        (lambda g: g.merge([NAMES[0]], "new"), "two classes"),
+        (lambda g: g.merge([NAMES[0], "nope"], "new"), "no class 'nope'"),
+        (lambda g: g.remove(), "say what"),
+        (lambda g: g.add(QUERIES), "--label"),
+        (lambda g: g.add(b"junk", "new"), "not an image"),
+        (lambda g: g.add("missing-folder"), "no such file"),
+    ],
+)
+def test_a_refused_change_leaves_the_file_as_it_was(gallery, change, message):
+    before = gallery.path.read_bytes()
+    with pytest.raises(SeenBeforeError, match=message):
+        change(gallery)
+    assert gallery.path.read_bytes() == before
+
+
+def test_a_data_set_is_not_taken_for_two_classes(gallery, examples, tmp_path):
+    for part in ("train", "test"):
+        shutil.copytree(examples, tmp_path / "set" / part)
+    with pytest.raises(SeenBeforeError, match="parts of a data set"):
+        gallery.add(tmp_path / "set")
+
+
+AWKWARD = ["unknown", "A/B", "Fox", "fox", "..", "=1+1"]
+
+
+@pytest.fixture
+def awkward(gallery):
+    for old, new in zip(NAMES, AWKWARD, strict=False):
+        gallery.rename(old, new)
+    return gallery
+
+
+def test_an_export_makes_the_same_gallery_again(awkward, tmp_path):
+    assert awkward.export(tmp_path / "out") == 30
+    assert len({path.name.lower() for path in (tmp_path / "out").iterdir() if path.is_dir()}) == 6
+    again = Gallery(tmp_path / "again")
+    again.add(tmp_path / "out")
+    assert again.info().classes == awkward.info().classes
+    assert again.info().groups == {"unknown": "north", "A/B": "south"}
+    with pytest.raises(SeenBeforeError, match="not empty"):
+        awkward.export(tmp_path / "out")
+
+
+def test_sorting_keeps_answers_apart_and_overwrites_nothing(awkward, examples, tmp_path):
+    inbox = shutil.copytree(examples, tmp_path / "inbox")
+    save([Image.new("RGB", (99, 99))], inbox / "black")
+    save([Image.new("RGB", (99, 99), "white")], inbox / "white")
+    for _ in range(2):
+        assert len(list(awkward.classify(inbox, sort_into=inbox / "sorted"))) == 32
+    sizes = {f.name.lower(): len(list(f.iterdir())) for f in (inbox / "sorted").iterdir()}
+    assert sizes.pop("unknown") == 2
+    assert list(sizes.values()) == [5] * 6
+
+
+def test_stored_copies_have_no_camera_metadata(gallery, tmp_path):
+    exif = Image.Exif()
+    exif[271] = "secret-camera"
+    plates(7, 1)[0].resize((2000, 1000)).save(tmp_path / "a.jpg", exif=exif, comment="secret")
+    gallery.add(tmp_path / "a.jpg", "new")
+    assert b"secret" not in gallery.path.read_bytes()
+    assert str(tmp_path).encode() not in gallery.path.read_bytes()
+    gallery.export(tmp_path / "out")
+    assert Image.open(tmp_path / "out" / "new" / "a.jpg").size == (448, 224)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "class,group\n{0},east\n",
+        "\ufeffOur plates\r\n\r\nGroup ; Class;note\r\n;;\r\neast; {0} ;x\r\n",
+        'LABEL\tGROUP\n"{1}"\teast',
+    ],
+)
+def test_groups_as_people_save_them(gallery, tmp_path, table):
+    (tmp_path / "g.csv").write_text(table.format(NAMES[2], NAMES[2].upper()), newline="")
+    gallery.add(groups=tmp_path / "g.csv")
+    assert gallery.classify_one(QUERIES[2]).group == "east"
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [("a,east\n", "header"), ("class,group\na,x\na,y", "line 3"), ("class,group\na,b,c", "line 2")],
+)
+def test_unclear_groups_are_refused(gallery, tmp_path, table, message):
+    (tmp_path / "g.csv").write_text(table)
+    with pytest.raises(SeenBeforeError, match=message):
+        gallery.add(groups=tmp_path / "g.csv")

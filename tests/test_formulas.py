@@ -1,0 +1,126 @@
+"""Each formula against a slow version written straight from it."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.linalg import fractional_matrix_power, orth
+
+from seenbefore.gallery.names import folder_names
+from seenbefore.scoring import detail, kernel, metric
+from seenbefore.scoring.examples import Examples
+from seenbefore.scoring.folds import NEVER, assign_folds
+from seenbefore.scoring.protocol import References
+from seenbefore.scoring.prototype import PrototypeScorer
+from seenbefore.scoring.tuning import SAMPLE_SIZE, sample_rows
+from seenbefore.scoring.validation import Trials, Validation
+
+quick = settings(max_examples=40, deadline=None, derandomize=True, database=None)
+
+
+def clusters(sizes, width, seed=0):
+    random = np.random.default_rng(seed)
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    vectors = random.normal(size=(len(sizes), width))[labels]
+    return Examples(labels, vectors + 0.7 * random.normal(size=vectors.shape))
+
+
+def cosine(a, b):
+    return a @ b / np.linalg.norm(a) / np.linalg.norm(b)
+
+
+@pytest.mark.parametrize("width", [8, 60])
+def test_metric(width):
+    examples, origin = clusters([5, 1, 9, 4], width), np.full(width, 0.1)
+    centres = np.array([examples.vectors[examples.labels == c].mean(axis=0) for c in range(4)])
+    residuals = examples.vectors - centres[examples.labels]
+    scatter, eye = residuals.T @ residuals, np.eye(width)
+    whiten = fractional_matrix_power(eye + scatter / (0.01 * np.trace(scatter)), -0.5).real
+    span = orth(whiten @ (centres - centres.mean(axis=0)).T)
+    expected = (examples.vectors - origin) @ whiten @ (eye + metric.STRESS * span @ span.T)
+    fitted = metric.Metric.fit(examples, 0.01, origin)
+    np.testing.assert_allclose(fitted(examples.vectors), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("sizes", [[1], [3, 1, 2], [60, 3, 200]])
+def test_kernel_and_prototype_scorers(sizes):
+    examples, queries = clusters(sizes, 12), clusters([3], 12, seed=1).vectors
+    points, labels = examples.vectors, examples.labels
+    references = References(points, labels)
+    compared = references.compare(queries)
+    by_kernel, by_prototype = (
+        s(references)(compared) for s in (kernel.KernelScorer, PrototypeScorer)
+    )
+
+    def k(a, b):
+        return np.exp(kernel.SHARPNESS * (cosine(a, b) - 1))
+
+    for row, query in enumerate(queries):
+        near = sorted(range(len(points)), key=lambda i: -cosine(query, points[i]))[:32]
+        gram = [[k(points[i], points[j]) + kernel.RIDGE * (i == j) for j in near] for i in near]
+        weights = np.linalg.inv(gram) @ [k(query, points[i]) for i in near]
+        length = max(np.sqrt(query @ query / (points**2).sum(axis=1).mean()), kernel.SHORTEST)
+        for label, size in enumerate(sizes):
+            own, n, r = points[labels == label], min(size, 32), kernel.CLASSMATE_KERNEL
+            best = max(cosine(query, point) for point in own)
+            total = weights[labels[near] == label].sum() * (1 + (n - 1) * r) / (n * r)
+            assert by_kernel[row, label] == pytest.approx(total / length + kernel.TIE_BREAK * best)
+            centre = sum(point / np.linalg.norm(point) for point in own)
+            assert by_prototype[row, label] == pytest.approx(
+                0.7 * cosine(query, centre) + 0.3 * best
+            )
+
+
+def test_detail_shortfall():
+    patches = np.random.default_rng(0).integers(-60, 60, (4, 5, 7, 6)).astype(np.int8)
+
+    def match(image, others, y, x):
+        window = patches[others][:, max(0, y - 2) : y + 3, max(0, x - 2) : x + 3]
+        return (window.astype(int) @ patches[image, y, x]).max() / 127**2
+
+    shortfall = detail.DetailCheck(patches).shortfall(patches[3], [0, 1, 2])
+    for y, x in np.ndindex(5, 7):
+        usual = np.mean([match(a, [b for b in range(3) if b != a], y, x) for a in range(3)])
+        assert shortfall[y, x] == pytest.approx(usual - match(3, [0, 1, 2], y, x), abs=1e-5)
+
+
+def test_oscr():
+    random = np.random.default_rng(0)
+    known, unknown, none = (
+        Trials(np.arange(n), random.normal(size=n), random.random(n) < 0.8) for n in (30, 20, 0)
+    )
+    wins = [
+        r and k > u for k, r in zip(known.scores, known.right, strict=True) for u in unknown.scores
+    ]
+    assert Validation(known, unknown, none).oscr() == pytest.approx(np.mean(wins))
+
+
+@quick
+@given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from("ab"), st.integers(0, 9)), min_size=1))
+def test_folds_hide_twins_together_and_never_a_whole_class(rows):
+    labels, sources, pictures = map(np.array, zip(*sorted(rows), strict=True))
+    sketches = [np.random.default_rng(picture).bytes(576) for picture in pictures]
+    folds = assign_folds(labels, sources.tolist(), sketches)
+    for label in set(labels):
+        own = labels == label
+        assert set(folds[own]) == {NEVER} or (len(set(folds[own])) > 1 and NEVER not in folds[own])
+        for ties in (pictures, sources) if len(set(sources[own])) > 1 else (pictures,):
+            assert all(len(set(folds[own & (ties == tie)])) == 1 for tie in set(ties[own]))
+
+
+@quick
+@given(st.lists(st.integers(2, 400), min_size=1, max_size=90))
+def test_the_tuning_sample_is_bounded_and_can_be_validated(sizes):
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    folds = np.concatenate([np.arange(size) * 2 // size for size in sizes])
+    rows = sample_rows(labels, folds)
+    assert len(set(rows)) == len(rows) <= SAMPLE_SIZE
+    assert all(set(folds[rows][labels[rows] == label]) == {0, 1} for label in set(labels[rows]))
+
+
+@quick
+@given(st.sets(st.text("aA/\\. é:", min_size=1, max_size=3) | st.sampled_from(["unknown", "NUL"])))
+def test_folder_names_are_distinct_and_plain(names):
+    folders = [folder.casefold() for folder in folder_names(names).values()]
+    assert len(set(folders) - {"unknown", "nul"}) == len(names)
+    assert not any(set(f) & set("/\\:") or f[0] == "." or f[-1] in ". " for f in folders)

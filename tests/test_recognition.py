@@ -1,0 +1,130 @@
+import itertools
+
+import numpy as np
+import pytest
+from drawn import KNOWN, NAMES, labels, plates, save, share
+from PIL import Image
+from sklearn.datasets import load_sample_images
+
+from seenbefore import Gallery, SeenBeforeError
+from seenbefore.synthetic import write_plates
+
+STRANGERS = [plates(design, 1)[0] for design in range(15, 40)]
+NOTHING = [
+    *(Image.new("RGB", (300, 150), colour) for colour in ("black", "#eee", "red", "#567")),
+    np.random.default_rng(5).integers(0, 256, (100, 200, 3), np.uint8),
+    *load_sample_images().images,
+]
+
+
+def test_it_names_known_images_and_rejects_others(gallery):
+    assert np.mean([share(gallery, plates(d, 8), NAMES[d]) for d in KNOWN]) >= 0.9
+    assert share(gallery, STRANGERS, None) >= 0.85
+    assert share(gallery, NOTHING, None) == 1
+
+
+def test_an_answer_carries_its_grounds(gallery):
+    answer = gallery.classify_one(plates(0, 1)[0], top=3)
+    assert (answer.label, answer.group, answer.example.label) == (NAMES[0], "north", NAMES[0])
+    second, third = answer.runners_up
+    assert answer.score >= max(answer.threshold, second.score) >= second.score >= third.score
+    assert len({answer.label, second.label, third.label}) == 3
+    stranger = gallery.classify_one(NOTHING[0])
+    assert (stranger.label, stranger.group) == (None, None)
+    assert stranger.nearest in NAMES
+
+
+def test_an_answer_does_not_depend_on_the_batch(gallery):
+    images = [*plates(1, 3), *STRANGERS[:9]]
+    alone = [gallery.classify_one(image, top=3) for image in images]
+    assert list(gallery.classify(images[::-1], top=3))[::-1] == alone
+
+
+def test_queries_stream(gallery):
+    endless = itertools.repeat(plates(0, 1)[0])
+    assert [p.label for p in itertools.islice(gallery.classify(endless), 3)] == [NAMES[0]] * 3
+
+
+@pytest.mark.parametrize(("classes", "each"), [(1, 1), (1, 6), (2, 2), (8, 1)])
+def test_tiny_galleries(tmp_path, classes, each):
+    for design in range(classes):
+        save(plates(design, each, seed=0), tmp_path / "in" / NAMES[design])
+    gallery = Gallery(tmp_path / "g")
+    gallery.add(tmp_path / "in")
+    assert np.mean([share(gallery, plates(d, 8), NAMES[d]) for d in range(classes)]) >= 0.75
+    assert share(gallery, STRANGERS, None) >= 0.7
+    assert share(gallery, NOTHING, None) == 1
+
+
+def test_a_large_class_does_not_absorb_strangers(tmp_path):
+    for design in range(8):
+        save(plates(design, 3 if design else 200, seed=0), tmp_path / "in" / NAMES[design])
+    gallery = Gallery(tmp_path / "g")
+    gallery.add(tmp_path / "in")
+    assert share(gallery, STRANGERS, NAMES[0]) <= 0.04
+    assert share(gallery, plates(0, 10), NAMES[0]) >= 0.9
+    assert np.mean([share(gallery, plates(d, 5), NAMES[d]) for d in range(1, 8)]) >= 0.8
+
+
+@pytest.mark.parametrize("second_look", [5, 40])
+def test_a_merged_class_is_recognised_in_both_looks(gallery, second_look):
+    gallery.add(plates(1, second_look, seed=7)[5:] or plates(1, 1, seed=7), NAMES[1])
+    gallery.merge(NAMES[:2], "both")
+    assert share(gallery, plates(0, 10), "both") >= 0.8
+    assert share(gallery, plates(1, 10), "both") >= 0.8
+
+
+def test_look_alikes_and_the_forecast(tmp_path):
+    write_plates(tmp_path / "set", classes=24, unknown=6, train=5, test=6)
+    hidden = (tmp_path / "set" / "unknown.txt").read_text().split()
+    for name in hidden:
+        (tmp_path / "set" / "train" / name).rename(tmp_path / name)
+    gallery = Gallery(tmp_path / "g")
+    gallery.add(tmp_path / "set" / "train")
+    queries = sorted((tmp_path / "set" / "test").glob("*/*"))
+    answers = zip(queries, gallery.classify(queries), strict=True)
+    known = [(q.parent.name, answer) for q, answer in answers if q.parent.name not in hidden]
+    info = gallery.info()
+    assert info.choice.width == 2 * info.choice.height
+    assert np.mean([answer.nearest == name for name, answer in known]) >= 0.9
+    accepted = np.mean([answer.label is not None for _, answer in known])
+    assert accepted == pytest.approx(info.expected.known_accepted, abs=0.1)
+
+
+def test_goals_move_the_threshold_and_hold(gallery):
+    default = gallery.info()
+    strict, lenient = gallery.tune(keep_known=0.5), gallery.tune(keep_known=0.999)
+    assert strict.threshold > default.threshold > lenient.threshold
+    assert strict.choice == default.choice
+    assert gallery.tune(balanced=True).threshold == default.threshold
+    gallery.tune(keep_known=0.7)
+    gallery.add(plates(7, 3), "new")
+    assert gallery.info().expected.known_accepted == pytest.approx(0.7, abs=0.01)
+    with pytest.raises(SeenBeforeError, match="fraction"):
+        gallery.tune(keep_known=99)
+
+
+def test_real_strangers_set_the_threshold_and_are_no_class(gallery):
+    with pytest.raises(SeenBeforeError, match="add --unknown"):
+        gallery.tune(reject_unknown=0.95)
+    assert gallery.info().expected.at_best
+    assert gallery.add(STRANGERS[:15], unknown=True).strangers == 15
+    info = gallery.tune(reject_unknown=0.95)
+    assert (len(info.classes), info.strangers, info.expected.at_best) == (6, 15, False)
+    assert info.expected.unknown_rejected == pytest.approx(0.95, abs=0.01)
+    assert share(gallery, STRANGERS, None) >= 0.85
+    assert labels(gallery, plates(2, 3)) == [NAMES[2]] * 3
+    assert gallery.remove(unknown=True) == 15
+
+
+def test_fast_tuning_does_less_work_and_says_what_it_cost(gallery):
+    before, after = gallery.info().choice, gallery.tune(fast=True).choice
+    assert after.width * after.height < before.width * before.height
+    assert "points of OSCR" in after.description
+    assert np.mean([share(gallery, plates(d, 5), NAMES[d]) for d in KNOWN]) >= 0.8
+    assert gallery.tune().choice == before
+
+
+def test_it_tunes_again_only_when_it_has_doubled(tmp_path):
+    gallery = Gallery(tmp_path / "g")
+    assert [gallery.add(plates(d, 2), NAMES[d]).tuned for d in range(5)] == [1, 1, 0, 1, 0]
