@@ -9,13 +9,14 @@ from PIL import Image
 
 from seenbefore.arrays import unit
 from seenbefore.encoders import pooling
-from seenbefore.encoders.pooling import Basis
+from seenbefore.encoders.pooling import Basis, Layout
 from seenbefore.encoders.spec import COLOUR, Encoder, Shape, View
 from seenbefore.parallel import ordered_map
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Outputs = dict[View, np.ndarray]  # for each view, what its encoder gave, not yet pooled
+Output = np.ndarray | Layout  # what a view's encoder gave, not yet pooled
+Outputs = dict[View, Output]
 
 
 class Embedding(NamedTuple):
@@ -38,13 +39,12 @@ class Blend:
         return Embedding(vector, parts[self.detail].patches if self.detail else None)
 
 
-def pool(view: View, output: np.ndarray, bases: Mapping[View, Basis]) -> Embedding:
+def pool(view: View, output: Output, bases: Mapping[View, Basis]) -> Embedding:
     """One view's vector, of length 1."""
+    if isinstance(output, Layout):
+        reduced = bases[view].reduce(output.patches)
+        return Embedding(unit(pooling.grid(reduced)), pooling.details(reduced, output.tints))
     match view.pooling:
-        case "grid":
-            reduced = bases[view].reduce(output)
-            patches = np.rint(unit(reduced) * 127).astype(np.int8)
-            return Embedding(unit(pooling.grid(reduced)), patches)
         case "mean":
             output = pooling.mean(output)
         case "centre":
@@ -69,10 +69,13 @@ class Embedder:
         resized = image.resize(self._shape[::-1], Image.Resampling.BICUBIC)
         pixels = np.asarray(resized)
         results = {name: network(pixels) for name, network in self._networks.items()}
-        return {
-            view: pooling.colour(resized) if view == COLOUR else results[view.encoder][view.output]
-            for view in self._views
-        }
+        outputs: Outputs = {}
+        for view in self._views:
+            output = (
+                pooling.colour(resized) if view == COLOUR else results[view.encoder][view.output]
+            )
+            outputs[view] = Layout.of(output, resized) if view.pooling == "grid" else output
+        return outputs
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Apply `work`, which calls this embedder, on enough threads to keep it busy."""

@@ -2,15 +2,31 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from seenbefore.arrays import principal_axes
+from seenbefore.arrays import principal_axes, unit
 
 GRID_CELLS = 32
 GRID_CHANNELS = 64
+TINT_GAIN = 4
 COLOUR_SIDE, HUES, SATURATIONS, VALUES = 32, 24, 4, 3
+
+
+class Layout(NamedTuple):
+    """What a grid view is pooled from."""
+
+    patches: np.ndarray  # (rows, columns, channels)
+    tints: np.ndarray  # (rows, columns, 3): each patch's colour, less its grey and the image's cast
+
+    @classmethod
+    def of(cls, patches: np.ndarray, image: Image.Image) -> "Layout":
+        small = image.resize((patches.shape[1], patches.shape[0]), Image.Resampling.BOX)
+        colours = np.asarray(small, np.float32) / 255
+        colours -= colours.mean(axis=2, keepdims=True)
+        return cls(patches, colours - colours.mean(axis=(0, 1)))
 
 
 @dataclass(frozen=True)
@@ -66,6 +82,12 @@ def centre(patches: np.ndarray) -> np.ndarray:
 def grid(patches: np.ndarray) -> np.ndarray:
     rows, columns, channels = patches.shape
     return (_grid_weights(rows, columns) @ patches.reshape(-1, channels)).ravel()
+
+
+def details(reduced: np.ndarray, tints: np.ndarray) -> np.ndarray:
+    """Each patch with its tint, as int8 of length 127."""
+    joined = np.concatenate([unit(reduced), TINT_GAIN * tints], axis=2)
+    return np.rint(127 * unit(joined)).astype(np.int8)
 
 
 def colour(image: Image.Image) -> np.ndarray:

@@ -30,8 +30,14 @@ class Candidate:
 
     @classmethod
     def usual(cls, shape: Shape, weights: Weights) -> "Candidate":
-        """With the scorer that most often suits such a blend."""
-        return cls(shape, weights, Settings("prototype" if layout_view(weights) else "kernel"))
+        """With the scorer that most often suits such a blend; layouts get the detail check."""
+        layout = layout_view(weights)
+        return cls(shape, weights, Settings("prototype" if layout else "kernel"), layout)
+
+    @property
+    def unchecked(self) -> "Candidate":
+        """Without the detail check, which is slow to cross-validate."""
+        return replace(self, detail=None)
 
 
 def layout_view(weights: Weights) -> View | None:
@@ -111,15 +117,14 @@ class Judge:
 
 def choose_views(judge: Judge, guess: Candidate) -> Candidate:
     """Try each view alone, then add views greedily, then drop any that does harm."""
-    shape, views = guess.shape, list(judge.pooled[guess.shape])
-    # Colour alone would accept anything of the right colour, which no example can show.
-    singles = [Candidate.usual(shape, {view: 1.0}) for view in views if view != COLOUR]
-    best = judge.better(guess, singles)
+    views, unchecked = list(judge.pooled[guess.shape]), singles(judge, guess.shape, checked=False)
+    layouts = guess.detail or layout_view(min(unchecked, key=judge.loss).weights)
+    best = judge.better(guess, singles(judge, guess.shape, checked=bool(layouts)))
     while len(best.weights) < MAX_VIEWS:
         unused = [view for view in views if view not in best.weights]
         if not unused:
             break
-        view = min(unused, key=lambda view: judge.loss(_joined(best, view, 0.3)))
+        view = min(unused, key=lambda view: judge.loss(_joined(best.unchecked, view, 0.3)))
         wider = judge.better(best, [_joined(best, view, weight) for weight in (0.1, 0.3, 1.0)])
         if wider is best:
             break
@@ -130,13 +135,17 @@ def choose_views(judge: Judge, guess: Candidate) -> Candidate:
 
 
 def choose_settings(judge: Judge, best: Candidate) -> Candidate:
-    if layout := layout_view(best.weights):
-        checked = replace(best, detail=layout)
-        if judge.oscr(checked) >= judge.oscr(best) - DETAIL_ALLOWANCE:
-            best = checked
+    if judge.oscr(best.unchecked) > judge.oscr(best) + DETAIL_ALLOWANCE:
+        best = best.unchecked
     best = judge.better(best, [replace(best, settings=Settings(s)) for s in AUTOMATIC_SCORERS])
     shrunk = [replace(best.settings, shrinkage=shrinkage) for shrinkage in SHRINKAGES]
     return judge.better(best, [replace(best, settings=each) for each in shrunk], proof=0.5)
+
+
+def singles(judge: Judge, shape: Shape, checked: bool) -> list[Candidate]:
+    # Colour alone would accept anything of the right colour, which no example can show.
+    alone = [Candidate.usual(shape, {view: 1.0}) for view in judge.pooled[shape] if view != COLOUR]
+    return alone if checked else [candidate.unchecked for candidate in alone]
 
 
 def without_one_view(candidate: Candidate) -> list[Candidate]:

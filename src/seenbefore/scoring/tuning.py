@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from PIL import Image
 
-from seenbefore.encoders.embedder import Blend, Embedder, pool
+from seenbefore.encoders.embedder import Blend, Embedder, Output, Outputs, pool
 from seenbefore.encoders.pooling import Basis
 from seenbefore.encoders.spec import Encoder, Shape, View
 from seenbefore.images.augment import altered_copy
@@ -81,7 +81,7 @@ class Tuner:
         usual = fixed or shapes.usual_shape([image.size for image in self._images])
         guess, surveyed = self._survey(views, usual)
         if not self._measured:
-            best = chosen = replace(guess, detail=search.layout_view(guess.weights))
+            best = chosen = guess
             if fast and not fixed:
                 chosen = replace(best, shape=shapes.scaled(usual, UNMEASURED_FAST_SCALE))
             return self._recipe(chosen, surveyed, best if fast else None)
@@ -107,7 +107,7 @@ class Tuner:
         rows = np.sort(own[np.argsort(places(self._labels[own]), kind="stable")[:SURVEY_SIZE]])
         embedder, main = Embedder(self._encoders, shape, views), views[0]
 
-        def look(row: int) -> tuple[dict[View, np.ndarray], list[np.ndarray]]:
+        def look(row: int) -> tuple[Outputs, list[Output]]:
             random, image = np.random.default_rng(row), self._images[row]
             count = min(8, -(-2 * SURVEY_SIZE // len(rows)))
             return embedder(image), [
@@ -118,7 +118,7 @@ class Tuner:
         outputs, copies = zip(*looks, strict=True)
         for view in views:
             if view.pooling == "grid":
-                self._bases[view] = Basis.fit(np.stack([each[view] for each in outputs]))
+                self._bases[view] = Basis.fit(np.stack([each[view].patches for each in outputs]))
         labels = self._labels[rows]
         pooled = {
             view: Examples.stack(labels, (pool(view, each[view], self._bases) for each in outputs))
@@ -145,12 +145,7 @@ class Tuner:
         """The cheapest blend and shape that lose at most FAST_LOSS."""
         judge = self._judge
         least = judge.oscr(best) - FAST_LOSS
-        singles = [
-            replace(Candidate.usual(best.shape, {view: 1.0}), detail=view if checked else None)
-            for view in judge.pooled[best.shape]
-            if view.encoder
-            for checked in [bool(best.detail) and view.pooling == "grid"]
-        ]
+        singles = search.singles(judge, best.shape, checked=best.detail is not None)
         lighter = (*search.without_one_view(best), *singles)
         blends = [c for c in lighter if judge.cost(c) < judge.cost(best) and judge.oscr(c) >= least]
         blends.append(best)

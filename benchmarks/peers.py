@@ -1,0 +1,112 @@
+"""What people use instead: frozen DINOv2-small with a usual classifier. Needs the extra `peers`."""
+
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+
+import numpy as np
+import openvino
+import torch
+from PIL import Image
+from sklearn.covariance import LedoitWolf
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
+from transformers import AutoModel
+
+from seenbefore.encoders.graph import IMAGENET_MEAN, IMAGENET_STD
+
+BATCH = 16
+Recipe = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+
+
+def _input(path: Path) -> np.ndarray:
+    with Image.open(path) as image:
+        pixels = np.asarray(image.convert("RGB").resize((224, 224)), np.float32)
+    scaled = (pixels - IMAGENET_MEAN.astype("f4")) / IMAGENET_STD.astype("f4")
+    return np.ascontiguousarray(np.moveaxis(scaled, 2, 0))
+
+
+@cache
+def _model() -> Any:
+    return AutoModel.from_pretrained("facebook/dinov2-small").eval()
+
+
+@cache
+def _requests() -> Any:
+    with warnings.catch_warnings(action="ignore"):
+        sample = torch.zeros(1, 3, 224, 224)
+        converted = openvino.convert_model(_model(), example_input=sample, input=list(sample.shape))
+    compiled = openvino.compile_model(converted, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"})
+    return openvino.AsyncInferQueue(compiled)
+
+
+@torch.inference_mode()
+def embed_with_transformers(paths: list[Path]) -> np.ndarray:
+    batches = (paths[start : start + BATCH] for start in range(0, len(paths), BATCH))
+    inputs = (torch.from_numpy(np.stack([_input(path) for path in batch])) for batch in batches)
+    return normalize(torch.cat([_model()(batch).pooler_output for batch in inputs]).numpy())
+
+
+def embed_with_openvino(paths: list[Path]) -> np.ndarray:
+    vectors, requests = np.empty((len(paths), 384)), _requests()
+
+    def keep(request: Any, row: int) -> None:
+        vectors[row] = request.get_output_tensor(1).data
+
+    _ = requests[0].get_output_tensor(1).data  # the first access must not race; see runtime.py
+    requests.set_callback(keep)
+    for row, path in enumerate(paths):
+        requests.start_async(_input(path)[None], row)
+    requests.wait_all()
+    return normalize(vectors)
+
+
+def _centres(examples: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return np.array([examples[labels == label].mean(axis=0) for label in np.unique(labels)])
+
+
+def nearest_neighbour(examples: np.ndarray, labels: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    cosines = queries @ examples.T
+    return np.stack([cosines[:, labels == label].max(axis=1) for label in np.unique(labels)], 1)
+
+
+def class_means(examples: np.ndarray, labels: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    return queries @ normalize(_centres(examples, labels)).T
+
+
+def _probe(examples: np.ndarray, labels: np.ndarray) -> LogisticRegression:
+    with warnings.catch_warnings(action="ignore"):
+        return LogisticRegression(C=100, max_iter=1000).fit(examples, labels)
+
+
+def probe_softmax(examples: np.ndarray, labels: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    return _probe(examples, labels).predict_proba(queries)
+
+
+def probe_logit(examples: np.ndarray, labels: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    return _probe(examples, labels).decision_function(queries)
+
+
+def relative_mahalanobis(
+    examples: np.ndarray, labels: np.ndarray, queries: np.ndarray
+) -> np.ndarray:
+    centres = _centres(examples, labels)
+    within = LedoitWolf().fit(examples - centres[labels])
+    background = LedoitWolf().fit(examples).mahalanobis(queries)
+    return np.stack([background - within.mahalanobis(queries - centre) for centre in centres], 1)
+
+
+RECIPES: dict[str, Recipe] = {
+    "nearest neighbour": nearest_neighbour,
+    "class means": class_means,
+    "linear probe, softmax": probe_softmax,
+    "linear probe, logit": probe_logit,
+    "relative Mahalanobis": relative_mahalanobis,
+}

@@ -1,0 +1,50 @@
+"""A data folder: train/<class>/*, test/<class>/*, and unknown.txt with the classes to withhold."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Task:
+    examples: list[Path]
+    queries: list[Path]
+
+    @classmethod
+    def read(cls, root: Path, shots: int) -> "Task":
+        """The first `shots` training images of each known class, against every test image."""
+        withheld = (root / "unknown.txt").read_text().split()
+        folders = sorted(f for f in (root / "train").iterdir() if f.name not in withheld)
+        examples = [path for folder in folders for path in sorted(folder.iterdir())[:shots]]
+        return cls(examples, sorted(root.glob("test/*/*")))
+
+    @property
+    def known(self) -> np.ndarray:
+        return np.isin(classes_of(self.queries), classes_of(self.examples))
+
+
+def classes_of(paths: list[Path]) -> np.ndarray:
+    return np.array([path.parent.name for path in paths])
+
+
+def copy_by_class(paths: list[Path], folder: Path) -> Path:
+    for path in paths:
+        (folder / path.parent.name).mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, folder / path.parent.name / path.name)
+    return folder
+
+
+def print_row(*cells: object) -> None:
+    print(
+        "|",
+        " | ".join(f"{c:.1f}" if isinstance(c, float) else str(c) for c in cells),
+        "|",
+        flush=True,
+    )
+
+
+def print_header(*names: str) -> None:
+    print_row(*names)
+    print("|---" * len(names) + "|")
