@@ -10,7 +10,7 @@ from seenbefore.gallery.names import folder_names
 from seenbefore.scoring import detail, kernel, metric
 from seenbefore.scoring.examples import Examples
 from seenbefore.scoring.folds import NEVER, assign_folds
-from seenbefore.scoring.protocol import References
+from seenbefore.scoring.protocol import References, Settings
 from seenbefore.scoring.prototype import PrototypeScorer
 from seenbefore.scoring.tuning import SAMPLE_SIZE, sample_rows
 from seenbefore.scoring.validation import Trials, Validation
@@ -49,7 +49,7 @@ def test_kernel_and_prototype_scorers(sizes):
     references = References(points, labels)
     compared = references.compare(queries)
     by_kernel, by_prototype = (
-        s(references)(compared) for s in (kernel.KernelScorer, PrototypeScorer)
+        s(references, Settings())(compared) for s in (kernel.KernelScorer, PrototypeScorer)
     )
 
     def k(a, b):

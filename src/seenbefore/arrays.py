@@ -26,3 +26,9 @@ def class_means(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """(classes, width). `labels` is sorted and holds every number from 0 up."""
     starts = np.flatnonzero(np.diff(labels))
     return np.stack([part.mean(axis=0) for part in np.split(vectors, starts + 1)])
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    """Over the last axis, in float64."""
+    powers = np.exp(logits - logits.max(axis=-1, keepdims=True), dtype=np.float64)
+    return powers / powers.sum(axis=-1, keepdims=True)

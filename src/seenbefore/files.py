@@ -24,3 +24,11 @@ def written_whole(path: Path) -> Iterator[Path]:
         os.replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def check_output(path: Path, suffix: str) -> None:
+    """An output may replace an earlier one, but a slip must not replace a gallery or an image."""
+    if path.is_dir():
+        raise SeenBeforeError(f"{path} is a folder; name a {suffix} file")
+    if path.exists() and path.suffix.lower() != suffix:
+        raise SeenBeforeError(f"{path} exists and is not a {suffix} file; name another")

@@ -21,3 +21,8 @@ def listing(names: Sequence[str]) -> str:
 def percent(share: float) -> str:
     """Never rounds up to a promise of 100%."""
     return "over 99%" if share >= 0.995 else f"{share:.0%}"
+
+
+def figure(value: float | None, form: str = ".1%") -> str:
+    """A dash stands for a figure that could not be computed."""
+    return "-" if value is None else format(value, form)

@@ -22,6 +22,8 @@ Outputs = dict[View, Output]
 class Embedding(NamedTuple):
     vector: np.ndarray  # (width,)
     patches: np.ndarray | None  # int8 (rows, columns, channels), for the detail check
+    length: float  # times the vector gives the raw one; in a blend, the first view sets it
+    copies: np.ndarray | None = None  # (copies, width): raw vectors of augmented copies
 
 
 @dataclass(frozen=True)
@@ -36,20 +38,23 @@ class Blend:
     def embed(self, outputs: Outputs) -> Embedding:
         parts = {view: pool(view, outputs[view], self.bases) for view in self.gains}
         vector = np.concatenate([parts[view].vector * gain for view, gain in self.gains.items()])
-        return Embedding(vector, parts[self.detail].patches if self.detail else None)
+        first = next(iter(parts))
+        patches = parts[self.detail].patches if self.detail else None
+        return Embedding(vector, patches, parts[first].length / self.gains[first])
 
 
 def pool(view: View, output: Output, bases: Mapping[View, Basis]) -> Embedding:
     """One view's vector, of length 1."""
+    patches = None
     if isinstance(output, Layout):
         reduced = bases[view].reduce(output.patches)
-        return Embedding(unit(pooling.grid(reduced)), pooling.details(reduced, output.tints))
-    match view.pooling:
-        case "mean":
-            output = pooling.mean(output)
-        case "centre":
-            output = pooling.centre(output)
-    return Embedding(unit(output), None)
+        patches = pooling.details(reduced, output.tints)
+        output = pooling.grid(reduced)
+    elif view.pooling == "mean":
+        output = pooling.mean(output)
+    elif view.pooling == "centre":
+        output = pooling.centre(output)
+    return Embedding(unit(output), patches, float(np.linalg.norm(output)))
 
 
 class Embedder:

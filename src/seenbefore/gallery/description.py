@@ -8,6 +8,7 @@ from seenbefore.gallery.upkeep import outgrown
 from seenbefore.scoring.calibration import Calibration, Goal
 from seenbefore.scoring.examples import STRANGER
 from seenbefore.scoring.model import SCORERS
+from seenbefore.scoring.protocol import Settings
 from seenbefore.scoring.tuning import Recipe
 from seenbefore.store import catalogue, history, state
 from seenbefore.store.database import FORMAT_VERSION, revision
@@ -38,7 +39,7 @@ def describe(database: Connection) -> Info:
         goal=_goal(preferences.goal),
         threshold=fit.calibration.threshold if fit else None,
         expected=_forecast(fit.calibration) if fit else None,
-        choice=_choice(tuning.recipe, preferences) if tuning else None,
+        choice=_choice(tuning.recipe, fit.settings, preferences) if tuning and fit else None,
         undo=history.last_change(database),
         advice=advice,
     )
@@ -77,19 +78,23 @@ def _forecast(calibration: Calibration) -> Forecast:
     )
 
 
-def _choice(recipe: Recipe, preferences: Preferences) -> Choice:
+def _choice(recipe: Recipe, settings: Settings, preferences: Preferences) -> Choice:
     blend, shares = recipe.blend, {str(view): share for view, share in recipe.shares.items()}
     views = [f"{view} ({share:.0%})" if len(shares) > 1 else view for view, share in shares.items()]
     sentences = [
         f"It looks at images at {blend.shape.width}x{blend.shape.height} pixels, compares "
-        f"{' and '.join(views)}, and scores by {SCORERS[recipe.settings.scorer].description}."
+        f"{' and '.join(views)}, and scores by {SCORERS[settings.scorer].description}."
     ]
-    if blend.detail:
+    chosen = "the views" if "scorer" in preferences.scoring else "this"
+    checked = bool(blend.detail and SCORERS[settings.scorer].detail_weight)
+    if settings.reject_by == "confidence":
+        sentences.append(f"It rejects by confidence, at a scale of {settings.scale:.3g}.")
+    if checked:
         sentences.append(
             "It then checks for a small region that does not match, such as an emblem."
         )
     sentences.append(
-        "It chose this by cross-validation on its examples."
+        f"It chose {chosen} by cross-validation on its examples."
         if recipe.measured
         else "This is a first guess from how the images look; more examples will let it measure."
     )
@@ -107,8 +112,9 @@ def _choice(recipe: Recipe, preferences: Preferences) -> Choice:
         height=blend.shape.height,
         width=blend.shape.width,
         views=shares,
-        scorer=recipe.settings.scorer,
-        detail_check=blend.detail is not None,
+        scorer=settings.scorer,
+        reject_by=settings.reject_by,
+        detail_check=checked,
         fast=preferences.fast,
         description=" ".join(sentences),
     )

@@ -2,19 +2,19 @@
 
 import os
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from sqlite3 import Connection
 
 from seenbefore.errors import ImageError, SeenBeforeError
-from seenbefore.gallery.groups import Groups
-from seenbefore.gallery.names import GROUPS_FILE, as_text, clean
+from seenbefore.gallery.labelling import Labelled, all_as, by_folder, groups_in
+from seenbefore.gallery.names import as_text, clean
 from seenbefore.gallery.results import Addition, Problem
 from seenbefore.gallery.toolkit import Toolkit
 from seenbefore.gallery.upkeep import refresh
 from seenbefore.images import likeness
 from seenbefore.images.decode import decode, encode
-from seenbefore.images.find import Finder, Found, Images
+from seenbefore.images.find import Finder, Images
 from seenbefore.parallel import ordered_map
 from seenbefore.progress import Progress, counted
 from seenbefore.store import catalogue, state
@@ -22,17 +22,6 @@ from seenbefore.store.catalogue import NewImage
 from seenbefore.store.database import writing
 from seenbefore.store.history import Checkpoint
 from seenbefore.wording import count, listing
-
-SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation"}
-NO_CLASS = "it has no class: put it in a subfolder named after its class, or give --label NAME"
-
-
-@dataclass(frozen=True)
-class _Arrival:
-    found: Found
-    place: str  # how messages refer to it
-    label: str | None  # None: a stranger
-    source: str
 
 
 def add(
@@ -48,11 +37,15 @@ def add(
     if unknown and (label is not None or group is not None):
         raise SeenBeforeError("images that belong to no class take no label or group")
     label = None if label is None else clean(label)
-    finder, groups, report = Finder(), Groups(), Addition()
+    finder, report = Finder(), Addition()
     found = list(finder.find(images))
-    for table in [Path(groups_file)] if groups_file else _tables_in(finder.roots):
-        groups.read(table)
-    arrivals = _arrivals(found, label, unknown, groups, report)
+    groups = groups_in([] if groups_file else finder.roots)
+    if groups_file:
+        groups.read(Path(groups_file))
+    if label or unknown:
+        arrivals = all_as(found, label)
+    else:
+        arrivals, report.failed = by_folder(found, groups, ", or give --label NAME")
     report.skipped = finder.skipped
     if group is not None:
         named = [label] if label else [arrival.label for arrival in arrivals if arrival.label]
@@ -84,41 +77,6 @@ def add(
     return report
 
 
-def _tables_in(folders: list[Path]) -> list[Path]:
-    names = (folder / name for folder in folders for name in sorted(os.listdir(folder)))
-    return [path for path in names if path.name.lower() == GROUPS_FILE]
-
-
-def _arrivals(
-    found: list[Found], label: str | None, unknown: bool, groups: Groups, report: Addition
-) -> list[_Arrival]:
-    arrivals = []
-    for number, each in enumerate(found, start=1):
-        place = each.path or f"image {number}"
-        if each.path and not os.path.lexists(each.path):
-            report.failed.append(Problem(place, "there is no such file or folder"))
-        elif label or unknown:
-            arrivals.append(_Arrival(each, place, label, as_text("/".join(each.folders))))
-        elif not each.folders:
-            report.failed.append(Problem(place, NO_CLASS))
-        else:
-            try:
-                folder = clean(each.folders[0])
-            except SeenBeforeError as error:
-                report.failed.append(Problem(place, str(error)))
-                continue
-            name = groups.class_of_folder.get(folder, folder)
-            arrivals.append(_Arrival(each, place, name, as_text("/".join(each.folders[1:]))))
-    splits = {arrival.label or "" for arrival in arrivals}
-    nested = not label and all(arrival.source for arrival in arrivals)
-    if len(splits) > 1 and nested and {name.lower() for name in splits} <= SPLIT_NAMES:
-        raise SeenBeforeError(
-            f"{listing(sorted(splits))} look like parts of a data set, not classes; "
-            "add the one that holds your examples"
-        )
-    return arrivals
-
-
 def _nothing_to_add(report: Addition, folders: list[Path]) -> SeenBeforeError:
     if not report.failed:
         where = f" in {', '.join(map(str, folders))}" if folders else ""
@@ -138,7 +96,7 @@ def _adopt(database: Connection, path: Path, toolkit: Toolkit) -> None:
         state.put_custom_encoder(database, toolkit.custom)
 
 
-def _prepare(arrival: _Arrival) -> NewImage | ImageError:
+def _prepare(arrival: Labelled) -> NewImage | ImageError:
     try:
         image = decode(arrival.found)
     except ImageError as error:
@@ -147,7 +105,7 @@ def _prepare(arrival: _Arrival) -> NewImage | ImageError:
 
 
 def _store(
-    database: Connection, arrivals: list[_Arrival], report: Addition, progress: Progress
+    database: Connection, arrivals: list[Labelled], report: Addition, progress: Progress
 ) -> None:
     prepared = ordered_map(_prepare, arrivals, min(8, os.cpu_count() or 1))
     for arrival, new in zip(

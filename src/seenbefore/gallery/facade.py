@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from seenbefore.errors import ImageError, SeenBeforeError
 from seenbefore.gallery import editing, enrolment, folders, retuning
@@ -10,10 +11,13 @@ from seenbefore.gallery.description import describe
 from seenbefore.gallery.recogniser import Recogniser
 from seenbefore.gallery.results import Addition, Example, Info, Prediction
 from seenbefore.gallery.selection import select
+from seenbefore.gallery.upkeep import fitted
 from seenbefore.images.find import Finder, ImageLike, Images
 from seenbefore.progress import Progress, silent
-from seenbefore.store import state
 from seenbefore.store.database import back_up, reading, revision, writing
+
+if TYPE_CHECKING:
+    from seenbefore.evaluation.result import Evaluation
 
 PathLike = str | os.PathLike[str]
 
@@ -96,6 +100,20 @@ class Gallery:
             raise ImageError(f"{prediction.path or 'the image'}: {prediction.error}")
         return prediction
 
+    def evaluate(
+        self, test_folder: PathLike | None = None, *, compare: PathLike | Sequence[PathLike] = ()
+    ) -> "Evaluation":
+        """Measure the gallery on a folder with a subfolder for each class, or cross-validate it.
+
+        Test classes that it lacks count as unknown. `compare` names scorers (`cosine`,
+        `cosine:confidence`, or `scorers` for all) or other galleries to set beside it.
+        """
+        from seenbefore.gallery.evaluating import evaluate  # SciPy takes a second to load
+
+        rivals = [compare] if isinstance(compare, str | os.PathLike) else compare
+        folder = None if test_folder is None else Path(test_folder)
+        return evaluate(self.path, folder, rivals, self._progress)
+
     def info(self) -> Info:
         with reading(self.path) as database:
             return describe(database)
@@ -143,19 +161,25 @@ class Gallery:
         keep_known: float | None = None,
         reject_unknown: float | None = None,
         balanced: bool = False,
+        scorer: str | None = None,
+        reject_by: str | None = None,
+        neighbours: int | None = None,
         fast: bool = False,
         encoder: PathLike | None = None,
     ) -> Info:
         """Choose views, scorer and input shape anew; `fast` gives up a little quality for speed.
 
-        A goal (`keep_known`, `reject_unknown` or `balanced`) on its own only moves the threshold.
-        The goal and the encoder hold until they are changed.
+        A goal (`keep_known`, `reject_unknown` or `balanced`) or a `scorer` on its own keeps the
+        views as they are. Goal, scorer and encoder hold until they are changed.
         """
-        goal = retuning.goal_from(keep_known, reject_unknown, balanced)
-        if goal and not fast and encoder is None:
-            retuning.set_goal(self.path, goal, self._progress)
+        wishes = retuning.Wishes(
+            retuning.goal_from(keep_known, reject_unknown, balanced),
+            retuning.scoring_from(scorer, reject_by, neighbours),
+        )
+        if fast or encoder is not None or wishes == retuning.Wishes(None, None):
+            retuning.retune(self.path, encoder, fast, wishes, self._progress)
         else:
-            retuning.retune(self.path, encoder, fast, goal, self._progress)
+            retuning.refit(self.path, wishes, self._progress)
         return self.info()
 
     def backup(self, destination: PathLike) -> None:
@@ -171,8 +195,5 @@ class Gallery:
         with reading(self.path) as database:
             loaded = self._loaded
             if loaded is None or loaded.revision != revision(database):
-                tuning, fit = state.tuning(database), state.fit(database)
-                if tuning is None or fit is None:
-                    raise SeenBeforeError(f"{self.path} has no classes yet; add some first")
-                loaded = self._loaded = Recogniser(database, tuning, fit)
+                loaded = self._loaded = Recogniser(database, *fitted(database, self.path))
         return loaded

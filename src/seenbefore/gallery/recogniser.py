@@ -14,10 +14,11 @@ from seenbefore.gallery.toolkit import Toolkit
 from seenbefore.images.decode import decode
 from seenbefore.images.find import Found
 from seenbefore.parallel import one_blas_thread
-from seenbefore.scoring.model import Model
+from seenbefore.scoring.examples import Examples
+from seenbefore.scoring.fitting import Fit
 from seenbefore.store import catalogue
 from seenbefore.store.database import revision
-from seenbefore.store.state import Fit, Tuning
+from seenbefore.store.state import Tuning
 
 
 class Recogniser:
@@ -28,7 +29,7 @@ class Recogniser:
         self._toolkit = Toolkit.of(database)
         self._blend = tuning.recipe.blend
         self._threshold = fit.calibration.threshold
-        self._model = Model(catalogue.embedded(database), fit.metric, tuning.recipe.settings)
+        self._model = fit.model(catalogue.embedded(database))
 
     @cached_property
     def _embedder(self) -> Embedder:
@@ -52,11 +53,10 @@ class Recogniser:
     def _answer(self, path: str | None, outputs: Outputs, top: int) -> Prediction:
         """One query at a time: in a batch, rounding would depend on its neighbours."""
         with one_blas_thread():
-            vector, patches = self._blend.embed(outputs)
-            scores = self._model.score(vector[None], None if patches is None else patches[None])
+            scores = self._model.score(Examples.of_queries([self._blend.embed(outputs)]))
         score, nearest = float(scores.score[0]), self.classes[scores.best[0]]
         known = score >= self._threshold
-        others = np.argsort(-scores.classes[0], kind="stable")[1:top]
+        others = np.argsort(-scores.similarities[0], kind="stable")[1:top]
         return Prediction(
             path,
             label=nearest.name if known else None,

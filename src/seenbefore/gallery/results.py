@@ -78,6 +78,7 @@ class Choice:
     width: int
     views: dict[str, float]  # each one's share
     scorer: str
+    reject_by: str
     detail_check: bool
     fast: bool
     description: str

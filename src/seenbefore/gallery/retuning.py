@@ -1,22 +1,23 @@
 """Tuning on request. The slow part holds no lock, so others read and write meanwhile."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from sqlite3 import Connection
+from typing import Any, get_args
 
-from seenbefore.encoders.embedder import Blend, Embedding
 from seenbefore.errors import SeenBeforeError
+from seenbefore.gallery.embedding import embed_stored
 from seenbefore.gallery.toolkit import Toolkit
-from seenbefore.gallery.upkeep import Sample, embed, refresh
-from seenbefore.progress import Progress, counted
+from seenbefore.gallery.upkeep import Sample, fitted, refresh
+from seenbefore.progress import Progress
 from seenbefore.scoring.calibration import ENOUGH_STRANGERS, Goal
 from seenbefore.scoring.examples import STRANGER
+from seenbefore.scoring.model import SCORERS
+from seenbefore.scoring.protocol import Rejection
 from seenbefore.store import catalogue, history, state
 from seenbefore.store.database import reading, writing
-
-FILES_AT_ONCE = 256
+from seenbefore.store.state import AUTOMATIC, Preferences
 
 
 def goal_from(
@@ -37,10 +38,41 @@ def goal_from(
     return goals[0] if goals else None
 
 
-def set_goal(path: Path, goal: Goal, progress: Progress) -> None:
+def scoring_from(
+    scorer: str | None, reject_by: str | None, neighbours: int | None
+) -> dict[str, Any] | None:
+    """The settings that the user asks for: none for `auto`, and None if nothing was said."""
+    if reject_by not in (None, *get_args(Rejection)):
+        raise SeenBeforeError(f"reject by distance or confidence, not {reject_by!r}")
+    if scorer not in (None, AUTOMATIC, *SCORERS):
+        raise SeenBeforeError(
+            f"there is no scorer {scorer!r}; use {AUTOMATIC}, {', '.join(SCORERS)}"
+        )
+    if neighbours is not None and (neighbours < 1 or not (scorer or "").startswith("knn")):
+        raise SeenBeforeError("neighbours is a number from 1 up, given with a knn scorer")
+    asked = {"scorer": scorer, "reject_by": reject_by, "neighbours": neighbours}
+    given = {key: value for key, value in asked.items() if value not in (None, AUTOMATIC)}
+    return given if given or scorer else None
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What needs no new search. None leaves a preference as it is."""
+
+    goal: Goal | None
+    scoring: dict[str, Any] | None
+
+    def applied(self, before: Preferences) -> Preferences:
+        scoring = before.scoring if self.scoring is None else self.scoring
+        if scoring.keys() == {"reject_by"}:  # said alone, it keeps the scorer
+            scoring = before.scoring | scoring
+        return replace(before, goal=self.goal or before.goal, scoring=scoring)
+
+
+def refit(path: Path, wishes: Wishes, progress: Progress) -> None:
     with writing(path, progress) as database:
-        _check(database, path, goal)
-        state.put_preferences(database, replace(state.preferences(database), goal=goal))
+        _check(database, path, wishes.goal)
+        state.put_preferences(database, wishes.applied(state.preferences(database)))
         refresh(database, progress)
 
 
@@ -48,22 +80,24 @@ def retune(
     path: Path,
     encoder: str | os.PathLike[str] | None,
     fast: bool,
-    goal: Goal | None,
+    wishes: Wishes,
     progress: Progress,
 ) -> None:
     with reading(path) as database:
-        _check(database, path, goal)
+        _check(database, path, wishes.goal)
         current, sample = Toolkit.of(database), Sample.read(database)
         examples = [entry.id for entry in catalogue.entries(database)]
+        scoring = wishes.applied(state.preferences(database)).scoring
     toolkit = current if encoder is None else Toolkit.named(encoder)
     tuning = sample.tune(toolkit, fast, progress)
-    embeddings = _embed_anew(path, examples, toolkit, tuning.recipe.blend, progress)
+    blend, copies = tuning.recipe.blend, SCORERS[scoring.get("scorer", "kernel")].copies
+    embeddings = embed_stored(path, examples, toolkit.embedder(blend), blend, copies, progress)
     with writing(path, progress) as database:
-        before = state.preferences(database)
-        chosen = replace(before, encoder=toolkit.name, fast=fast, goal=goal or before.goal)
-        state.put_preferences(database, chosen)
+        chosen = wishes.applied(state.preferences(database))
+        state.put_preferences(database, replace(chosen, encoder=toolkit.name, fast=fast))
         state.put_custom_encoder(database, toolkit.custom)
         state.put_tuning(database, tuning)
+        catalogue.mark_trained(database, (), anew=toolkit != current)
         history.forget_tunings(database)
         catalogue.forget_embeddings(database)
         for example in embeddings.keys() & catalogue.unembedded(database):
@@ -71,23 +105,8 @@ def retune(
         refresh(database, progress)  # embeds whatever was added meanwhile
 
 
-def _embed_anew(
-    path: Path, examples: list[int], toolkit: Toolkit, blend: Blend, progress: Progress
-) -> dict[int, Embedding]:
-    embedder = toolkit.embedder(blend)
-
-    def pairs() -> Iterator[tuple[int, Embedding]]:
-        for start in range(0, len(examples), FILES_AT_ONCE):
-            with reading(path) as database:
-                files = catalogue.images(database, examples[start : start + FILES_AT_ONCE])
-            yield from zip(files, embed(embedder, blend, files.values()), strict=True)
-
-    return dict(counted(pairs(), progress, "Embedding", len(examples)))
-
-
 def _check(database: Connection, path: Path, goal: Goal | None) -> None:
-    if not catalogue.classes(database):
-        raise SeenBeforeError(f"{path} has no classes yet; add some first")
+    fitted(database, path)
     strangers = sum(entry.label == STRANGER for entry in catalogue.entries(database))
     if goal and goal.kind == "reject-unknown" and strangers < ENOUGH_STRANGERS:
         raise SeenBeforeError(

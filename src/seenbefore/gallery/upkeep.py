@@ -1,31 +1,31 @@
 """Keep what a gallery derives from its examples (recipe, embeddings, fit) in step with them."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
 from sqlite3 import Connection
 
 import numpy as np
-from PIL import Image
 
-from seenbefore.encoders.embedder import Blend, Embedder, Embedding
+from seenbefore.encoders.embedder import Embedder
+from seenbefore.errors import SeenBeforeError
+from seenbefore.gallery.embedding import embed
+from seenbefore.gallery.names import as_text
 from seenbefore.gallery.toolkit import Toolkit
 from seenbefore.images.augment import altered_copy
 from seenbefore.images.decode import decode
 from seenbefore.images.find import Found
 from seenbefore.images.patterns import empty_frames
-from seenbefore.parallel import one_blas_thread
 from seenbefore.progress import Progress, counted
-from seenbefore.scoring.calibration import Assumptions, calibrate, needs_copies
 from seenbefore.scoring.examples import STRANGER, Examples
+from seenbefore.scoring.fitting import Fit, Fitter
 from seenbefore.scoring.folds import assign_folds
-from seenbefore.scoring.metric import Metric, origin_of
-from seenbefore.scoring.model import Model
+from seenbefore.scoring.model import SCORERS
 from seenbefore.scoring.search import layout_view
 from seenbefore.scoring.tuning import Recipe, Tuner, sample_rows
-from seenbefore.scoring.validation import cross_validate
 from seenbefore.store import catalogue, state
 from seenbefore.store.catalogue import Entry
-from seenbefore.store.state import Fit, Tuning
+from seenbefore.store.state import Tuning
 
 SELF_TUNING_EXAMPLES = 300  # a gallery tuned on more than this is tuned again only when asked
 COPIES = 48
@@ -34,6 +34,13 @@ COPIES = 48
 def outgrown(tuning: Tuning, entries: list[Entry]) -> bool:
     examples, classes = _size(entries)
     return examples >= 2 * tuning.examples or classes >= 2 * tuning.classes
+
+
+def fitted(database: Connection, path: Path) -> tuple[Tuning, Fit]:
+    tuning, fit = state.tuning(database), state.fit(database)
+    if tuning is None or fit is None:
+        raise SeenBeforeError(f"{path} has no classes yet; add some first")
+    return tuning, fit
 
 
 def folds_of(database: Connection, entries: list[Entry]) -> np.ndarray:
@@ -65,15 +72,6 @@ class Sample:
         return Tuning(tuner.tune(toolkit.views, fast), *self.size)
 
 
-def embed(
-    embedder: Embedder, blend: Blend, images: Iterable[bytes | Image.Image]
-) -> Iterator[Embedding]:
-    for outputs in embedder.map(lambda image: embedder(decode(Found(image))), images):
-        with one_blas_thread():
-            embedding = blend.embed(outputs)
-        yield embedding
-
-
 def refresh(database: Connection, progress: Progress, may_tune: bool = False) -> bool:
     """Bring everything derived up to date, inside the caller's transaction. True if it tuned."""
     entries = catalogue.entries(database)
@@ -90,37 +88,41 @@ def refresh(database: Connection, progress: Progress, may_tune: bool = False) ->
         tuning = Sample.read(database).tune(toolkit, state.preferences(database).fast, progress)
         state.put_tuning(database, tuning)
         catalogue.forget_embeddings(database)
-    blend = tuning.recipe.blend
-    embedder = toolkit.embedder(blend)
-    missing = catalogue.unembedded(database)
+    preferences, blend = state.preferences(database), tuning.recipe.blend
+    settings = replace(tuning.recipe.settings, **preferences.scoring)
+    embedder, copies = toolkit.embedder(blend), SCORERS[settings.scorer].copies
+    missing = catalogue.unembedded(database, with_copies=copies > 0)
     files = (file for example in missing for file in catalogue.images(database, [example]).values())
-    embeddings = counted(embed(embedder, blend, files), progress, "Embedding", len(missing))
+    embeddings = counted(embed(embedder, blend, files, copies), progress, "Embedding", len(missing))
     for example, embedding in zip(missing, embeddings, strict=True):
         catalogue.put_embedding(database, example, embedding)
+    if toolkit.custom:
+        catalogue.mark_trained(database, map(as_text, toolkit.custom.trained_on))
     progress("Setting the threshold", 0, None)
-    state.put_fit(database, _fit(database, entries, tuning.recipe, embedder))
+    state.put_fit(
+        database, fitter(database, tuning.recipe, embedder).fit(settings, preferences.goal)
+    )
     return due
 
 
-def _fit(database: Connection, entries: list[Entry], recipe: Recipe, embedder: Embedder) -> Fit:
-    examples = catalogue.embedded(database)
-    validation = cross_validate(examples, folds_of(database, entries), recipe.settings)
-    metric = Metric.fit(examples, recipe.settings.shrinkage, origin_of(examples))
-    model = Model(examples, metric, recipe.settings)
+def fitter(database: Connection, recipe: Recipe, embedder: Embedder) -> Fitter:
+    """It needs the file no more once it is made."""
+    entries, random = catalogue.entries(database), np.random.default_rng(0)
+    own = random.permutation([entry.id for entry in entries if entry.label != STRANGER])
+    files = list(catalogue.images(database, own[:COPIES].tolist()).values())
 
-    def scores(images: list[Image.Image]) -> np.ndarray:
-        queries = Examples.stack(np.zeros(len(images)), embed(embedder, recipe.blend, images))
-        return model.score(queries.vectors, queries.patches).score
+    @cache
+    def altered_copies() -> Examples:
+        images = (altered_copy(decode(Found(file)), random) for file in (files * 8)[:COPIES])
+        return Examples.of_queries(embed(embedder, recipe.blend, images))
 
-    copies = None
-    if needs_copies(validation, int((examples.labels != STRANGER).sum())):
-        random = np.random.default_rng(0)
-        own = random.permutation([entry.id for entry in entries if entry.label != STRANGER])
-        files = list(catalogue.images(database, own[:COPIES].tolist()).values())
-        copies = scores([altered_copy(decode(Found(f)), random) for f in (files * 8)[:COPIES]])
-    goal = state.preferences(database).goal
-    assumed = Assumptions.about(len(model.labels), layout_view(dict(recipe.shares)) is not None)
-    return Fit(metric, calibrate(validation, scores(empty_frames()), copies, goal, assumed))
+    return Fitter(
+        catalogue.embedded(database),
+        folds_of(database, entries),
+        layout_view(dict(recipe.shares)) is not None,
+        Examples.of_queries(embed(embedder, recipe.blend, empty_frames())),
+        altered_copies,
+    )
 
 
 def _size(entries: list[Entry]) -> tuple[int, int]:

@@ -12,6 +12,7 @@ from seenbefore.errors import ImageError
 from seenbefore.images.find import Found
 
 REDUCED_SIDE = 448
+THUMBNAIL_SIDE = 240
 MAX_PIXELS = 160_000_000
 # Pillow reads more, but hands some formats to outside programs (EPS to Ghostscript).
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF", "JPEG2000", "PPM")
@@ -48,6 +49,13 @@ def encode(image: Image.Image) -> bytes:
     file = io.BytesIO()
     lossless = image.width * image.height <= LOSSLESS_PIXELS
     image.save(file, "PNG" if lossless else "JPEG", quality=95, subsampling=0)
+    return file.getvalue()
+
+
+def thumbnail(image: Image.Image) -> bytes:
+    """A small JPEG, to show."""
+    file = io.BytesIO()
+    ImageOps.contain(image, (THUMBNAIL_SIDE, THUMBNAIL_SIDE)).save(file, "JPEG", quality=80)
     return file.getvalue()
 
 

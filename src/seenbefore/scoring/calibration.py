@@ -23,6 +23,12 @@ class Assumptions(NamedTuple):
     look_alikes: float  # the share of unknowns that are closer than other classes are
     scatter: float  # the standard deviation of known images
     copy_credit: float  # the mean of known images, where altered copies are at 1
+    least_accepted: float = LEAST_KNOWN_ACCEPTED
+    trusted_strangers: int = TRUSTED_STRANGERS
+
+    def as_in_the_thesis(self) -> "Assumptions":
+        """Plain balanced accuracy, against the user's strangers if there are any."""
+        return self._replace(look_alikes=0, least_accepted=0.3, trusted_strangers=1)
 
     @classmethod
     def about(cls, classes: int, layouts: bool) -> "Assumptions":
@@ -63,8 +69,8 @@ class Spread:
     def of(cls, scores: np.ndarray, weights: np.ndarray | None = None) -> "Spread":
         weights = np.full(len(scores), 1 / len(scores)) if weights is None else weights
         # Narrower than Silverman's rule, which would fatten the tails that goals depend on.
-        deviation = float(np.sqrt(weights @ (scores - weights @ scores) ** 2)) + 0.1 / len(scores)
-        return cls(scores, weights, 0.3 * deviation * len(scores) ** -0.3)
+        deviation = max(float(np.sqrt(weights @ (scores - weights @ scores) ** 2)), 1e-4)
+        return cls(scores, weights, deviation * (0.3 * len(scores) ** -0.3 + 0.2 / len(scores)))
 
     def below(self, thresholds: np.ndarray | float) -> np.ndarray:
         distances = (np.asarray(thresholds)[..., None] - self.scores) / self.bandwidth
@@ -93,8 +99,8 @@ def calibrate(
     unknown = trusted or imagined
 
     if goal.rate is None:
-        trust = len(strangers) / (len(strangers) + TRUSTED_STRANGERS)
-        threshold = _balanced(known, imagined, assumed.look_alikes, real, trust)
+        trust = len(strangers) / (len(strangers) + assumed.trusted_strangers)
+        threshold = _balanced(known, imagined, assumed, real, trust)
         # Empty frames that score as high as examples do are one of the user's classes.
         stray = empty_frames[empty_frames < known.quantile(1 - LEAST_KNOWN_ACCEPTED)]
         threshold = max(threshold, stray.max(initial=-np.inf) + known.bandwidth)
@@ -137,14 +143,15 @@ def _spread(trials: Trials) -> Spread:
 
 
 def _balanced(
-    known: Spread, imagined: Spread, share: float, real: Spread | None, trust: float
+    known: Spread, imagined: Spread, assumed: Assumptions, real: Spread | None, trust: float
 ) -> float:
     """The threshold with the best mean of known accepted and unknown rejected.
 
-    Real strangers come closer than a gallery's classes come to each other, so a `share` of the
+    Real strangers come closer than a gallery's classes come to each other, so a share of the
     imagined ones are look-alikes, scoring anywhere between a stranger and a known image.
     """
-    thresholds = np.linspace(known.quantile(0.001), known.quantile(1 - LEAST_KNOWN_ACCEPTED), 256)
+    share, highest = assumed.look_alikes, known.quantile(1 - assumed.least_accepted)
+    thresholds = np.linspace(known.quantile(0.001), highest, 256)
     far, near = imagined.quantile(QUANTILES)[:, None], known.quantile(QUANTILES)
     gaps = np.maximum(near - far, 1e-6)
     look_alikes = ((thresholds[:, None, None] - far) / gaps).clip(0, 1).mean(axis=(1, 2))

@@ -18,6 +18,7 @@ SLACK = 2  # patches
 COMPARED_EXAMPLES = 5
 WORST_SHARE = 0.05  # of the blocks
 LONE_EXPECTATION = 0.7  # for a class of one example
+LONE_TRUST = 2 / 3  # since that expectation is a guess
 CACHED_PAIRS = 50_000
 
 
@@ -40,7 +41,9 @@ class DetailCheck:
         for _ in range(2):
             blocks = ((blocks[1:] + blocks[:-1]) / 2 if len(blocks) > 1 else blocks).T
         worst = max(1, round(WORST_SHARE * blocks.size))
-        return float(np.sort(blocks, axis=None)[-worst:].mean())
+        return float(np.sort(blocks, axis=None)[-worst:].mean()) * (
+            1 if examples[1:] else LONE_TRUST
+        )
 
 
 def _match(query: np.ndarray, examples: np.ndarray) -> np.ndarray:

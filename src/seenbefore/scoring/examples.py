@@ -17,19 +17,34 @@ class Examples:
     labels: np.ndarray  # (n,)
     vectors: np.ndarray  # (n, width)
     patches: np.ndarray | None = None  # (n, rows, columns, channels)
+    lengths: np.ndarray | None = None  # (n,)
+    copies: np.ndarray | None = None  # (n, copies, width), raw
 
     @classmethod
     def stack(cls, labels: np.ndarray, embeddings: Iterable[Embedding]) -> "Examples":
-        vectors, patches = zip(*embeddings, strict=True)
-        kept = None if patches[0] is None else np.stack(patches)
-        return cls(labels, np.stack(vectors, dtype=np.float32), kept)
+        vectors, *rest = zip(*embeddings, strict=True)
+        kept = (None if any(each is None for each in part) else np.stack(part) for part in rest)
+        return cls(labels, np.stack(vectors, dtype=np.float32), *kept)
+
+    @classmethod
+    def of_queries(cls, embeddings: Iterable[Embedding]) -> "Examples":
+        listed = list(embeddings)
+        return cls.stack(np.zeros(len(listed), int), listed)
+
+    @property
+    def raw(self) -> np.ndarray:
+        """The vectors before they were normalised."""
+        if self.lengths is None:
+            return self.vectors
+        return self.vectors * self.lengths[:, None].astype(np.float32)
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Examples":
-        patches = None if self.patches is None else self.patches[rows]
-        return Examples(self.labels[rows], self.vectors[rows], patches)
+        rest = (self.patches, self.lengths, self.copies)
+        kept = (None if part is None else part[rows] for part in rest)
+        return Examples(self.labels[rows], self.vectors[rows], *kept)
 
 
 def places(labels: np.ndarray) -> np.ndarray:

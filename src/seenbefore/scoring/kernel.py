@@ -9,7 +9,7 @@ examples every score falls to 0. Nothing is fitted ahead of the query.
 
 import numpy as np
 
-from seenbefore.scoring.protocol import Queries, References
+from seenbefore.scoring.protocol import Queries, References, Scorer, Settings
 
 NEIGHBOURS = 32
 SHARPNESS = 3.0
@@ -19,12 +19,13 @@ TIE_BREAK = 0.02  # orders the classes that have no example among the neighbours
 SHORTEST = 0.8  # a query at the origin has no direction, and must gain nothing from that
 
 
-class KernelScorer:
+class KernelScorer(Scorer):
     description = "kernel regression on the nearest examples"
-    span = 2.0
+    learnt_metric = True
+    detail_weight = 2.0
 
-    def __init__(self, references: References) -> None:
-        self._references = references
+    def __init__(self, references: References, settings: Settings) -> None:
+        super().__init__(references, settings)
         # n examples with kernel r among them give a further one n r / (1 + (n - 1) r) at most.
         # Without this, a large class outbids small ones and draws in strangers.
         sizes = np.minimum(references.counts, NEIGHBOURS)

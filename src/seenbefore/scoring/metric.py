@@ -47,6 +47,12 @@ class Metric:
             )
         return cls(origin, np.ascontiguousarray(axes), np.ascontiguousarray(effects))
 
+    @classmethod
+    def plain(cls, width: int) -> "Metric":
+        """Changes nothing."""
+        nothing = np.zeros((0, width), np.float32)
+        return cls(np.zeros(width, np.float32), nothing, nothing)
+
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
         centred = vectors - self.origin
         centred += centred @ self.axes.T @ self.effects

@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from seenbefore.arrays import softmax
+from seenbefore.scoring import gaussian, neighbours
+from seenbefore.scoring.cosine import CosineScorer
 from seenbefore.scoring.detail import COMPARED_EXAMPLES, DetailCheck
 from seenbefore.scoring.examples import STRANGER, Examples
 from seenbefore.scoring.kernel import KernelScorer
@@ -11,13 +14,24 @@ from seenbefore.scoring.metric import Metric
 from seenbefore.scoring.protocol import References, Scorer, Settings
 from seenbefore.scoring.prototype import PrototypeScorer
 
-SCORERS: dict[str, type[Scorer]] = {"kernel": KernelScorer, "prototype": PrototypeScorer}
+SCORERS: dict[str, type[Scorer]] = {
+    "kernel": KernelScorer,
+    "prototype": PrototypeScorer,
+    "cosine": CosineScorer,
+    "gaussian-spherical": gaussian.SphericalGaussianScorer,
+    "gaussian-diagonal": gaussian.DiagonalGaussianScorer,
+    "gaussian-full": gaussian.FullGaussianScorer,
+    "knn-cosine": neighbours.CosineNeighbourScorer,
+    "knn-euclidean": neighbours.EuclideanNeighbourScorer,
+    "knn-manhattan": neighbours.ManhattanNeighbourScorer,
+}
 CHECKED_CLASSES = 3
 CHECKED_GAP = 0.15  # the check seldom closes a wider gap to the best class
 
 
 class Scores(NamedTuple):
-    classes: np.ndarray  # (q, classes), in the order of `Model.labels`
+    similarities: np.ndarray  # (q, classes), in the order of `Model.labels`; they rank the classes
+    classes: np.ndarray  # the same on the threshold's scale: nearness or confidence
     best: np.ndarray  # (q,) the label of the best class
     score: np.ndarray  # (q,) how surely the query is known
     example: np.ndarray  # (q,) the row of that class's nearest example
@@ -26,23 +40,46 @@ class Scores(NamedTuple):
 class Model:
     def __init__(self, examples: Examples, metric: Metric, settings: Settings) -> None:
         labels, numbers = np.unique(examples.labels, return_inverse=True)
-        self._metric = metric
-        self._references = References(metric(examples.vectors), numbers)
-        self._scorer = SCORERS[settings.scorer](self._references)
-        self._detail = None if examples.patches is None else DetailCheck(examples.patches)
+        kind = SCORERS[settings.scorer]
+        self.metric = metric
+        self._settings = settings
+        copies = examples.copies if kind.copies else None
+        self._references = References(self._points(examples), numbers, copies)
+        self._scorer = kind(self._references, settings)
+        patches = examples.patches if kind.detail_weight else None
+        self._detail = None if patches is None else DetailCheck(patches)
         self._first = int(labels[0] == STRANGER)  # strangers compete, but are never the answer
         self.labels: np.ndarray = labels[self._first :]
 
-    def score(self, vectors: np.ndarray, patches: np.ndarray | None = None) -> Scores:
-        queries = self._references.compare(self._metric(vectors))
-        scores = self._scorer(queries)[:, self._first :]
-        if self._detail and patches is not None:
-            for row, cosines, query in zip(scores, queries.cosines, patches, strict=True):
-                row -= self._scorer.span * self._penalties(self._detail, row, cosines, query)
-        best = scores.argmax(axis=1)
+    @classmethod
+    def fit(cls, examples: Examples, settings: Settings, origin: np.ndarray) -> "Model":
+        if SCORERS[settings.scorer].learnt_metric:
+            return cls(examples, Metric.fit(examples, settings.shrinkage, origin), settings)
+        return cls(examples, Metric.plain(len(origin)), settings)
+
+    def score(self, embedded: Examples) -> Scores:
+        queries = self._references.compare(self._points(embedded))
+        everyone = self._scorer(queries)
+        similarities = everyone[:, self._first :]
+        if self._detail and embedded.patches is not None:
+            for row, cosines, query in zip(
+                similarities, queries.cosines, embedded.patches, strict=True
+            ):
+                row -= self._scorer.detail_weight * self._penalties(
+                    self._detail, row, cosines, query
+                )
+        if self._settings.reject_by == "confidence":
+            scores = softmax(self._settings.scale * similarities)
+        else:
+            scores = self._scorer.nearness(everyone)[:, self._first :]
+        best = similarities.argmax(axis=1)
         of_best = self._references.labels == best[:, None] + self._first
         example = np.where(of_best, queries.cosines, -np.inf).argmax(axis=1)
-        return Scores(scores, self.labels[best], scores.max(axis=1), example)
+        return Scores(similarities, scores, self.labels[best], scores.max(axis=1), example)
+
+    def _points(self, embedded: Examples) -> np.ndarray:
+        learnt = SCORERS[self._settings.scorer].learnt_metric
+        return self.metric(embedded.vectors) if learnt else embedded.raw
 
     def _penalties(
         self, detail: DetailCheck, scores: np.ndarray, cosines: np.ndarray, query: np.ndarray

@@ -1,34 +1,47 @@
 """What every scorer is given and gives back."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from functools import cached_property
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from seenbefore.arrays import unit
 
+Rejection = Literal["distance", "confidence"]
+
 
 @dataclass(frozen=True)
 class Settings:
     scorer: str = "kernel"
-    shrinkage: float = 0.01
+    shrinkage: float = 0.01  # of the learnt metric
+    neighbours: int = 3  # for the knn scorers
+    reject_by: Rejection = "distance"
+    scale: float = 16.0  # of the similarities, in a confidence
 
 
 class Queries(NamedTuple):
-    points: np.ndarray  # (q, width), in the gallery's metric
+    points: np.ndarray  # (q, width), in the scorer's space
     cosines: np.ndarray  # (q, n), to each example
     best: np.ndarray  # (q, classes), the highest of those in each class
 
 
 class References:
-    """The examples in the gallery's metric. Classes are numbered from 0, in the rows' order."""
+    """The examples in the scorer's space. Classes are numbered from 0, in the rows' order."""
 
-    def __init__(self, points: np.ndarray, labels: np.ndarray) -> None:
+    def __init__(
+        self, points: np.ndarray, labels: np.ndarray, copies: np.ndarray | None = None
+    ) -> None:
         self.lengths = np.linalg.norm(points, axis=1)
         self.directions = unit(points)
         self.labels = labels
+        self.copies = copies  # (n, copies, width)
         self.counts = np.bincount(labels)
         self.starts = np.cumsum(self.counts) - self.counts
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        return self.directions * self.lengths[:, None]
 
     def compare(self, points: np.ndarray) -> Queries:
         cosines = unit(points) @ self.directions.T
@@ -37,12 +50,29 @@ class References:
     def rows(self, label: int) -> slice:
         return slice(self.starts[label], self.starts[label] + self.counts[label])
 
+    def samples(self, label: int) -> np.ndarray:
+        """A class's examples and their copies."""
+        rows = self.rows(label)
+        copies = () if self.copies is None else self.copies[rows]
+        return np.vstack([self.points[rows], *copies])
 
-class Scorer(Protocol):
-    description: str
-    span: float  # the range of its scores, against that of a cosine; scales the detail check
 
-    def __init__(self, references: References) -> None: ...
+class Scorer:
+    """The one protocol. By default a scorer works on the raw, unnormalised embeddings."""
+
+    description: ClassVar[str]
+    learnt_metric: ClassVar[bool] = False
+    copies: ClassVar[int] = 0  # augmented copies that it wants of each example
+    detail_weight: ClassVar[float] = 0  # how far the detail check moves its scores
+
+    def __init__(self, references: References, settings: Settings) -> None:
+        self._references = references
+        self._settings = settings
 
     def __call__(self, queries: Queries) -> np.ndarray:
-        """(q, classes); higher means more surely of that class."""
+        """Similarities (q, classes); the highest names the class."""
+        raise NotImplementedError
+
+    def nearness(self, similarities: np.ndarray) -> np.ndarray:
+        """What rejection by distance looks at; higher is nearer."""
+        return similarities

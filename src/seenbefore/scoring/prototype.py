@@ -6,16 +6,17 @@ score(class) = 0.7 cos(query, centre) + 0.3 max over its examples of cos(query, 
 import numpy as np
 
 from seenbefore.arrays import class_means, unit
-from seenbefore.scoring.protocol import Queries, References
+from seenbefore.scoring.protocol import Queries, References, Scorer, Settings
 
 CENTRE_SHARE = 0.7
 
 
-class PrototypeScorer:
+class PrototypeScorer(Scorer):
     description = "cosine to each class's centre and nearest example"
-    span = 1.0
+    learnt_metric = True
+    detail_weight = 1.5
 
-    def __init__(self, references: References) -> None:
+    def __init__(self, references: References, settings: Settings) -> None:
         self._centres = unit(class_means(references.directions, references.labels))
 
     def __call__(self, queries: Queries) -> np.ndarray:

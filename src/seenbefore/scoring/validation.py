@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from seenbefore.scoring.examples import STRANGER, Examples, places
-from seenbefore.scoring.folds import FOLDS
-from seenbefore.scoring.metric import Metric, origin_of
+from seenbefore.scoring.folds import FOLDS, NEVER
+from seenbefore.scoring.metric import origin_of
 from seenbefore.scoring.model import Model, Scores
 from seenbefore.scoring.protocol import Settings
 
@@ -55,41 +55,43 @@ class Validation:
         return float((known.weights * known.right) @ np.mean(wins, axis=0))
 
 
+def example_folds(labels: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """Strangers need no classmates left, so even a lone one can be hidden."""
+    return np.where(labels == STRANGER, folds.clip(0), folds)
+
+
+def class_folds(labels: np.ndarray) -> np.ndarray:
+    """Folds that each hide whole classes; none if that would leave no class."""
+    classes = np.unique(labels[labels != STRANGER])
+    dealt = np.random.default_rng(0).permutation(len(classes)) % FOLDS
+    hideable = (labels != STRANGER) & (len(classes) > 1)
+    return np.where(hideable, dealt[np.searchsorted(classes, labels)], NEVER)
+
+
 def cross_validate(examples: Examples, folds: np.ndarray, settings: Settings) -> Validation:
     """Each fold gets a metric and a scorer that never saw what it hides."""
-    labels = examples.labels
-    stranger = labels == STRANGER
-    classes = np.unique(labels[~stranger])
-    class_folds = np.random.default_rng(0).permutation(len(classes)) % FOLDS
-    by_class = np.where(stranger, -1, class_folds[np.searchsorted(classes, labels)])
-    if len(classes) == 1:
-        by_class[:] = -1
-    # Strangers need no classmates left, so even a lone one can be hidden.
-    by_example = np.where(stranger, folds.clip(0), folds)
-    tried = _trials(examples, by_example, settings)
+    tried = _trials(examples, example_folds(examples.labels, folds), settings)
     own = tried.labels == STRANGER
     known, strangers = (
         Trials(tried.labels[rows], tried.scores[rows], tried.right[rows]) for rows in (~own, own)
     )
-    return Validation(known, _trials(examples, by_class, settings), strangers)
+    return Validation(known, _trials(examples, class_folds(examples.labels), settings), strangers)
 
 
 def held_out(
     examples: Examples, folds: np.ndarray, settings: Settings, most: int
-) -> Iterator[tuple[np.ndarray, Model, Scores]]:
-    """For each fold: up to `most` of its rows, the model without it, and those rows' scores."""
+) -> Iterator[tuple[np.ndarray, Scores]]:
+    """For each fold: up to `most` of its rows, and their scores from a model without the fold."""
     origin = origin_of(examples)  # shared, so that every fold scores on the gallery's scale
     for fold in np.unique(folds[folds >= 0]):
         shown, rows = examples[folds != fold], np.flatnonzero(folds == fold)
         rows = rows[np.argsort(places(examples.labels[rows]), kind="stable")[:most]]
-        model = Model(shown, Metric.fit(shown, settings.shrinkage, origin), settings)
-        queries = examples[rows]
-        yield rows, model, model.score(queries.vectors, queries.patches)
+        yield rows, Model.fit(shown, settings, origin).score(examples[rows])
 
 
 def _trials(examples: Examples, folds: np.ndarray, settings: Settings) -> Trials:
     rows, scores, best = np.zeros(0, int), np.zeros(0), np.zeros(0, int)
-    for hidden, _, scored in held_out(examples, folds, settings, ENOUGH_QUERIES):
+    for hidden, scored in held_out(examples, folds, settings, ENOUGH_QUERIES):
         rows, scores = np.r_[rows, hidden], np.r_[scores, scored.score]
         best = np.r_[best, scored.best]
         if len(rows) >= ENOUGH_QUERIES:

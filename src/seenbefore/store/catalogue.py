@@ -73,7 +73,7 @@ def ensure_class(database: Connection, name: str) -> int:
 
 def put_class(database: Connection, class_id: int, row: Class) -> None:
     database.execute(
-        """INSERT INTO classes VALUES (?, ?, ?)
+        """INSERT INTO classes (id, name, group_name) VALUES (?, ?, ?)
         ON CONFLICT (id) DO UPDATE SET name = excluded.name, group_name = excluded.group_name""",
         [class_id, *row],
     )
@@ -103,15 +103,24 @@ def delete_examples(database: Connection, examples: Iterable[int]) -> None:
     _drop_empty_classes(database)
 
 
-def unembedded(database: Connection) -> list[int]:
-    query = "SELECT id FROM examples WHERE id NOT IN (SELECT example_id FROM embeddings)"
-    return [row[0] for row in database.execute(query)]
+def unembedded(database: Connection, with_copies: bool = False) -> list[int]:
+    query = """SELECT id FROM examples WHERE id NOT IN (
+        SELECT example_id FROM embeddings WHERE NOT ? OR copies IS NOT NULL)"""
+    return [row[0] for row in database.execute(query, [with_copies])]
 
 
 def put_embedding(database: Connection, example: int, embedding: Embedding) -> None:
-    patches = None if embedding.patches is None else _with_shape(embedding.patches)
-    vector = embedding.vector.astype("<f2").tobytes()
-    database.execute("INSERT INTO embeddings VALUES (?, ?, ?)", [example, vector, patches])
+    vector, patches, length, copies = embedding
+    database.execute(
+        "REPLACE INTO embeddings VALUES (?, ?, ?, ?, ?)",
+        [
+            example,
+            vector.astype("<f2").tobytes(),
+            None if patches is None else _with_shape(patches),
+            length,
+            None if copies is None else copies.astype("<f4").tobytes(),
+        ],
+    )
 
 
 def forget_embeddings(database: Connection) -> None:
@@ -121,14 +130,38 @@ def forget_embeddings(database: Connection) -> None:
 def embedded(database: Connection) -> Examples:
     """In the order of `entries`."""
     rows = database.execute(
-        f"""SELECT coalesce(class_id, ?), vector, patches FROM examples
+        f"""SELECT coalesce(class_id, ?), vector, patches, length, copies FROM examples
         JOIN embeddings ON example_id = id {_IN_ORDER}""",
         [STRANGER],
     ).fetchall()
-    return Examples.stack(
-        np.array([row[0] for row in rows]),
-        (Embedding(np.frombuffer(row[1], "<f2"), row[2] and _from_shape(row[2])) for row in rows),
-    )
+
+    def unpacked(
+        vector: bytes, patches: bytes | None, length: float, copies: bytes | None
+    ) -> Embedding:
+        values = np.frombuffer(vector, "<f2")
+        return Embedding(
+            values,
+            _from_shape(patches) if patches else None,
+            length,
+            np.frombuffer(copies, "<f4").reshape(-1, len(values)) if copies else None,
+        )
+
+    return Examples.stack(np.array([row[0] for row in rows]), (unpacked(*row[1:]) for row in rows))
+
+
+def digests(database: Connection) -> dict[bytes, int]:
+    return dict(database.execute("SELECT digest, id FROM examples"))
+
+
+def mark_trained(database: Connection, names: Iterable[str], anew: bool = False) -> None:
+    """Record that the encoder was trained on these classes; the mark outlives a rename."""
+    if anew:
+        database.execute("UPDATE classes SET trained = 0")
+    database.executemany("UPDATE classes SET trained = 1 WHERE name = ?", [[n] for n in names])
+
+
+def trained(database: Connection) -> list[int]:
+    return [row[0] for row in database.execute("SELECT id FROM classes WHERE trained")]
 
 
 def _with_shape(patches: np.ndarray) -> bytes:

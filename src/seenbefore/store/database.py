@@ -22,7 +22,8 @@ CACHE_KIB = (
 SCHEMA = (
     "CREATE TABLE state (key TEXT PRIMARY KEY, value BLOB NOT NULL)",
     """CREATE TABLE classes (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, group_name TEXT)""",
+        id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, group_name TEXT,
+        trained INTEGER NOT NULL DEFAULT 0)""",
     """CREATE TABLE examples (
         id INTEGER PRIMARY KEY AUTOINCREMENT, class_id INTEGER REFERENCES classes,
         name TEXT NOT NULL, source TEXT NOT NULL, digest BLOB NOT NULL UNIQUE,
@@ -33,7 +34,7 @@ SCHEMA = (
         file BLOB NOT NULL)""",
     """CREATE TABLE embeddings (
         example_id INTEGER PRIMARY KEY REFERENCES examples ON DELETE CASCADE,
-        vector BLOB NOT NULL, patches BLOB)""",
+        vector BLOB NOT NULL, patches BLOB, length REAL NOT NULL, copies BLOB)""",
     """CREATE TABLE history (
         id INTEGER PRIMARY KEY, description TEXT NOT NULL, reversal TEXT NOT NULL, tuning BLOB)""",
     f"PRAGMA application_id = {APPLICATION_ID}",

@@ -13,6 +13,7 @@ from seenbefore.encoders.embedder import Blend
 from seenbefore.encoders.pooling import Basis
 from seenbefore.encoders.spec import Shape, View
 from seenbefore.scoring.calibration import Calibration, Goal
+from seenbefore.scoring.fitting import Fit
 from seenbefore.scoring.metric import Metric
 from seenbefore.scoring.protocol import Settings
 from seenbefore.scoring.tuning import Recipe
@@ -25,6 +26,7 @@ class Preferences:
     encoder: str = AUTOMATIC
     fast: bool = False
     goal: Goal = field(default_factory=Goal)
+    scoring: dict[str, Any] = field(default_factory=dict)  # the `Settings` that the user has set
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,6 @@ class Tuning:
     recipe: Recipe
     examples: int  # the gallery's size when the recipe was chosen
     classes: int
-
-
-@dataclass(frozen=True)
-class Fit:
-    metric: Metric
-    calibration: Calibration
 
 
 def get(database: Connection, key: str) -> bytes | None:
@@ -56,7 +52,7 @@ def preferences(database: Connection) -> Preferences:
     if (blob := get(database, "preferences")) is None:
         return Preferences()
     facts = _unpack(blob)[0]
-    return Preferences(facts["encoder"], facts["fast"], Goal(**facts["goal"]))
+    return Preferences(facts["encoder"], facts["fast"], Goal(**facts["goal"]), facts["scoring"])
 
 
 def put_preferences(database: Connection, chosen: Preferences) -> None:
@@ -109,11 +105,12 @@ def fit(database: Connection) -> Fit | None:
     if (blob := get(database, "fit")) is None:
         return None
     facts, arrays = _unpack(blob)
-    return Fit(Metric(**arrays), Calibration(**facts))
+    return Fit(Settings(**facts["settings"]), Metric(**arrays), Calibration(**facts["calibration"]))
 
 
 def put_fit(database: Connection, fitted: Fit) -> None:
-    put(database, "fit", _pack(asdict(fitted.calibration), **vars(fitted.metric)))
+    facts = {"settings": asdict(fitted.settings), "calibration": asdict(fitted.calibration)}
+    put(database, "fit", _pack(facts, **vars(fitted.metric)))
 
 
 def custom_encoder(database: Connection) -> CustomEncoder | None:

@@ -1,0 +1,58 @@
+"""An evaluation, as lines for a terminal."""
+
+import textwrap
+from collections.abc import Sequence
+
+from seenbefore.cli.summaries import WIDTH
+from seenbefore.evaluation.result import Evaluation
+from seenbefore.wording import figure
+
+
+def evaluation_lines(evaluation: Evaluation) -> list[str]:
+    blocks = [textwrap.wrap(str(evaluation), WIDTH, break_on_hyphens=False)]
+    if headline := evaluation.headline:
+        rows = [
+            (name, figure(each.value), f"{figure(each.low)} to {figure(each.high)}")
+            for name, each in headline.items()
+        ]
+        blocks.append(_table(("", "", "95% interval"), rows))
+    if evaluation.naming:
+        header = ("classes", "images", "mean accuracy", "top 3", "group accuracy", "mAP")
+        subsets = [
+            (
+                name,
+                f"{n.queries:,}",
+                *map(
+                    figure,
+                    (
+                        n.mean_accuracy.value,
+                        n.top.get(3),
+                        n.group_accuracy,
+                        n.mean_average_precision,
+                    ),
+                ),
+            )
+            for name, n in evaluation.naming.items()
+        ]
+        blocks.append(_table(header, subsets))
+    if evaluation.comparison:
+        titles = ("", "accuracy", "AUROC", "OSCR", "balanced", "final answers, by McNemar's test")
+        contenders = [
+            (
+                c.name,
+                *map(figure, (c.accuracy, c.auroc, c.oscr, c.balanced_accuracy)),
+                str(c.answers or ""),
+            )
+            for c in evaluation.comparison
+        ]
+        blocks.append(_table(titles, contenders))
+    blocks += [textwrap.wrap(note, WIDTH) for note in evaluation.notes]
+    return [line for block in blocks for line in ("", *block)][1:]
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    first, *widths = (max(map(len, column)) for column in zip(header, *rows, strict=True))
+    return [
+        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
+        for name, *cells in (header, *rows)
+    ]

@@ -1,0 +1,74 @@
+"""What a gallery answered for labelled queries: test images, or its own examples held out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from seenbefore.scoring.examples import STRANGER, Examples
+from seenbefore.scoring.fitting import Fit
+from seenbefore.scoring.model import Scores
+from seenbefore.scoring.validation import class_folds, example_folds, held_out
+
+QUERIES_AT_ONCE = 256
+MOST_HELD_OUT = 1000  # in each fold
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Classes are columns: places in the gallery's sorted labels. Unknown queries have truth -1."""
+
+    threshold: float
+    query: np.ndarray  # (q,) its row among the test images, or among the examples
+    truth: np.ndarray  # (q,)
+    best: np.ndarray  # (q,)
+    score: np.ndarray  # (q,)
+    example: np.ndarray  # (q,) the row of the nearest example of the best class
+    similarities: np.ndarray  # (known queries, classes)
+    class_scores: np.ndarray  # (known queries, classes)
+
+    @property
+    def known(self) -> np.ndarray:
+        return self.truth >= 0
+
+    @property
+    def named(self) -> np.ndarray:
+        """Whether the best class is right, whatever the threshold."""
+        return self.best == self.truth
+
+    @property
+    def accepted(self) -> np.ndarray:
+        return self.score >= self.threshold
+
+    @property
+    def right(self) -> np.ndarray:
+        """Whether the final answer, a class or unknown, is right."""
+        return np.where(self.known, self.named & self.accepted, ~self.accepted)
+
+
+def outcomes_of(examples: Examples, folds: np.ndarray, fit: Fit, test: Examples | None) -> Outcomes:
+    """With no `test`, each example is a known query in one fold and an unknown one in another."""
+    classes = np.unique(examples.labels[examples.labels != STRANGER])
+    nothing, no_rows = np.zeros(0, int), np.zeros((0, len(classes)), np.float32)
+    parts = [(nothing, nothing, nothing, np.zeros(0), nothing, no_rows, no_rows)]
+
+    def keep(rows: np.ndarray, labels: np.ndarray, scores: Scores, shown: np.ndarray) -> None:
+        known = labels != STRANGER
+        truth = np.where(known, np.searchsorted(classes, labels), -1)
+        best = np.searchsorted(classes, scores.best)
+        by_class = [each[known] if known.any() else no_rows for each in scores[:2]]
+        parts.append((rows, truth, best, scores.score, shown[scores.example], *by_class))  # type: ignore[arg-type]
+
+    if test is not None:
+        model, everyone = fit.model(examples), np.arange(len(examples))
+        for start in range(0, len(test), QUERIES_AT_ONCE):
+            rows = np.arange(start, min(start + QUERIES_AT_ONCE, len(test)))
+            keep(rows, test.labels[rows], model.score(test[rows]), everyone)
+    else:
+        for split, truths in (
+            (example_folds(examples.labels, folds), examples.labels),
+            (class_folds(examples.labels), np.full(len(examples), STRANGER)),
+        ):
+            for rows, scores in held_out(examples, split, fit.settings, MOST_HELD_OUT):
+                keep(rows, truths[rows], scores, np.flatnonzero(split != split[rows[0]]))
+    columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
+    return Outcomes(fit.calibration.threshold, *columns)

@@ -1,0 +1,27 @@
+"""Fill the report's template."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from seenbefore.evaluation.report import charts
+from seenbefore.evaluation.result import Evaluation
+from seenbefore.wording import figure
+
+LISTED_ROWS = 1000  # the JSON has them all
+
+
+def render(evaluation: Evaluation) -> str:
+    templates = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {
+        "percent": figure,
+        "number": lambda value: figure(value, ".3g"),
+        "jpeg": lambda content: charts.data_address("image/jpeg", content),
+    }
+    with charts.styled():
+        page = templates.get_template("report.html")
+        return page.render(e=evaluation, charts=charts, most=LISTED_ROWS)

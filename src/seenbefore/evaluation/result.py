@@ -1,0 +1,112 @@
+"""An evaluation: its figures, what they mean in plain words, and ways to save it."""
+
+import json
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from seenbefore.evaluation.atlas import Place
+from seenbefore.evaluation.comparison import Contender
+from seenbefore.evaluation.geometry import Geometry
+from seenbefore.evaluation.intervals import Estimate
+from seenbefore.evaluation.learning import ClassResult
+from seenbefore.evaluation.mistakes import Mistakes
+from seenbefore.evaluation.naming import Naming
+from seenbefore.evaluation.rejection import Rejection
+from seenbefore.extras import require
+from seenbefore.files import check_output, written_whole
+from seenbefore.wording import count, listing
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    gallery: str
+    revision: int
+    method: str  # what the gallery chose
+    test_folder: str | None  # None: the examples were cross-validated
+    naming: dict[str, Naming]  # by subset of classes; "all" is there if any query is known
+    rejection: Rejection | None
+    geometry: dict[str, Geometry]  # "all", or "trained" and "added"
+    map: list[Place]
+    trained: list[str] | None  # the classes that the encoder was trained on, if it says
+    classes: list[ClassResult]  # those most in need of examples first
+    learning_curve: dict[int, float]  # accuracy by the most examples a class has
+    mistakes: Mistakes
+    comparison: list[Contender]  # the gallery itself first; empty unless asked for
+    duplicates: dict[str, str]  # each test image that was left out, and the example it repeats
+    failed: dict[str, str]  # each test image that could not be used, and why
+    notes: list[str]  # what is missing or doubtful, and why
+
+    @property
+    def headline(self) -> dict[str, Estimate]:
+        figures: dict[str, Estimate | None] = {}
+        if naming := self.naming.get("all"):
+            figures |= {"accuracy": naming.accuracy, "mean accuracy": naming.mean_accuracy}
+        if rejection := self.rejection:
+            figures["known accepted"] = rejection.known_accepted
+            figures["unknown rejected"] = rejection.unknown_rejected
+            if separation := rejection.separation:
+                figures["balanced accuracy"] = separation.balanced_accuracy
+                figures |= {"AUROC": separation.auroc, "OSCR": separation.oscr}
+                figures["false accepts at 95% recall"] = separation.false_accepts_at_95
+        return {name: figure for name, figure in figures.items() if figure}
+
+    @property
+    def summary(self) -> list[str]:
+        """Up to four plain sentences."""
+        rejection, sentences = self.rejection, []
+        if rejection is None:
+            return ["There were no images to test on, so only the shape of the classes is given."]
+        row = next(row for row in rejection.thresholds if row.current)
+        if rejection.known:
+            kind = "known test image" if self.test_folder else "held-out example"
+            sentences.append(
+                f"Of {count(rejection.known, kind)}, {row.right:.0%} were named right, "
+                f"{row.wrong:.0%} wrongly, and {row.rejected:.0%} were called unknown."
+            )
+        if rejection.unknown:
+            kind = "of classes that it lacks" if self.test_folder else "whose class was hidden"
+            sentences.append(
+                f"Of {count(rejection.unknown, 'image')} {kind}, "
+                f"{row.unknown_rejected:.0%} were rightly called unknown."
+            )
+        if self.mistakes.confused:
+            worst = self.mistakes.confused[0]
+            sentences.append(
+                f"The most common mix-up is {worst.query.label!r} taken for "
+                f"{worst.example.label!r} ({count(worst.times, 'time')})."
+            )
+        if weak := [c.label for c in self.classes[:3] if c.right is not None and c.right < 1]:
+            sentences.append(f"New examples would help most for {listing(weak)}.")
+        elif rejection.known:
+            sentences.append("No class that was tested needs more examples.")
+        return sentences
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data, without the pictures."""
+        plain = asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if k != "jpeg"})
+        return {"summary": self.summary} | plain
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), allow_nan=False)
+
+    def write_json(self, path: str | os.PathLike[str]) -> None:
+        _write(Path(path), ".json", self.to_json() + "\n")
+
+    def write_report(self, path: str | os.PathLike[str]) -> None:
+        """One HTML file that opens offline. Needs the extra `report`."""
+        require("report")
+        from seenbefore.evaluation.report.page import render
+
+        _write(Path(path), ".html", render(self))
+
+    def __str__(self) -> str:
+        return " ".join(self.summary)
+
+
+def _write(path: Path, suffix: str, text: str) -> None:
+    check_output(path, suffix)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with written_whole(path) as partial:
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace")

@@ -1,0 +1,14 @@
+"""Optional parts, and what to say when one is not installed."""
+
+from importlib.util import find_spec
+
+from seenbefore.errors import SeenBeforeError
+
+MODULES = {"report": ("jinja2", "matplotlib")}
+
+
+def require(extra: str) -> None:
+    if not all(map(find_spec, MODULES[extra])):
+        raise SeenBeforeError(
+            f"this needs the extra {extra!r}; in seenbefore's folder, run: pip install '.[{extra}]'"
+        )

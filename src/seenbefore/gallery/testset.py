@@ -1,0 +1,82 @@
+"""A folder of labelled test images, embedded for one or more galleries."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from seenbefore.arrays import unit
+from seenbefore.encoders.embedder import Embedding, Outputs
+from seenbefore.errors import ImageError, SeenBeforeError
+from seenbefore.gallery.labelling import Labelled, by_folder, groups_in
+from seenbefore.gallery.results import Example
+from seenbefore.gallery.selection import full_name
+from seenbefore.gallery.snapshot import Snapshot
+from seenbefore.images import likeness
+from seenbefore.images.decode import decode
+from seenbefore.images.find import Finder
+from seenbefore.parallel import one_blas_thread
+from seenbefore.progress import Progress, counted
+from seenbefore.scoring.examples import Examples
+
+# Stricter than for folds: a fixed camera takes many different pictures with one sketch.
+SAME_SKETCH, SAME_EMBEDDING = 0.995, 0.93
+
+
+@dataclass
+class TestSet:
+    """Images that any of the galleries has as an example are left out for all of them."""
+
+    images: list[Labelled] = field(default_factory=list)
+    embedded: list[Examples] = field(default_factory=list)  # for each gallery, with its labels
+    duplicates: dict[str, str] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, folder: Path, galleries: list[Snapshot], progress: Progress) -> "TestSet":
+        if not folder.is_dir():
+            raise SeenBeforeError(
+                f"{folder} is not a folder; give one with a subfolder for each class"
+            )
+        images, problems = by_folder(list(Finder().find(folder)), groups_in([folder]))
+        test = cls(failed=dict(problems))
+        rows: list[list[Embedding]] = []
+
+        def look(each: Labelled) -> tuple[bytes, bytes, list[Outputs]] | ImageError:
+            try:
+                image = decode(each.found)
+            except ImageError as error:
+                return error
+            outputs = [gallery.embedder(image) for gallery in galleries]
+            return likeness.digest(image), likeness.sketch(image), outputs
+
+        looks = counted(galleries[0].embedder.map(look, images), progress, "Testing", len(images))
+        for each, seen in zip(images, looks, strict=True):
+            if isinstance(seen, ImageError):
+                test.failed[each.place] = str(seen)
+                continue
+            digest, sketch, outputs = seen
+            with one_blas_thread():
+                row = [g.recipe.blend.embed(o) for g, o in zip(galleries, outputs, strict=True)]
+                twins = [_twin(g, digest, sketch, e) for g, e in zip(galleries, row, strict=True)]
+            if twin := next(filter(None, twins), None):
+                test.duplicates[each.place] = full_name(twin)
+            else:
+                test.images.append(each)
+                rows.append(row)
+        names = [each.label or "" for each in test.images]
+        for number, gallery in enumerate(galleries):
+            embeddings, labels = (row[number] for row in rows), gallery.labels_of(names)
+            test.embedded.append(
+                Examples.stack(labels, embeddings) if rows else gallery.examples[:0]
+            )
+        return test
+
+
+def _twin(gallery: Snapshot, digest: bytes, sketch: bytes, embedding: Embedding) -> Example | None:
+    """The example that this image repeats, perhaps resized or recompressed."""
+    if digest in gallery.digests:
+        return next(each for each in gallery.listed if each.id == gallery.digests[digest])
+    alike = np.flatnonzero(gallery.sketches @ likeness.sketch_vectors([sketch])[0] > SAME_SKETCH)
+    cosines = unit(gallery.examples.vectors[alike]) @ unit(embedding.vector)
+    return gallery.listed[alike[cosines.argmax()]] if (cosines > SAME_EMBEDDING).any() else None

@@ -1,0 +1,58 @@
+"""Fit everything that a set of examples decides, once the blend and the scorer are chosen."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from seenbefore.scoring.calibration import Assumptions, Calibration, Goal, calibrate, needs_copies
+from seenbefore.scoring.confidence import best_scale
+from seenbefore.scoring.examples import STRANGER, Examples
+from seenbefore.scoring.metric import Metric, origin_of
+from seenbefore.scoring.model import SCORERS, Model
+from seenbefore.scoring.protocol import Settings
+from seenbefore.scoring.validation import cross_validate
+
+FEWEST_FOR_CONFIDENCE = 2  # classes; a lone one always has all the confidence
+
+
+@dataclass(frozen=True)
+class Fit:
+    settings: Settings
+    metric: Metric
+    calibration: Calibration
+
+    def model(self, examples: Examples) -> Model:
+        return Model(examples, self.metric, self.settings)
+
+
+@dataclass(frozen=True)
+class Fitter:
+    examples: Examples
+    folds: np.ndarray
+    layouts: bool  # whether grids carry the blend
+    empty_frames: Examples
+    altered_copies: Callable[[], Examples]  # embedded only if too few examples can be held out
+
+    def fit(self, settings: Settings, goal: Goal) -> Fit:
+        examples = self.examples
+        own = examples.labels[examples.labels != STRANGER]
+        classes = len(np.unique(own))
+        if classes < FEWEST_FOR_CONFIDENCE:
+            settings = replace(settings, reject_by="distance")
+        if settings.reject_by == "confidence":
+            settings = replace(settings, scale=best_scale(examples, self.folds, settings))
+        validation = cross_validate(examples, self.folds, settings)
+        model = Model.fit(examples, settings, origin_of(examples))
+        copies = self.altered_copies() if needs_copies(validation, len(own)) else None
+        assumed = Assumptions.about(classes, self.layouts)
+        if classes > 1 and not SCORERS[settings.scorer].learnt_metric:
+            assumed = assumed.as_in_the_thesis()
+        calibration = calibrate(
+            validation,
+            model.score(self.empty_frames).score,
+            None if copies is None else model.score(copies).score,
+            goal,
+            assumed,
+        )
+        return Fit(settings, model.metric, calibration)
