@@ -1,5 +1,6 @@
 import shutil
 
+import numpy as np
 import pytest
 from drawn import NAMES, labels, plates, save
 from PIL import Image
@@ -47,6 +48,46 @@ def test_the_same_image_is_stored_once(gallery, examples):
     assert conflict.image == str(path)
     assert NAMES[0] in conflict.cause
     assert gallery.info() == before
+
+
+def test_a_large_photo_or_an_export_is_no_new_image(gallery, tmp_path):
+    (path,) = save([plates(7, 1)[0].resize((2400, 1200))], tmp_path)
+    with path.open("rb") as file:
+        assert gallery.add([path, file, np.asarray(Image.open(path))], "new").duplicates == 2
+    gallery.export(tmp_path / "out")
+    assert gallery.add(tmp_path / "out").duplicates == 31
+
+
+def test_only_what_was_confirmed_is_removed(gallery):
+    listed = gallery.examples(NAMES[0])
+    gallery.merge(NAMES[1], NAMES[0])
+    with pytest.raises(SeenBeforeError, match="has changed"):
+        gallery.remove(NAMES[0], confirmed=listed)
+    assert gallery.info().classes[NAMES[0]] == 10
+
+
+def test_class_folders_are_not_taken_for_folders_of_classes(gallery, tmp_path):
+    for design, camera in ((7, "a"), (7, "b"), (8, "a")):
+        save(plates(design, 1, seed=ord(camera)), tmp_path / "in" / NAMES[design] / camera)
+    with pytest.raises(SeenBeforeError, match="folder above"):
+        gallery.add((tmp_path / "in").iterdir())
+    (tmp_path / "in" / "bare").mkdir()
+    assert gallery.add(tmp_path / "in").notes == ["Found no images in 'bare'."]
+
+
+def test_a_group_is_cleared_and_a_mistyped_class_refused(gallery):
+    gallery.add(label=NAMES[0], group="")
+    assert gallery.info().groups == {NAMES[1]: "south"}
+    with pytest.raises(SeenBeforeError, match="no class"):
+        gallery.add(label="typo", group="east")
+
+
+def test_paths_may_start_at_home(gallery, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    gallery.backup("~/copy")
+    Gallery("~/copy").export("~/out")
+    assert len(list(gallery.classify("~/out", sort_into="~/sorted"))) == 30
+    assert len(list((tmp_path / "sorted").glob("*/*"))) == 30
 
 
 def test_what_is_removed_is_gone_from_the_file_and_the_answers(gallery, tmp_path):

@@ -5,10 +5,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 from drawn import KNOWN, NAMES, gradient_pixels, labels, plates, save
-from onnx import helper, numpy_helper
+from tiny_onnx import pooling_model
 
 from seenbefore import Gallery, SeenBeforeError
 from seenbefore.arrays import unit
@@ -48,23 +47,6 @@ def test_a_cache_entry_cut_short_is_made_again(tmp_path, monkeypatch):
     (entry,) = tmp_path.iterdir()
     entry.write_bytes(entry.read_bytes()[:-1])
     assert cached("key", lambda: b"third") == b"third"
-
-
-def pooling_model(path, channels=3, size=("h", "w")):
-    """Averages 8x8 blocks; gives them as a map, and flattened."""
-    nodes = [
-        helper.make_node("AveragePool", ["x"], ["map"], kernel_shape=[8, 8], strides=[8, 8]),
-        helper.make_node("Reshape", ["map", "flat"], ["vector"]),
-    ]
-    graph = helper.make_graph(
-        nodes,
-        "pooling",
-        [helper.make_tensor_value_info("x", 1, ["batch", channels, *size])],
-        [helper.make_tensor_value_info(name, 1, None) for name in ("map", "vector")],
-        [numpy_helper.from_array(np.array([1, -1]), "flat")],
-    )
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)]), path)
-    return path
 
 
 def test_a_users_onnx_file_travels_inside_the_gallery(tmp_path, examples):

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.linalg import fractional_matrix_power, orth
+from vectors import clusters
 
 from seenbefore.gallery.names import folder_names
 from seenbefore.scoring import detail, kernel, metric
-from seenbefore.scoring.examples import Examples
 from seenbefore.scoring.folds import NEVER, assign_folds
 from seenbefore.scoring.protocol import References, Settings
 from seenbefore.scoring.prototype import PrototypeScorer
@@ -16,13 +16,6 @@ from seenbefore.scoring.tuning import SAMPLE_SIZE, sample_rows
 from seenbefore.scoring.validation import Trials, Validation
 
 quick = settings(max_examples=40, deadline=None, derandomize=True, database=None)
-
-
-def clusters(sizes, width, seed=0):
-    random = np.random.default_rng(seed)
-    labels = np.repeat(np.arange(len(sizes)), sizes)
-    vectors = random.normal(size=(len(sizes), width))[labels]
-    return Examples(labels, vectors + 0.7 * random.normal(size=vectors.shape))
 
 
 def cosine(a, b):

@@ -92,6 +92,10 @@ def test_every_kind_of_input_gets_the_same_answer(gallery, tmp_path):
     assert {(answer.label, answer.score) for answer in answers} == {(NAMES[0], answers[0].score)}
 
 
+def test_floats_a_little_over_one_are_still_fractions():
+    assert seen(np.array([[-0.01, 1.01]])).tolist() == [[[0] * 3, [255] * 3]]
+
+
 def test_a_reused_frame_buffer_is_safe(gallery):
     def camera():
         frame = np.zeros((160, 320, 3), np.uint8)

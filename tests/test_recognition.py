@@ -115,6 +115,7 @@ def test_real_strangers_set_the_threshold_and_are_no_class(gallery):
     assert share(gallery, STRANGERS, None) >= 0.85
     assert labels(gallery, plates(2, 3)) == [NAMES[2]] * 3
     assert gallery.remove(unknown=True) == 15
+    assert gallery.info().threshold == gallery.tune(balanced=True).threshold
 
 
 def test_fast_tuning_does_less_work_and_says_what_it_cost(gallery):

@@ -4,7 +4,9 @@ import signal
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from threading import Event
 
 import pytest
 from drawn import NAMES, labels, plates, save
@@ -113,6 +115,20 @@ def test_two_writers_both_land(tmp_path):
     writers = [subprocess.Popen([*command, folder], cwd=tmp_path) for folder in "01"]
     assert [writer.wait(200) for writer in writers] == [0, 0]
     assert Gallery(tmp_path / "g").info().classes == {NAMES[0]: 3, NAMES[1]: 3}
+
+
+def test_a_waiting_add_survives_the_failure_of_the_first(tmp_path):
+    path, waiting, pool, second = tmp_path / "g", Event(), ThreadPoolExecutor(), []
+
+    def give_up(*_):
+        second.append(pool.submit(Gallery(path, lambda *_: waiting.set()).add, plates(1, 2), "b"))
+        assert waiting.wait(60)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        Gallery(path, give_up).add(plates(0, 2), "a")
+    second[0].result(200)
+    assert Gallery(path).info().classes == {"b": 2}
 
 
 def test_another_gallery_moved_into_place_is_noticed(gallery, tmp_path):

@@ -9,6 +9,11 @@ from pathlib import Path
 from seenbefore.errors import SeenBeforeError
 
 
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """With `~` for the home folder, as in a shell."""
+    return Path(os.path.expanduser(path))
+
+
 def make_new_folder(folder: Path) -> None:
     if folder.exists() and any(folder.iterdir()):
         raise SeenBeforeError(f"{folder} is not empty; name a new folder")

@@ -110,7 +110,9 @@ def add(
     label: Annotated[
         str | None, Option(metavar="NAME", help="The class of all these images.")
     ] = None,
-    group: Annotated[str | None, Option(metavar="NAME", help="The group of their classes.")] = None,
+    group: Annotated[
+        str | None, Option(metavar="NAME", help="Their classes' group; '' for none.")
+    ] = None,
     groups: Annotated[
         Path | None,
         Option(metavar="FILE", help="A CSV of class and group. [default: the folder's groups.csv]"),
@@ -128,7 +130,7 @@ def add(
 
     _at_most_one(label=label, unknown=unknown)
     _at_most_one(group=group, unknown=unknown)
-    if not (paths or groups or (label and group)):
+    if not (paths or groups or (label and group is not None)):
         raise typer.BadParameter("name the gallery, then the folder or images to add")
     with watched(gallery) as opened:
         report = opened.add(
@@ -163,7 +165,8 @@ def classify(
         as_csv = format == RowFormat.csv
         emit = rows.csv_rows(top) if as_csv else rows.table(held.classes, held.groups.values(), top)
     tally = Counter[str]()
-    barred = sys.stderr.isatty() and not sys.stdout.isatty()  # rows on screen are progress enough
+    # Rows that may reach the screen, directly or through a pipe, would tear the bar.
+    barred = sys.stderr.isatty() and sys.stdout.seekable() and not sys.stdout.isatty()
     with progress_bar(barred) as progress:
         total = sum(1 for _ in Finder().find(paths)) if barred else None
         for prediction in counted(predictions, progress, "Classifying", total):
@@ -284,8 +287,8 @@ def remove(
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise SeenBeforeError("nothing was removed; answer y, or pass --yes")
     with watched(gallery) as opened:
-        opened.remove(label, example=example, unknown=unknown)
-    say(f"Removed {what}. The gallery has {summaries.size(opened.info())}.")
+        opened.remove(label, example=example, unknown=unknown, confirmed=doomed)
+    say(f"Removed {what}. The gallery has {summaries.size(opened.info())}.", *opened.info().advice)
 
 
 @app.command()

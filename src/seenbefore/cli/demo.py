@@ -43,7 +43,8 @@ def run(folder: Path) -> None:
         gallery.add(folder / "examples")
     print(*(f"   {line}" for line in summaries.choice(gallery.info())), sep="\n")
 
-    print("\n2. New plates of those designs, with other serials:")
+    print("\n2. New plates of those designs. The threshold is strict, so as to catch twins:")
+    print(*(f"   {line}" for line in summaries.forecast(gallery.info())))
     show([draw(design, "queries", 1) for design in known])
 
     print(f"\n3. Plates of a design that it has never seen, {new.name}:")

@@ -34,7 +34,9 @@ def choice(info: Info) -> list[str]:
 def addition(report: Addition, info: Info) -> list[str]:
     lines = [f"{image}: {cause}" for image, cause in (*report.failed, *report.conflicts)]
     if names := list(report.added):
-        into = listing(names) if len(names) == 1 else count(len(names), "class")
+        into = (
+            listing(names) if len(names) == 1 else f"{count(len(names), 'class')}: {listing(names)}"
+        )
         lines.append(f"Added {count(sum(report.added.values()), 'example')} to {into}.")
     for number, noun, sentence in (
         (report.strangers, "image", "Added {} of no class."),

@@ -11,7 +11,7 @@ from seenbefore.scoring.model import Model
 from seenbefore.scoring.protocol import Settings
 
 SIZES = (1, 2, 3, 5, 10, 20, 50)
-MOST_QUERIES = 400
+MOST_QUERIES = 800
 DRAWS = 2
 
 
@@ -25,22 +25,27 @@ class ClassResult:
     false_accepts: int  # unknown queries that it took
 
 
-def learning_curve(examples: Examples, queries: Examples, settings: Settings) -> dict[int, float]:
-    """Accuracy with at most so many examples of each class, drawn at random; the views stay."""
+def learning_curve(splits: list[tuple[Examples, Examples]], settings: Settings) -> dict[int, float]:
+    """Accuracy with at most so many examples of each class, drawn at random; the views stay.
+
+    Each split is some examples and the known queries to try on them.
+    """
+    if not splits:
+        return {}
     random = np.random.default_rng(0)
-    queries = queries[random.permutation(len(queries))[:MOST_QUERIES]]
-    counts = np.bincount(examples.labels)
+    counts = np.bincount(splits[0][0].labels)
     sizes = [*(size for size in SIZES if size < np.quantile(counts, 0.75)), int(counts.max())]
-
-    def accuracy(size: int) -> float:
+    rounds = splits if len(splits) > 1 else splits * DRAWS
+    hits: dict[int, list[bool]] = {size: [] for size in sizes}
+    for examples, queries in rounds:
+        asked = queries[random.permutation(len(queries))[: MOST_QUERIES // len(rounds)]]
         shuffled = np.lexsort((random.random(len(examples)), examples.labels))
-        few = examples[shuffled[places(examples.labels) < size]]
-        return float(
-            (Model.fit(few, settings, origin_of(few)).score(queries).best == queries.labels).mean()
-        )
-
-    draws = {size: DRAWS if size < sizes[-1] else 1 for size in sizes}
-    return {size: float(np.mean([accuracy(size) for _ in range(n)])) for size, n in draws.items()}
+        for size in sizes:
+            few = examples[shuffled[places(examples.labels) < size]]
+            hits[size].extend(
+                Model.fit(few, settings, origin_of(few)).score(asked).best == asked.labels
+            )
+    return {size: float(np.mean(each)) for size, each in hits.items()}
 
 
 def by_class(outcomes: Outcomes, names: list[str], sizes: np.ndarray) -> list[ClassResult]:

@@ -15,7 +15,7 @@ from seenbefore.evaluation.mistakes import Mistakes
 from seenbefore.evaluation.naming import Naming
 from seenbefore.evaluation.rejection import Rejection
 from seenbefore.extras import require
-from seenbefore.files import check_output, written_whole
+from seenbefore.files import check_output, user_path, written_whole
 from seenbefore.wording import count, listing
 
 
@@ -92,14 +92,14 @@ class Evaluation:
         return json.dumps(self.to_dict(), allow_nan=False)
 
     def write_json(self, path: str | os.PathLike[str]) -> None:
-        _write(Path(path), ".json", self.to_json() + "\n")
+        _write(user_path(path), ".json", self.to_json() + "\n")
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """One HTML file that opens offline. Needs the extra `report`."""
         require("report")
         from seenbefore.evaluation.report.page import render
 
-        _write(Path(path), ".html", render(self))
+        _write(user_path(path), ".html", render(self))
 
     def __str__(self) -> str:
         return " ".join(self.summary)

@@ -5,7 +5,7 @@ from sqlite3 import Connection
 
 from seenbefore.gallery.results import Choice, Forecast, Info
 from seenbefore.gallery.upkeep import outgrown
-from seenbefore.scoring.calibration import Calibration, Goal
+from seenbefore.scoring.calibration import ENOUGH_STRANGERS, Calibration, Goal
 from seenbefore.scoring.examples import STRANGER
 from seenbefore.scoring.model import SCORERS
 from seenbefore.scoring.protocol import Settings
@@ -25,7 +25,10 @@ def describe(database: Connection) -> Info:
         state.tuning(database),
         state.fit(database),
     )
-    advice = []
+    advice, goal = [], preferences.goal
+    if goal.kind == "reject-unknown" and sizes[STRANGER] < ENOUGH_STRANGERS:
+        advice.append(f"The goal to {_goal(goal)} waits for images of no class; use add --unknown.")
+        goal = Goal()
     if lone := [name for name, size in classes.items() if size == 1]:
         advice.append(f"There is only one example of {listing(lone)}; a few more will help most.")
     if tuning and outgrown(tuning, entries):
@@ -36,7 +39,7 @@ def describe(database: Connection) -> Info:
         classes=classes,
         groups={row.name: row.group for row in sorted(rows.values()) if row.group},
         strangers=sizes[STRANGER],
-        goal=_goal(preferences.goal),
+        goal=_goal(goal),
         threshold=fit.calibration.threshold if fit else None,
         expected=_forecast(fit.calibration) if fit else None,
         choice=_choice(tuning.recipe, fit.settings, preferences) if tuning and fit else None,

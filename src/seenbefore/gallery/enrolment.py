@@ -2,19 +2,20 @@
 
 import os
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from sqlite3 import Connection
 
 from seenbefore.errors import ImageError, SeenBeforeError
+from seenbefore.files import user_path
 from seenbefore.gallery.labelling import Labelled, all_as, by_folder, groups_in
-from seenbefore.gallery.names import as_text, clean
+from seenbefore.gallery.names import as_text, class_id, clean
 from seenbefore.gallery.results import Addition, Problem
 from seenbefore.gallery.toolkit import Toolkit
 from seenbefore.gallery.upkeep import refresh
 from seenbefore.images import likeness
 from seenbefore.images.decode import decode, encode
-from seenbefore.images.find import Finder, Images
+from seenbefore.images.find import Finder, Found, Images, is_hidden
 from seenbefore.parallel import ordered_map
 from seenbefore.progress import Progress, counted
 from seenbefore.store import catalogue, state
@@ -22,6 +23,8 @@ from seenbefore.store.catalogue import NewImage
 from seenbefore.store.database import writing
 from seenbefore.store.history import Checkpoint
 from seenbefore.wording import count, listing
+
+THREADS = min(8, os.cpu_count() or 1)
 
 
 def add(
@@ -38,24 +41,32 @@ def add(
         raise SeenBeforeError("images that belong to no class take no label or group")
     label = None if label is None else clean(label)
     finder, report = Finder(), Addition()
-    found = list(finder.find(images))
+    found = list(ordered_map(_reduced, finder.find(images), THREADS))
     groups = groups_in([] if groups_file else finder.roots)
     if groups_file:
-        groups.read(Path(groups_file))
+        groups.read(user_path(groups_file))
     if label or unknown:
         arrivals = all_as(found, label)
+    elif len(finder.roots) > 1:
+        raise SeenBeforeError(
+            "several folders could each be a class or hold classes. If they are classes, name the "
+            "folder above them; otherwise add them one at a time"
+        )
     else:
         arrivals, report.failed = by_folder(found, groups, ", or give --label NAME")
+        report.notes += _unused_folders(found, finder.roots)
     report.skipped = finder.skipped
     if group is not None:
         named = [label] if label else [arrival.label for arrival in arrivals if arrival.label]
-        groups.of_class |= dict.fromkeys(named, clean(group, "group"))
-    if not arrivals and (found or finder.roots or not groups.of_class):
+        groups.of_class |= dict.fromkeys(named, clean(group, "group") if group else None)
+    if not arrivals and (found or finder.roots or not (groups.of_class or groups_file)):
         raise _nothing_to_add(report, finder.roots)
     toolkit = None if encoder is None else Toolkit.named(encoder)
 
     with writing(path, progress, create=bool(arrivals)) as database:
         checkpoint = Checkpoint(database)
+        if label and not arrivals:
+            class_id(catalogue.classes(database), label)  # raises for a mistyped one
         if toolkit:
             _adopt(database, path, toolkit)
         _store(database, arrivals, report, progress)
@@ -96,18 +107,39 @@ def _adopt(database: Connection, path: Path, toolkit: Toolkit) -> None:
         state.put_custom_encoder(database, toolkit.custom)
 
 
-def _prepare(arrival: Labelled) -> NewImage | ImageError:
+@dataclass(frozen=True)
+class _Reduced(Found):
+    new: NewImage | ImageError | None = None
+
+
+def _reduced(found: Found) -> Found:
+    """Images in memory are reduced as they come, so that many large ones fit."""
+    return found if found.path else _Reduced(b"", new=_prepare(found))
+
+
+def _prepare(found: Found) -> NewImage | ImageError:
+    if isinstance(found, _Reduced) and found.new:
+        return found.new
     try:
-        image = decode(arrival.found)
+        image = decode(found, exact=True)
     except ImageError as error:
         return error
-    return NewImage(likeness.digest(image), likeness.sketch(image), encode(image))
+    file = encode(image)
+    digests = likeness.digest(image), likeness.digest(decode(Found(file)))
+    return NewImage(*digests, likeness.sketch(image), file)
+
+
+def _unused_folders(found: list[Found], roots: list[Path]) -> list[str]:
+    used = {each.folders[0] for each in found if each.folders}
+    folders = (path.name for root in roots for path in root.iterdir() if path.is_dir())
+    unused = sorted(name for name in folders if name not in used and not is_hidden(name))
+    return [f"Found no images in {listing(unused)}."] if unused else []
 
 
 def _store(
     database: Connection, arrivals: list[Labelled], report: Addition, progress: Progress
 ) -> None:
-    prepared = ordered_map(_prepare, arrivals, min(8, os.cpu_count() or 1))
+    prepared = ordered_map(_prepare, (arrival.found for arrival in arrivals), THREADS)
     for arrival, new in zip(
         arrivals, counted(prepared, progress, "Reading", len(arrivals)), strict=True
     ):
@@ -122,9 +154,9 @@ def _store(
                 cause = f"not added to {wanted}: the same image is example {owner[0]}, of {held}"
                 report.conflicts.append(Problem(arrival.place, cause))
         else:
-            class_id = catalogue.ensure_class(database, label) if label else None
+            number = catalogue.ensure_class(database, label) if label else None
             name = as_text(Path(arrival.found.path or "").name)
-            catalogue.insert_example(database, class_id, name, arrival.source, new)
+            catalogue.insert_example(database, number, name, arrival.source, new)
             if label:
                 report.added[label] = report.added.get(label, 0) + 1
             else:

@@ -17,6 +17,7 @@ from seenbefore.evaluation.naming import measure_naming, subsets
 from seenbefore.evaluation.outcomes import MOST_HELD_OUT, Outcomes, outcomes_of
 from seenbefore.evaluation.rejection import measure_rejection
 from seenbefore.evaluation.result import Evaluation
+from seenbefore.files import user_path
 from seenbefore.gallery.caveats import caveats
 from seenbefore.gallery.selection import full_name
 from seenbefore.gallery.snapshot import Snapshot
@@ -75,7 +76,7 @@ def evaluate(
         map=map_classes(space.centres, names),
         trained=None if trained is None else [names[c] for c in np.flatnonzero(trained)],
         classes=by_class(outcomes, names, np.bincount(examples.labels)),
-        learning_curve=learning_curve(*splits[0], gallery.fit.settings) if splits else {},
+        learning_curve=learning_curve(splits, gallery.fit.settings),
         mistakes=_mistakes(gallery, test, outcomes),
         notes=caveats(gallery, test, outcomes),
         comparison=list(_contenders(gallery, outcomes, test, scorers, others, progress)),
@@ -97,8 +98,8 @@ def _rivals(
                     usual, scorer=scorer, reject_by="confidence" if by_confidence else "distance"
                 )
                 scorers[scorer + ":confidence" * by_confidence] = settings
-        elif os.path.exists(rival):
-            galleries.append(Snapshot(Path(rival)))
+        elif user_path(rival).exists():
+            galleries.append(Snapshot(user_path(rival)))
         else:
             raise SeenBeforeError(
                 f"{rival} is neither a gallery nor a scorer; the scorers are {', '.join(SCORERS)}, "

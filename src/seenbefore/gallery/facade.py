@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from seenbefore.errors import ImageError, SeenBeforeError
+from seenbefore.files import user_path
 from seenbefore.gallery import editing, enrolment, folders, retuning
 from seenbefore.gallery.description import describe
 from seenbefore.gallery.recogniser import Recogniser
@@ -46,7 +46,7 @@ class Gallery:
     """
 
     def __init__(self, path: PathLike, progress: Progress = silent) -> None:
-        self.path = Path(path).expanduser()
+        self.path = user_path(path)
         self._progress = progress
         self._loaded: Recogniser | None = None
 
@@ -84,11 +84,12 @@ class Gallery:
         if top < 1:
             raise SeenBeforeError(f"top must be 1 or more, not {top}")
         recogniser = self._recogniser()
-        finder = Finder(excluded=None if sort_into is None else Path(sort_into).resolve())
+        target = None if sort_into is None else user_path(sort_into)
+        finder = Finder(excluded=target and target.resolve())
         answers = recogniser.classify(finder.find(images), top)
-        if sort_into is not None:
+        if target:
             names = [row.name for row in recogniser.classes.values()]
-            answers = map(folders.Sorter(Path(sort_into), names), answers)
+            answers = map(folders.Sorter(target, names), answers)
         return Predictions(answers, finder)
 
     def classify_one(self, image: ImageLike, *, top: int = 1) -> Prediction:
@@ -111,7 +112,7 @@ class Gallery:
         from seenbefore.gallery.evaluating import evaluate  # SciPy takes a second to load
 
         rivals = [compare] if isinstance(compare, str | os.PathLike) else compare
-        folder = None if test_folder is None else Path(test_folder)
+        folder = None if test_folder is None else user_path(test_folder)
         return evaluate(self.path, folder, rivals, self._progress)
 
     def info(self) -> Info:
@@ -126,18 +127,26 @@ class Gallery:
             return select(database, label, example, unknown)
 
     def remove(
-        self, label: str | None = None, *, example: int | str | None = None, unknown: bool = False
+        self,
+        label: str | None = None,
+        *,
+        example: int | str | None = None,
+        unknown: bool = False,
+        confirmed: Sequence[Example] | None = None,
     ) -> int:
         """Erase a class, one example (by id or file name) or the images of no class, for good.
 
         Returns the number of images erased. Earlier changes can no longer be undone.
+        `confirmed` is what `examples` listed to the user; if that has changed, nothing is erased.
         """
         if label is None and example is None and not unknown:
             raise SeenBeforeError("say what to remove: a class, an example or the unknown images")
         with writing(self.path, self._progress) as database:
-            chosen = [each.id for each in select(database, label, example, unknown)]
+            chosen = select(database, label, example, unknown)
+            if confirmed is not None and chosen != list(confirmed):
+                raise SeenBeforeError("nothing was removed: the gallery has changed; try again")
             if chosen:
-                editing.remove(database, chosen, self._progress)
+                editing.remove(database, [each.id for each in chosen], self._progress)
         return len(chosen)
 
     def rename(self, old: str, new: str) -> None:
@@ -184,12 +193,12 @@ class Gallery:
 
     def backup(self, destination: PathLike) -> None:
         """Copy the gallery to a new file; safe while others use or change it."""
-        back_up(self.path, Path(destination))
+        back_up(self.path, user_path(destination))
 
     def export(self, folder: PathLike) -> int:
         """Write the reduced copies to a new folder that `add` takes; returns their number."""
         with reading(self.path) as database:
-            return folders.export(database, Path(folder), self._progress)
+            return folders.export(database, user_path(folder), self._progress)
 
     def _recogniser(self) -> Recogniser:
         with reading(self.path) as database:

@@ -34,9 +34,7 @@ class Sorter:
             return replace(prediction, error="only files can be sorted into folders")
         source = Path(prediction.path)
         folder = self._folders[prediction.label] if prediction.label else UNKNOWN_FOLDER
-        copy = _write_new(self._root / folder / source.name, source.read_bytes())
-        times = source.stat()
-        os.utime(copy, ns=(times.st_atime_ns, times.st_mtime_ns))
+        _write_new(self._root / folder / source.name, source.read_bytes(), source.stat())
         return prediction
 
 
@@ -58,7 +56,7 @@ def export(database: Connection, root: Path, progress: Progress) -> int:
     return len(examples)
 
 
-def _write_new(wanted: Path, content: bytes) -> Path:
+def _write_new(wanted: Path, content: bytes, times: os.stat_result | None = None) -> None:
     """Under another name if `wanted` holds something else; not again if it holds the same."""
     wanted.parent.mkdir(parents=True, exist_ok=True)
     mark = hashlib.sha256(content).hexdigest()
@@ -67,7 +65,7 @@ def _write_new(wanted: Path, content: bytes) -> Path:
             file = path.open("xb")
         except FileExistsError:
             if path.is_file() and path.read_bytes() == content:
-                return path
+                return
             continue
         try:
             with file:
@@ -75,5 +73,7 @@ def _write_new(wanted: Path, content: bytes) -> Path:
         except BaseException:
             path.unlink()
             raise
-        return path
+        if times:
+            os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
+        return
     raise SeenBeforeError(f"{wanted} exists, and so does every other name tried for it")

@@ -15,7 +15,7 @@ COLUMNS = {"class": ("class", "class name", "label"), "group": ("group", "group 
 
 @dataclass
 class Groups:
-    of_class: dict[str, str] = field(default_factory=dict)
+    of_class: dict[str, str | None] = field(default_factory=dict)
     class_of_folder: dict[str, str] = field(default_factory=dict)
 
     def read(self, path: Path) -> None:

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from sqlite3 import Connection
 
 from seenbefore.encoders.builtin import BUILT_IN, DINOV2_SMALL, EFFICIENTNET_B0
@@ -10,6 +9,7 @@ from seenbefore.encoders.custom import CustomEncoder
 from seenbefore.encoders.embedder import Blend, Embedder
 from seenbefore.encoders.spec import COLOUR, Encoder, View
 from seenbefore.errors import SeenBeforeError
+from seenbefore.files import user_path
 from seenbefore.store import state
 from seenbefore.store.state import AUTOMATIC
 
@@ -27,10 +27,10 @@ class Toolkit:
     def named(cls, encoder: str | os.PathLike[str]) -> "Toolkit":
         if (name := str(encoder).lower()) in (AUTOMATIC, *BUILT_IN):
             return cls(name)
-        if not Path(encoder).is_file():
+        if not user_path(encoder).is_file():
             choices = ", ".join([AUTOMATIC, *BUILT_IN])
             raise SeenBeforeError(f"there is no encoder {encoder}; use {choices} or an ONNX file")
-        custom = CustomEncoder.read(Path(encoder))
+        custom = CustomEncoder.read(user_path(encoder))
         return cls(custom.name, custom)
 
     @property

@@ -13,6 +13,7 @@ from seenbefore.images.find import Found
 
 REDUCED_SIDE = 448
 THUMBNAIL_SIDE = 240
+OVERSHOOT = 0.5  # resampling leaves floats a little outside their range
 MAX_PIXELS = 160_000_000
 # Pillow reads more, but hands some formats to outside programs (EPS to Ghostscript).
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF", "JPEG2000", "PPM")
@@ -22,8 +23,12 @@ pi_heif.register_heif_opener()
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS rules
 
 
-def decode(found: Found) -> Image.Image:
-    """An RGB image without metadata, no larger than REDUCED_SIDE."""
+def decode(found: Found, exact: bool = False) -> Image.Image:
+    """An RGB image without metadata, no larger than REDUCED_SIDE.
+
+    A large JPEG is decoded at a fraction of its size, several times faster, unless `exact` asks
+    for the very pixels that the same picture would give as an array.
+    """
     try:
         content = found.content
         if isinstance(content, np.ndarray):
@@ -31,7 +36,7 @@ def decode(found: Found) -> Image.Image:
         if isinstance(content, Image.Image):
             return _as_shown(content)
         with _open(content) as image:
-            scale = REDUCED_SIDE / max(image.size)
+            scale = 1 if exact else REDUCED_SIDE / max(image.size)
             image.draft(None, (max(1, int(image.width * scale)), max(1, int(image.height * scale))))
             return _as_shown(image)
     except ImageError:
@@ -77,10 +82,10 @@ def _from_array(array: np.ndarray) -> Image.Image:
     if array.dtype == np.uint16:
         array = _eight_bit(array)
     elif array.dtype != np.uint8:
-        if not (array.min() >= 0 and array.max() <= 255):
+        if not (array.min() >= -OVERSHOOT and array.max() <= 255 + OVERSHOOT):
             raise ImageError("an array's values must be from 0 to 255, or floats from 0 to 1")
-        fractions = array.dtype.kind in "fb" and array.max() <= 1
-        array = np.rint(array * (255 if fractions else 1)).astype(np.uint8)
+        fractions = array.dtype.kind in "fb" and array.max() <= 1 + OVERSHOOT
+        array = np.rint(array * (255 if fractions else 1)).clip(0, 255).astype(np.uint8)
     return Image.fromarray(array)
 
 

@@ -1,5 +1,6 @@
 """Turn what a user names (files, folders, images in memory) into a stream of single images."""
 
+import io
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -8,7 +9,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-ImageLike = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
+from seenbefore.errors import SeenBeforeError
+from seenbefore.files import user_path
+
+ImageLike = str | os.PathLike[str] | bytes | io.BufferedIOBase | Image.Image | np.ndarray
 Images = ImageLike | Iterable[ImageLike]
 
 SUFFIXES = frozenset(
@@ -40,19 +44,23 @@ class Finder:
     roots: list[Path] = field(default_factory=list)  # the folders that the user named
 
     def find(self, images: Images) -> Iterator[Found]:
-        single = isinstance(images, str | os.PathLike | bytes | Image.Image) or (
+        single = isinstance(images, str | os.PathLike | bytes | io.IOBase | Image.Image) or (
             isinstance(images, np.ndarray) and images.ndim < 4 and images.dtype.kind not in "OU"
         )
         for image in [images] if single else images:  # type: ignore[union-attr]
             if isinstance(image, str | os.PathLike):
-                path = Path(image)
+                path = user_path(image)
                 if image != "" and os.path.isdir(path):
+                    if path.resolve() == self.excluded:
+                        raise SeenBeforeError(f"{path} cannot be sorted into itself; name another")
                     self.roots.append(path)
                     yield from self._walk(path, (), frozenset())
                 else:
                     yield Found(path)
             elif isinstance(image, Image.Image | np.ndarray):
                 yield Found(_snapshot(image))
+            elif isinstance(image, io.BufferedIOBase):
+                yield Found(image.read())
             elif isinstance(image, bytes):
                 yield Found(image)
             else:
@@ -64,7 +72,7 @@ class Finder:
         self, folder: Path, trail: tuple[str, ...], above: frozenset[Path]
     ) -> Iterator[Found]:
         real = folder.resolve()
-        if real in above or (trail and real == self.excluded):  # links can lead in circles
+        if real in above or real == self.excluded:  # links can lead in circles
             return
         try:
             names = sorted(os.listdir(folder))
@@ -73,7 +81,7 @@ class Finder:
             return
         for name in names:
             path = folder / name
-            hidden = name.startswith(".") or name in SYSTEM_FOLDERS
+            hidden = is_hidden(name)
             if os.path.isdir(path):
                 if not hidden:
                     yield from self._walk(path, (*trail, name), above | {real})
@@ -81,6 +89,10 @@ class Finder:
                 self.skipped += 1
             else:
                 yield Found(path, trail)
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in SYSTEM_FOLDERS
 
 
 def _snapshot(image: Image.Image | np.ndarray) -> Image.Image | np.ndarray:

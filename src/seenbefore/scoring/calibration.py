@@ -98,7 +98,7 @@ def calibrate(
     trusted = real if len(strangers) >= ENOUGH_STRANGERS else None
     unknown = trusted or imagined
 
-    if goal.rate is None:
+    if goal.rate is None or (goal.kind == "reject-unknown" and not trusted):
         trust = len(strangers) / (len(strangers) + assumed.trusted_strangers)
         threshold = _balanced(known, imagined, assumed, real, trust)
         # Empty frames that score as high as examples do are one of the user's classes.

@@ -3,9 +3,9 @@
     similarity(class) = -(x - mean)' C^-1 (x - mean) / 2 - ln|C| / 2
 
 C is the sample covariance of a class's examples and their augmented copies: full, its diagonal, or
-its mean variance. From m samples in d dimensions it is singular or noisy, so it is mixed with the
-variance that all classes share, in the proportion 1 - (m - 1) / 4d; from 4d samples on it is the
-thesis's own. Rejection by distance looks at the Mahalanobis distance.
+its mean variance. From few samples it is singular or noisy, so it is mixed with the variance that
+all classes share. Its own part grows with the samples; past 200 (for a full covariance, 200 more
+than the dimensions) it is the thesis's own. Rejection by distance uses the Mahalanobis distance.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from seenbefore.scoring.protocol import Queries, References, Scorer, Settings
 
 Covariance = Literal["spherical", "diagonal", "full"]
 
-SAMPLES_PER_DIMENSION = 4
+ENOUGH_SAMPLES = 200
 LEAST_SHARED = 1e-6  # keeps a dimension that never varies from dividing by zero
 
 
@@ -34,7 +34,8 @@ class Gaussian:
     @classmethod
     def fit(cls, samples: np.ndarray, shared_variance: float, kind: Covariance) -> "Gaussian":
         count, width = samples.shape
-        own = min((count - 1) / (SAMPLES_PER_DIMENSION * width), 1 - LEAST_SHARED)
+        enough = ENOUGH_SAMPLES + (width if kind == "full" else 0)
+        own = min((count - 1) / enough, 1 - LEAST_SHARED)
         mean = samples.mean(axis=0)
         base = np.full(width, (1 - own) * shared_variance, samples.dtype)
         residuals = (samples - mean) * (own / max(count - 1, 1)) ** 0.5

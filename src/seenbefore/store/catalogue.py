@@ -30,6 +30,7 @@ class Entry(NamedTuple):
 @dataclass(frozen=True)
 class NewImage:
     digest: bytes
+    copy_digest: bytes  # of the stored file's pixels, which an export gives back
     sketch: bytes
     file: bytes
 
@@ -59,8 +60,8 @@ def owner(database: Connection, digest: bytes) -> tuple[int, str | None] | None:
     """The example with these pixels, if any, and its class's name (None for a stranger)."""
     return database.execute(
         """SELECT examples.id, classes.name FROM examples
-        LEFT JOIN classes ON classes.id = class_id WHERE digest = ?""",
-        [digest],
+        LEFT JOIN classes ON classes.id = class_id WHERE digest = ? OR copy_digest = ?""",
+        [digest, digest],
     ).fetchone()
 
 
@@ -83,8 +84,8 @@ def insert_example(
     database: Connection, class_id: int | None, name: str, source: str, new: NewImage
 ) -> None:
     example = database.execute(
-        "INSERT INTO examples VALUES (NULL, ?, ?, ?, ?, ?)",
-        [class_id, name, source, new.digest, new.sketch],
+        "INSERT INTO examples VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+        [class_id, name, source, new.digest, new.copy_digest, new.sketch],
     ).lastrowid
     database.execute("INSERT INTO images VALUES (?, ?)", [example, new.file])
 

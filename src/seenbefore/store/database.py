@@ -27,7 +27,8 @@ SCHEMA = (
     """CREATE TABLE examples (
         id INTEGER PRIMARY KEY AUTOINCREMENT, class_id INTEGER REFERENCES classes,
         name TEXT NOT NULL, source TEXT NOT NULL, digest BLOB NOT NULL UNIQUE,
-        sketch BLOB NOT NULL)""",
+        copy_digest BLOB NOT NULL, sketch BLOB NOT NULL)""",
+    "CREATE INDEX examples_by_copy ON examples (copy_digest)",
     "CREATE INDEX examples_by_class ON examples (class_id)",
     """CREATE TABLE images (
         example_id INTEGER PRIMARY KEY REFERENCES examples ON DELETE CASCADE,
@@ -57,15 +58,7 @@ def writing(
 ) -> Iterator[sqlite3.Connection]:
     """All that is written inside lands as one new revision, or none of it does."""
     new = create and not os.path.lexists(path)
-    with _connection(path, create) as database:
-        _patiently(
-            database,
-            "PRAGMA foreign_keys = ON",
-            "PRAGMA secure_delete = ON",
-            f"PRAGMA cache_size = -{CACHE_KIB}",
-            "BEGIN IMMEDIATE",
-            progress=progress,
-        )
+    with _locked(path, create, progress) as database:
         empty = create and not path.stat().st_size
         try:
             if empty:
@@ -107,6 +100,28 @@ def back_up(path: Path, destination: Path) -> None:
 def _advance_revision(database: sqlite3.Connection) -> None:
     value = f"{revision(database)[0] + 1} {secrets.token_hex(8)}"
     database.execute("REPLACE INTO state VALUES ('revision', ?)", [value])
+
+
+@contextmanager
+def _locked(path: Path, create: bool, progress: Progress) -> Iterator[sqlite3.Connection]:
+    """Starts over if the file goes while it waits, as when another command's first add fails."""
+    settings = ("foreign_keys = ON", "secure_delete = ON", f"cache_size = -{CACHE_KIB}")
+    while True:
+        with _connection(path, create) as database:
+            opened = _inode(path)
+            try:
+                pragmas = (f"PRAGMA {setting}" for setting in settings)
+                _patiently(database, *pragmas, "BEGIN IMMEDIATE", progress=progress)
+            except sqlite3.OperationalError:
+                if _inode(path) == opened:
+                    raise
+            if _inode(path) == opened:
+                yield database
+                return
+
+
+def _inode(path: Path) -> int | None:
+    return path.stat().st_ino if path.exists() else None
 
 
 @contextmanager

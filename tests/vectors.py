@@ -1,0 +1,10 @@
+import numpy as np
+
+from seenbefore.scoring.examples import Examples
+
+
+def clusters(sizes, width, seed=0):
+    random = np.random.default_rng(seed)
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    vectors = random.normal(size=(len(sizes), width))[labels]
+    return Examples(labels, vectors + 0.7 * random.normal(size=vectors.shape))
