@@ -1,12 +1,15 @@
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from drawn import KNOWN, NAMES, labels, plates, save, share
 from PIL import Image
 from sklearn.datasets import load_sample_images
+from threadpoolctl import threadpool_info
 
 from seenbefore import Gallery, SeenBeforeError
+from seenbefore.images.augment import augmented_copy
 from seenbefore.synthetic import write_plates
 
 STRANGERS = [plates(design, 1)[0] for design in range(15, 40)]
@@ -38,6 +41,14 @@ def test_an_answer_does_not_depend_on_the_batch(gallery):
     images = [*plates(1, 3), *STRANGERS[:9]]
     alone = [gallery.classify_one(image, top=3) for image in images]
     assert list(gallery.classify(images[::-1], top=3))[::-1] == alone
+
+
+def test_threads_share_a_gallery_and_leave_blas_as_it_was(gallery):
+    before, alone = threadpool_info(), list(gallery.classify(STRANGERS))
+    with ThreadPoolExecutor(4) as pool:
+        together = [answer.score for answer in pool.map(gallery.classify_one, STRANGERS)]
+    assert together == pytest.approx([answer.score for answer in alone], abs=1e-5)
+    assert threadpool_info() == before
 
 
 def test_queries_stream(gallery):
@@ -72,6 +83,16 @@ def test_a_merged_class_is_recognised_in_both_looks(gallery, second_look):
     gallery.merge(NAMES[:2], "both")
     assert share(gallery, plates(0, 10), "both") >= 0.8
     assert share(gallery, plates(1, 10), "both") >= 0.8
+
+
+def test_one_example_copes_with_loose_crops(tmp_path):
+    random, gallery = np.random.default_rng(0), Gallery(tmp_path / "g")
+    for design in range(20):
+        save(plates(design, 1, seed=0), tmp_path / "in" / NAMES[design])
+    gallery.add(tmp_path / "in")
+    loose = [augmented_copy(plate, random) for design in range(20) for plate in plates(design, 4)]
+    nearest = [answer.nearest for answer in gallery.classify(loose)]
+    assert np.mean(nearest == np.repeat(NAMES[:20], 4)) >= 0.9
 
 
 def test_look_alikes_and_the_forecast(tmp_path):

@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_blas_lock = threading.RLock()
+_blas_lock = threading.Lock()
 
 
 def ordered_map(
@@ -34,12 +34,19 @@ def ordered_map(
 
 
 @cache
-def _thread_pools() -> ThreadpoolController:
+def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """For small products beside a running encoder: idle BLAS threads spin and starve it."""
-    with _blas_lock, _thread_pools().limit(limits=1):
+    """For small products beside a running encoder: idle BLAS threads spin and starve it.
+
+    The limit is one for the process, and only the thread that set it can lift it. Others that
+    come meanwhile share it.
+    """
+    with ExitStack() as held:
+        if _blas_lock.acquire(blocking=False):
+            held.callback(_blas_lock.release)
+            held.enter_context(_blas().limit(limits=1))
         yield

@@ -26,7 +26,7 @@ from seenbefore.images.decode import decode, thumbnail
 from seenbefore.images.find import Found
 from seenbefore.progress import Progress, counted
 from seenbefore.scoring.examples import STRANGER, Examples
-from seenbefore.scoring.model import SCORERS
+from seenbefore.scoring.model import SCORERS, copies_needed
 from seenbefore.scoring.protocol import Settings
 from seenbefore.store import catalogue
 from seenbefore.store.database import reading
@@ -39,7 +39,7 @@ def evaluate(
     path: Path, folder: Path | None, compare: Sequence[Rival], progress: Progress
 ) -> Evaluation:
     gallery = Snapshot(path)
-    scorers, others = _rivals(compare, gallery.recipe.settings)
+    scorers, others = _rivals(compare, gallery.recipe.settings_for(len(gallery.listed), {}))
     if others and folder is None:
         raise SeenBeforeError("two galleries are compared on the same images; give a test folder")
     test = TestSet.read(folder, [gallery, *others], progress) if folder else None
@@ -119,9 +119,7 @@ def _contenders(
     """Each scorer gets the gallery's views, and a threshold from its examples alone."""
     if scorers or others:
         yield contender(gallery.path.name, ours)
-    gallery.ensure_copies(
-        max((SCORERS[s.scorer].copies for s in scorers.values()), default=0), progress
-    )
+    gallery.ensure_copies(max((map(copies_needed, scorers.values())), default=0), progress)
     fitter, queries = gallery.fitter, test.embedded[0] if test else None
     for name, settings in counted(scorers.items(), progress, "Comparing", len(scorers)):
         fit = fitter.fit(settings, gallery.goal)

@@ -13,7 +13,7 @@ from seenbefore.gallery.upkeep import Sample, fitted, refresh
 from seenbefore.progress import Progress
 from seenbefore.scoring.calibration import ENOUGH_STRANGERS, Goal
 from seenbefore.scoring.examples import STRANGER
-from seenbefore.scoring.model import SCORERS
+from seenbefore.scoring.model import SCORERS, copies_needed
 from seenbefore.scoring.protocol import Rejection
 from seenbefore.store import catalogue, history, state
 from seenbefore.store.database import reading, writing
@@ -90,7 +90,10 @@ def retune(
         scoring = wishes.applied(state.preferences(database)).scoring
     toolkit = current if encoder is None else Toolkit.named(encoder)
     tuning = sample.tune(toolkit, fast, progress)
-    blend, copies = tuning.recipe.blend, SCORERS[scoring.get("scorer", "kernel")].copies
+    blend, copies = (
+        tuning.recipe.blend,
+        copies_needed(tuning.recipe.settings_for(len(examples), scoring)),
+    )
     embeddings = embed_stored(path, examples, toolkit.embedder(blend), blend, copies, progress)
     with writing(path, progress) as database:
         chosen = wishes.applied(state.preferences(database))

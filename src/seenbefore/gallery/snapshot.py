@@ -47,7 +47,8 @@ class Snapshot:
 
     def ensure_copies(self, copies: int, progress: Progress) -> None:
         """Embed augmented copies of the examples, in memory, unless the gallery holds them."""
-        if copies and self.examples.copies is None:
+        held = self.examples.copies
+        if copies > (0 if held is None else held.shape[1]):
             ids = [example.id for example in self.listed]
             made = embed_stored(self.path, ids, self.embedder, self.recipe.blend, copies, progress)
             if len(made) < len(ids):

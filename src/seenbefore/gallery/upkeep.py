@@ -1,6 +1,6 @@
 """Keep what a gallery derives from its examples (recipe, embeddings, fit) in step with them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from sqlite3 import Connection
@@ -20,8 +20,7 @@ from seenbefore.progress import Progress, counted
 from seenbefore.scoring.examples import STRANGER, Examples
 from seenbefore.scoring.fitting import Fit, Fitter
 from seenbefore.scoring.folds import assign_folds
-from seenbefore.scoring.model import SCORERS
-from seenbefore.scoring.search import layout_view
+from seenbefore.scoring.model import copies_needed
 from seenbefore.scoring.tuning import Recipe, Tuner, sample_rows
 from seenbefore.store import catalogue, state
 from seenbefore.store.catalogue import Entry
@@ -89,9 +88,9 @@ def refresh(database: Connection, progress: Progress, may_tune: bool = False) ->
         state.put_tuning(database, tuning)
         catalogue.forget_embeddings(database)
     preferences, blend = state.preferences(database), tuning.recipe.blend
-    settings = replace(tuning.recipe.settings, **preferences.scoring)
-    embedder, copies = toolkit.embedder(blend), SCORERS[settings.scorer].copies
-    missing = catalogue.unembedded(database, with_copies=copies > 0)
+    settings = tuning.recipe.settings_for(len(entries), preferences.scoring)
+    embedder, copies = toolkit.embedder(blend), copies_needed(settings)
+    missing = catalogue.unembedded(database, copies)
     files = (file for example in missing for file in catalogue.images(database, [example]).values())
     embeddings = counted(embed(embedder, blend, files, copies), progress, "Embedding", len(missing))
     for example, embedding in zip(missing, embeddings, strict=True):
@@ -119,7 +118,7 @@ def fitter(database: Connection, recipe: Recipe, embedder: Embedder) -> Fitter:
     return Fitter(
         catalogue.embedded(database),
         folds_of(database, entries),
-        layout_view(dict(recipe.shares)) is not None,
+        recipe.layouts,
         Examples.of_queries(embed(embedder, recipe.blend, empty_frames())),
         altered_copies,
     )

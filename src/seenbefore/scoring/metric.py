@@ -11,10 +11,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seenbefore.arrays import class_means, principal_axes
+from seenbefore.arrays import class_means, principal_axes, unit
 from seenbefore.scoring.examples import STRANGER, Examples
 
 MAX_RESIDUALS = 1000
+MOST_COPIES, COPY_BUDGET = 4, 900  # of each example; of examples and copies together
 MAX_QUIET_AXES = 128  # later ones are barely shrunk
 MAX_TELLING_AXES = 256  # with more classes than this, their centres span too much to stress
 STRESS = 0.67
@@ -27,8 +28,10 @@ class Metric:
     effects: np.ndarray  # (k, width): z = y + (y @ axes') @ effects, for y = x - origin
 
     @classmethod
-    def fit(cls, examples: Examples, shrinkage: float, origin: np.ndarray) -> "Metric":
-        vectors, labels, centres = _by_class(examples)
+    def fit(
+        cls, examples: Examples, shrinkage: float, origin: np.ndarray, copies: int = 0
+    ) -> "Metric":
+        vectors, labels, centres = _by_class(_with_copies(examples, copies))
         shared = np.flatnonzero(np.bincount(labels)[labels] > 1)
         # Spread over the classes, so that a large one does not speak for all.
         rank = shared - np.searchsorted(labels, labels[shared])
@@ -64,6 +67,21 @@ def origin_of(examples: Examples) -> np.ndarray:
     so the origin moves from zero to their mean as their number grows."""
     centres = _by_class(examples)[2]
     return centres.mean(axis=0) * ((len(centres) - 1) / (len(centres) + 2))
+
+
+def affordable_copies(examples: int) -> int:
+    """Shifted copies of a layout teach the metric to overlook loose crops. A large gallery has
+    enough real examples for that."""
+    return max(0, min(MOST_COPIES, COPY_BUDGET // examples - 1))
+
+
+def _with_copies(examples: Examples, count: int) -> Examples:
+    if not count or examples.copies is None:
+        return examples
+    originals = examples.vectors[:, None]
+    copies = unit(examples.copies[:, :count]) * np.linalg.norm(originals, axis=2, keepdims=True)
+    joined = np.concatenate([originals, copies], axis=1)
+    return Examples(np.repeat(examples.labels, joined.shape[1]), np.concatenate(joined))
 
 
 def _by_class(examples: Examples) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

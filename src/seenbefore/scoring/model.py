@@ -29,6 +29,12 @@ CHECKED_CLASSES = 3
 CHECKED_GAP = 0.15  # the check seldom closes a wider gap to the best class
 
 
+def copies_needed(settings: Settings) -> int:
+    """Augmented copies of each example."""
+    kind = SCORERS[settings.scorer]
+    return settings.metric_copies if kind.learnt_metric else kind.copies
+
+
 class Scores(NamedTuple):
     similarities: np.ndarray  # (q, classes), in the order of `Model.labels`; they rank the classes
     classes: np.ndarray  # the same on the threshold's scale: nearness or confidence
@@ -54,7 +60,8 @@ class Model:
     @classmethod
     def fit(cls, examples: Examples, settings: Settings, origin: np.ndarray) -> "Model":
         if SCORERS[settings.scorer].learnt_metric:
-            return cls(examples, Metric.fit(examples, settings.shrinkage, origin), settings)
+            metric = Metric.fit(examples, settings.shrinkage, origin, settings.metric_copies)
+            return cls(examples, metric, settings)
         return cls(examples, Metric.plain(len(origin)), settings)
 
     def score(self, embedded: Examples) -> Scores:

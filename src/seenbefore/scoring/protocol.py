@@ -15,6 +15,7 @@ Rejection = Literal["distance", "confidence"]
 class Settings:
     scorer: str = "kernel"
     shrinkage: float = 0.01  # of the learnt metric
+    metric_copies: int = 0  # augmented copies of each example that it is learnt from too
     neighbours: int = 3  # for the knn scorers
     reject_by: Rejection = "distance"
     scale: float = 16.0  # of the similarities, in a confidence

@@ -13,7 +13,7 @@ from seenbefore.scoring.validation import SOFTNESS, cross_validate
 
 MAX_VIEWS = 4
 ERROR_FLOOR = 0.02  # below this, errors on a sample say little about errors to come
-COST_EXPONENT = 0.05  # twice the work must bring 3.5% less error
+COST_EXPONENT = 0.025  # small, so that saving work alone never clears the margin for a change
 DECODING_COST = 0.05
 LEAST_VARIANCE = 0.05
 SHRINKAGES = (0.003, 0.01, 0.03)

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -15,6 +16,7 @@ from seenbefore.parallel import one_blas_thread
 from seenbefore.progress import Progress, counted
 from seenbefore.scoring import prior, search, shapes
 from seenbefore.scoring.examples import STRANGER, Examples, places
+from seenbefore.scoring.metric import affordable_copies
 from seenbefore.scoring.protocol import Settings
 from seenbefore.scoring.search import Candidate, Judge
 
@@ -37,6 +39,15 @@ class Recipe:
     measured: bool  # by cross-validation; otherwise it is the first guess
     speedup: float | None = None  # for `tune --fast`: the work that the default takes, over this
     loss: float | None = None  # and the OSCR that it gave up, if that could be measured
+
+    @property
+    def layouts(self) -> bool:
+        return search.layout_view(dict(self.shares)) is not None
+
+    def settings_for(self, examples: int, wished: Mapping[str, Any]) -> Settings:
+        """In a gallery of that size, with the settings that the user has set."""
+        copies = affordable_copies(examples) if self.layouts else 0
+        return replace(self.settings, metric_copies=copies, **wished)
 
 
 def sample_rows(labels: np.ndarray, folds: np.ndarray) -> np.ndarray:

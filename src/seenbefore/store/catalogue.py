@@ -104,10 +104,12 @@ def delete_examples(database: Connection, examples: Iterable[int]) -> None:
     _drop_empty_classes(database)
 
 
-def unembedded(database: Connection, with_copies: bool = False) -> list[int]:
+def unembedded(database: Connection, copies: int = 0) -> list[int]:
+    """The examples that lack an embedding with at least that many copies."""
     query = """SELECT id FROM examples WHERE id NOT IN (
-        SELECT example_id FROM embeddings WHERE NOT ? OR copies IS NOT NULL)"""
-    return [row[0] for row in database.execute(query, [with_copies])]
+        SELECT example_id FROM embeddings
+        WHERE coalesce(length(copies), 0) >= 2 * ? * length(vector))"""
+    return [row[0] for row in database.execute(query, [copies])]
 
 
 def put_embedding(database: Connection, example: int, embedding: Embedding) -> None:
@@ -135,6 +137,7 @@ def embedded(database: Connection) -> Examples:
         JOIN embeddings ON example_id = id {_IN_ORDER}""",
         [STRANGER],
     ).fetchall()
+    shared_bytes = min(len(row[4] or b"") for row in rows)  # some may have more copies than others
 
     def unpacked(
         vector: bytes, patches: bytes | None, length: float, copies: bytes | None
@@ -144,7 +147,9 @@ def embedded(database: Connection) -> Examples:
             values,
             _from_shape(patches) if patches else None,
             length,
-            np.frombuffer(copies, "<f4").reshape(-1, len(values)) if copies else None,
+            np.frombuffer(copies[:shared_bytes], "<f4").reshape(-1, len(values))
+            if copies and shared_bytes
+            else None,
         )
 
     return Examples.stack(np.array([row[0] for row in rows]), (unpacked(*row[1:]) for row in rows))
