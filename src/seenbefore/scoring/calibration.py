@@ -34,8 +34,10 @@ class Assumptions(NamedTuple):
     def about(cls, classes: int, layouts: bool) -> "Assumptions":
         """Designs come in families and suffer from cropping; other subjects do neither."""
         look_alikes = 0.3 + 0.7 / classes if layouts else 0.1 + 0.3 / classes
-        if layouts:  # a lone class leads only empty frames, and by far
-            return cls(look_alikes, 0.1, 0.95) if classes == 1 else cls(look_alikes, 0.27, 0.55)
+        if layouts and classes == 1:  # it leads only empty frames, and by far
+            return cls(look_alikes, 0.12, 0.92)
+        if layouts:
+            return cls(look_alikes, 0.27, float(np.interp(classes, (2, 20), (0.75, 0.55))))
         return cls(look_alikes, 0.24, float(np.interp(classes, (10, 50), (0.52, 0.35))))
 
 
