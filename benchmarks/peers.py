@@ -14,7 +14,7 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import numpy as np
 import openvino
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 from sklearn.covariance import LedoitWolf
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
@@ -26,9 +26,14 @@ BATCH = 16
 Recipe = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
-def _input(path: Path) -> np.ndarray:
-    with Image.open(path) as image:
-        pixels = np.asarray(image.convert("RGB").resize((224, 224)), np.float32)
+def _input(path: Path, cropped: bool = False) -> np.ndarray:
+    """The whole image, or its middle as the makers' preprocessing takes it."""
+    with Image.open(path) as file:
+        image = file.convert("RGB")
+    image = (
+        ImageOps.crop(ImageOps.fit(image, (256, 256)), 16) if cropped else image.resize((224, 224))
+    )
+    pixels = np.asarray(image, np.float32)
     scaled = (pixels - IMAGENET_MEAN.astype("f4")) / IMAGENET_STD.astype("f4")
     return np.ascontiguousarray(np.moveaxis(scaled, 2, 0))
 
@@ -54,7 +59,7 @@ def embed_with_transformers(paths: list[Path]) -> np.ndarray:
     return normalize(torch.cat([_model()(batch).pooler_output for batch in inputs]).numpy())
 
 
-def embed_with_openvino(paths: list[Path]) -> np.ndarray:
+def embed_with_openvino(paths: list[Path], cropped: bool = False) -> np.ndarray:
     vectors, requests = np.empty((len(paths), 384)), _requests()
 
     def keep(request: Any, row: int) -> None:
@@ -63,7 +68,7 @@ def embed_with_openvino(paths: list[Path]) -> np.ndarray:
     _ = requests[0].get_output_tensor(1).data  # the first access must not race; see runtime.py
     requests.set_callback(keep)
     for row, path in enumerate(paths):
-        requests.start_async(_input(path)[None], row)
+        requests.start_async(_input(path, cropped)[None], row)
     requests.wait_all()
     return normalize(vectors)
 

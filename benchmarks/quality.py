@@ -18,9 +18,9 @@ def oscr(task: Task, nearest: np.ndarray, scores: np.ndarray) -> float:
     return 100 * float(roc_auc_score(task.known, np.where(wrong, scores.min() - 1, scores)))
 
 
-def usual_recipes(task: Task, queries: np.ndarray) -> dict[str, float]:
+def usual_recipes(task: Task, queries: np.ndarray, cropped: bool) -> dict[str, float]:
     names, labels = np.unique(classes_of(task.examples), return_inverse=True)
-    examples = peers.embed_with_openvino(task.examples)
+    examples = peers.embed_with_openvino(task.examples, cropped)
     scored = {name: recipe(examples, labels, queries) for name, recipe in peers.RECIPES.items()}
     return {name: oscr(task, names[s.argmax(axis=1)], s.max(axis=1)) for name, s in scored.items()}
 
@@ -49,11 +49,13 @@ def main() -> None:
         "OSCR, nearest neighbour", "OSCR, best recipe",
     )  # fmt: skip
     for folder in options.folders:
-        queries = peers.embed_with_openvino(Task.read(folder, 1).queries)
+        paths = Task.read(folder, 1).queries
+        queries = {cropped: peers.embed_with_openvino(paths, cropped) for cropped in (False, True)}
         for shots in options.shots:
             task = Task.read(folder, shots)
-            theirs = usual_recipes(task, queries)
-            plain, best = theirs["nearest neighbour"], max(theirs.values())
+            theirs = [usual_recipes(task, vectors, crop) for crop, vectors in queries.items()]
+            plain = max(each["nearest neighbour"] for each in theirs)
+            best = max(max(each.values()) for each in theirs)
             print_row(folder.name, shots, *ours(task, options.fast), plain, best)
 
 

@@ -30,7 +30,7 @@ class Dinov2:
     def views(self) -> tuple[View, ...]:
         offered: list[tuple[int, Pooling]] = [
             (12, "token"), (12, "centre"), (9, "mean"), (6, "centre"),
-            (6, "grid"), (9, "grid"), (12, "grid"),
+            (8, "grid"), (6, "grid"), (12, "grid"),
         ]  # fmt: skip
         return tuple(View(self.name, *view) for view in offered)
 

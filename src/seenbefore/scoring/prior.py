@@ -32,7 +32,7 @@ def first_guess(
     main = views[0]
     grids = [view for view in views if view.pooling == "grid"]
     if grids and moved / min(gap, WIDEST_GAP_OF_ONE_KIND) > ONE_KIND:
-        return {grids[0]: 1.0}
+        return dict.fromkeys(grids[:2], 1.0)
     share = float(np.interp(moved / min(gap, WIDEST_GAP_OF_VARIETIES), VARIETIES, (0, 1)))
     helpers = [view for view in views if view.encoder != main.encoder] if share > 0.2 else []
     return {main: 1.0} | {view: share * (0.2 if view == COLOUR else 0.5) for view in helpers}

@@ -17,7 +17,7 @@ COST_EXPONENT = 0.025  # small, so that saving work alone never clears the margi
 DECODING_COST = 0.05
 LEAST_VARIANCE = 0.05
 SHRINKAGES = (0.003, 0.01, 0.03)
-AUTOMATIC_SCORERS = ("kernel", "prototype")
+FOR_LAYOUTS = Settings("prototype", shrinkage=0.003)
 DETAIL_ALLOWANCE = 0.02  # of OSCR; its gain is on look-alikes, which examples seldom include
 
 
@@ -32,7 +32,7 @@ class Candidate:
     def usual(cls, shape: Shape, weights: Weights) -> "Candidate":
         """With the scorer that most often suits such a blend; layouts get the detail check."""
         layout = layout_view(weights)
-        return cls(shape, weights, Settings("prototype" if layout else "kernel"), layout)
+        return cls(shape, weights, FOR_LAYOUTS if layout else Settings(), layout)
 
     @property
     def unchecked(self) -> "Candidate":
@@ -137,7 +137,7 @@ def choose_views(judge: Judge, guess: Candidate) -> Candidate:
 def choose_settings(judge: Judge, best: Candidate) -> Candidate:
     if judge.oscr(best.unchecked) > judge.oscr(best) + DETAIL_ALLOWANCE:
         best = best.unchecked
-    best = judge.better(best, [replace(best, settings=Settings(s)) for s in AUTOMATIC_SCORERS])
+    best = judge.better(best, [replace(best, settings=each) for each in (Settings(), FOR_LAYOUTS)])
     shrunk = [replace(best.settings, shrinkage=shrinkage) for shrinkage in SHRINKAGES]
     return judge.better(best, [replace(best, settings=each) for each in shrunk], proof=0.5)
 
