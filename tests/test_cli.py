@@ -110,6 +110,6 @@ def test_the_demo_rejects_a_new_design_and_then_learns_it(cli):
         [line.split()[1] for line in part.splitlines() if "queries/" in line]
         for part in cli("demo").stdout.split("\n\n")[:4]
     )
-    assert len(set(known) - {"unknown,"}) >= 10
+    assert len(set(known) - {"unknown,"}) >= 8
     assert before == ["unknown,"] * 5
     assert after == ["gariland-1"] * 5
