@@ -58,7 +58,7 @@ def by_class(outcomes: Outcomes, names: list[str], sizes: np.ndarray) -> list[Cl
     )
     false_accepts = np.bincount(taken, minlength=len(names))
     # Drawn towards the overall rate, so that one miss in one query does not head the list.
-    overall = right.sum() / max(1, queries.sum())
+    overall = float(right.sum()) / max(1, len(truth))
     order = np.lexsort((sizes, (right + 2 * overall) / (queries + 2)))
     return [
         ClassResult(

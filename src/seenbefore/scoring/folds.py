@@ -25,7 +25,7 @@ def assign_folds(labels: np.ndarray, sources: Sequence[str], sketches: list[byte
         units = _join_near_duplicates(units if units.any() else rows.copy(), vectors[rows])
         if units.any():
             folds[rows] = (units + dealt) % FOLDS
-            dealt += units.max() + 1
+            dealt += int(units.max()) + 1
     return folds
 
 
