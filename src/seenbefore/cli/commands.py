@@ -174,9 +174,8 @@ def classify(
             tally[
                 "unreadable" if prediction.error else "known" if prediction.label else "unknown"
             ] += 1
-    skipped = f" Skipped {count(predictions.skipped, 'file')} of other kinds." * bool(
-        predictions.skipped
-    )
+    passed_over = predictions.skipped
+    skipped = f" Skipped {count(passed_over, 'file')} of other kinds." if passed_over else ""
     if not tally:
         raise SeenBeforeError(f"found no images in {', '.join(paths)}.{skipped}")
     kinds = ", ".join(f"{number:,} {kind}" for kind, number in sorted(tally.items()))
@@ -288,7 +287,8 @@ def remove(
             raise SeenBeforeError("nothing was removed; answer y, or pass --yes")
     with watched(gallery) as opened:
         opened.remove(label, example=example, unknown=unknown, confirmed=doomed)
-    say(f"Removed {what}. The gallery has {summaries.size(opened.info())}.", *opened.info().advice)
+    held = opened.info()
+    say(f"Removed {what}. The gallery has {summaries.size(held)}.", *held.advice)
 
 
 @app.command()

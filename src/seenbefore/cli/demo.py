@@ -41,10 +41,11 @@ def run(folder: Path) -> None:
     (folder / "examples" / "groups.csv").write_text(f"class,group\n{table}")
     with watched(path) as gallery:
         gallery.add(folder / "examples")
-    print(*(f"   {line}" for line in summaries.choice(gallery.info())), sep="\n")
+    held = gallery.info()
+    print(*(f"   {line}" for line in summaries.choice(held)), sep="\n")
 
     print("\n2. New plates of those designs. The threshold is strict, so as to catch twins:")
-    print(*(f"   {line}" for line in summaries.forecast(gallery.info())))
+    print(*(f"   {line}" for line in summaries.forecast(held)))
     show([draw(design, "queries", 1) for design in known])
 
     print(f"\n3. Plates of a design that it has never seen, {new.name}:")

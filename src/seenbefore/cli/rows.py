@@ -68,7 +68,7 @@ def table(classes: Collection[str], groups: Collection[str], top: int) -> Printe
         widths["GROUP"] = width([*groups, "GROUP"])
     widths["NEAREST EXAMPLE"] = max(15, name + 8)
     if top > 1:
-        widths["RUNNERS-UP"] = (min(top, len(classes)) - 1) * (name + 8)
+        widths["RUNNERS-UP"] = (top - 1) * (name + 8)
 
     def line(cells: dict[str, str], path: str) -> None:
         texts = {column: printable(cells.get(column, "")) for column in widths}

@@ -100,7 +100,8 @@ def retune(
         state.put_preferences(database, replace(chosen, encoder=toolkit.name, fast=fast))
         state.put_custom_encoder(database, toolkit.custom)
         state.put_tuning(database, tuning)
-        catalogue.mark_trained(database, (), anew=toolkit != current)
+        if toolkit != current:
+            catalogue.forget_trained(database)
         history.forget_tunings(database)
         catalogue.forget_embeddings(database)
         for example in embeddings.keys() & catalogue.unembedded(database):

@@ -159,11 +159,13 @@ def digests(database: Connection) -> dict[bytes, int]:
     return dict(database.execute("SELECT digest, id FROM examples"))
 
 
-def mark_trained(database: Connection, names: Iterable[str], anew: bool = False) -> None:
+def mark_trained(database: Connection, names: Iterable[str]) -> None:
     """Record that the encoder was trained on these classes; the mark outlives a rename."""
-    if anew:
-        database.execute("UPDATE classes SET trained = 0")
     database.executemany("UPDATE classes SET trained = 1 WHERE name = ?", [[n] for n in names])
+
+
+def forget_trained(database: Connection) -> None:
+    database.execute("UPDATE classes SET trained = 0")
 
 
 def trained(database: Connection) -> list[int]:
