@@ -104,7 +104,7 @@ def test_the_confidence_scale_is_near_the_best(scorer):
     assert min(others) < max(others) - 0.05
 
 
-@pytest.mark.parametrize("scorer", SCORERS)
+@pytest.mark.parametrize("scorer", sorted(SCORERS.keys() - {"meta"}))
 def test_every_scorer_works_in_a_gallery(gallery, scorer):
     known = [plate for design in (*KNOWN, 7) for plate in plates(design, 3)]
     strangers = [plates(design, 1)[0] for design in range(20, 40)]
@@ -128,3 +128,9 @@ def test_a_scorer_holds_until_auto(gallery):
     for wrong in ({"scorer": "svm"}, {"reject_by": "luck"}, {"scorer": "cosine", "neighbours": 3}):
         with pytest.raises(SeenBeforeError):
             gallery.tune(**wrong)
+
+
+def test_auto_clears_the_scorer_even_when_rejection_is_set_with_it(gallery):
+    gallery.tune(scorer="cosine")
+    choice = gallery.tune(scorer="auto", reject_by="confidence").choice
+    assert (choice.scorer, choice.reject_by) == ("prototype", "confidence")

@@ -8,9 +8,10 @@ from seenbefore.errors import ImageError, SeenBeforeError
 if TYPE_CHECKING:
     from seenbefore.gallery.facade import Gallery
     from seenbefore.gallery.results import Prediction
+    from seenbefore.gallery.training import train
 
-__all__ = ["Gallery", "ImageError", "Prediction", "SeenBeforeError"]
-_HOMES = {"Gallery": "facade", "Prediction": "results"}
+__all__ = ["Gallery", "ImageError", "Prediction", "SeenBeforeError", "train"]
+_HOMES = {"Gallery": "facade", "Prediction": "results", "train": "training"}
 
 
 def __getattr__(name: str) -> Any:

@@ -4,7 +4,10 @@ from importlib.util import find_spec
 
 from seenbefore.errors import SeenBeforeError
 
-MODULES = {"report": ("jinja2", "matplotlib")}
+MODULES = {
+    "report": ("jinja2", "matplotlib"),
+    "train": ("onnxscript", "optuna", "pytorch_metric_learning", "timm", "torch"),
+}
 
 
 def require(extra: str) -> None:

@@ -2,8 +2,10 @@
 
 import re
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +14,7 @@ from seenbefore.progress import Progress, silent
 if TYPE_CHECKING:
     from seenbefore import Gallery
 
+LOG_SECONDS = 30
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -25,11 +28,27 @@ def say(*lines: str) -> None:
         print(printable(line), file=sys.stderr)
 
 
+def _log_lines() -> Progress:
+    """A line now and then, for a log file."""
+    current, began, first, said = "", 0.0, 0, time.monotonic()
+
+    def show(stage: str, done: int, total: int | None) -> None:
+        nonlocal current, began, first, said
+        now = time.monotonic()
+        if stage != current:
+            current, began, first = stage, now, done
+        if total and done > first and now - said > LOG_SECONDS:
+            said, left = now, (now - began) / (done - first) * (total - done)
+            say(f"{stage}: {done / total:.0%}, at most {timedelta(seconds=round(left))} left")
+
+    return show
+
+
 @contextmanager
-def progress_bar(wanted: bool = True) -> Iterator[Progress]:
-    """One bar that follows the current stage; nothing unless a person is watching."""
+def progress_bar(wanted: bool = True, logged: bool = False) -> Iterator[Progress]:
+    """One bar that follows the current stage. If no person is watching, nothing unless `logged`."""
     if not wanted or not sys.stderr.isatty():
-        yield silent
+        yield _log_lines() if logged else silent
         return
     from rich import progress as rich
     from rich.console import Console

@@ -1,9 +1,11 @@
 """What the commands say of a gallery and of a change to it."""
 
+import shlex
 import textwrap
+from pathlib import Path
 
 from seenbefore.cli.rows import shown
-from seenbefore.gallery.results import Addition, Info
+from seenbefore.gallery.results import Addition, Info, Trained
 from seenbefore.wording import count, listing, percent
 
 WIDTH = 96
@@ -48,6 +50,45 @@ def addition(report: Addition, info: Info) -> list[str]:
         if number:
             lines.append(sentence.format(count(number, noun)))
     return [*lines, *report.notes, f"The gallery has {size(info)}.", *forecast(info), *info.advice]
+
+
+def training(trained: Trained, source: Path) -> list[str]:
+    options, verdict = trained.options, trained.verdict
+    lines = [f"{image}: {cause}" for image, cause in trained.failed]
+    lines.append(
+        f"Trained on {count(trained.images, 'image')} of {count(len(trained.classes), 'class')}, "
+        f"for {count(trained.epochs, 'epoch')} ({trained.device}). "
+        f"Wrote {trained.path} and its spec."
+    )
+    if options["search"]:
+        found = ("margin", "scale", "embedding_size", "learning_rate")
+        best = (
+            f"--{n.replace('_', '-')} {options[n]:.3g}" for n in found if options[n] is not None
+        )
+        lines.append(f"The best trial had {' '.join(best)}.")
+    held_out = (
+        f"On {count(trained.held_out_images, 'held-out image')}, with "
+        f"{count(len(trained.held_out_classes), 'class')} that it never saw,"
+    )
+    if verdict:
+        lines.append(
+            f"{held_out} its open-set score (OSCR) is {verdict.after:.1%}, against "
+            f"{verdict.before:.1%} for the encoder that the gallery had."
+        )
+    elif trained.oscr is not None:
+        lines.append(f"{held_out} its open-set score (OSCR) is about {trained.oscr:.0%}.")
+    gallery, encoder = shlex.quote(str(source)), shlex.quote(trained.path)
+    if trained.switched:
+        back = f"seenbefore tune {gallery} --encoder auto"
+        return [*lines, f"The gallery now uses it. To go back to the frozen encoders: {back}"]
+    if source.is_dir():
+        return [*lines, f"To use it: seenbefore add my.gallery {gallery} --encoder {encoder}"]
+    reason = "That is not clearly better" if verdict else "Nothing was held out to compare on"
+    return [
+        *lines,
+        f"{reason}, so the gallery is unchanged.",
+        f"To use it all the same: seenbefore tune {gallery} --encoder {encoder}",
+    ]
 
 
 def overview(info: Info) -> list[str]:

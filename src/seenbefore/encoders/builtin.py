@@ -10,7 +10,8 @@ from safetensors.numpy import load, save
 from seenbefore.arrays import unit
 from seenbefore.encoders.cache import cached
 from seenbefore.encoders.runtime import Network, machine
-from seenbefore.encoders.spec import Encoder, Pooling, Shape, View
+from seenbefore.encoders.spec import Pooling, Shape, View
+from seenbefore.encoders.trained import Training
 from seenbefore.encoders.weights import Release, read_weights
 from seenbefore.images.patterns import SIDE, clutter
 
@@ -19,11 +20,23 @@ LEAST_COSINE = 0.985  # of int8 to float, on average; below it, float runs
 
 
 @dataclass(frozen=True)
-class Dinov2:
+class Pretrained:
     name: str
     release: Release
     full_cost: float
+    training: Training | None = None  # changes some of the makers' weights
     fixed_shape = None
+
+    @property
+    def key(self) -> str:
+        return self.training.key if self.training else self.release.sha256
+
+    def weights(self) -> dict[str, np.ndarray]:
+        changed = self.training.weights if self.training else {}
+        return read_weights(self.name, self.release) | changed
+
+
+class Dinov2(Pretrained):
     depth = 12
 
     @property
@@ -39,10 +52,10 @@ class Dinov2:
 
     def network(self, shape: Shape, outputs: Collection[str]) -> Network:
         def build() -> bytes:
-            ranges = cached(f"{machine()} {self.release.sha256} ranges", self._int8_ranges)
+            ranges = cached(f"{machine()} {self.key} ranges", self._int8_ranges)
             return self.graph(shape, outputs, load(ranges))
 
-        return Network.load(f"{self.release.sha256} {shape} {sorted(outputs)}", build)
+        return Network.load(f"{self.key} {shape} {sorted(outputs)}", build)
 
     def graph(
         self, shape: Shape, outputs: Collection[str], ranges: dict[str, np.ndarray] | None = None
@@ -51,7 +64,7 @@ class Dinov2:
         from seenbefore.encoders import dinov2, linear
 
         layers = linear.int8_linear(ranges) if ranges else linear.float_linear
-        return dinov2.build(read_weights(self.name, self.release), shape, outputs, layers)
+        return dinov2.build(self.weights(), shape, outputs, layers)
 
     def _int8_ranges(self) -> bytes:
         """Ranges seen on drawn clutter, or none where int8 is no faster or drifts from float."""
@@ -59,9 +72,10 @@ class Dinov2:
 
         if platform.machine().lower() not in ("x86_64", "amd64"):
             return save({})
-        shape, token = Shape(SIDE, SIDE), f"token{self.depth}"
-        weights = read_weights(self.name, self.release)
-        outputs = [token, f"patches{self.depth}"]
+        depth = max(layer for layer, _ in self.training.views) if self.training else self.depth
+        shape, token = Shape(SIDE, SIDE), f"token{depth}"
+        weights = self.weights()
+        outputs = [token, f"patches{depth}"]
         observer = Network.compile(dinov2.build(weights, shape, outputs, linear.observed_linear))
         images = [np.asarray(clutter(seed)) for seed in range(RANGE_IMAGES + DRIFT_IMAGES)]
         seen = [observer(image) for image in images]
@@ -77,27 +91,23 @@ class Dinov2:
         return save(ranges if np.mean(cosines) >= LEAST_COSINE else {})
 
 
-@dataclass(frozen=True)
-class EfficientNet:
-    name: str
-    release: Release
-    fixed_shape = None
-
+class EfficientNet(Pretrained):
     @property
     def views(self) -> tuple[View, ...]:
         offered: list[tuple[int, Pooling]] = [(8, "mean"), (6, "centre"), (3, "grid"), (5, "grid")]
         return tuple(View(self.name, *view) for view in offered)
 
     def cost(self, layer: int) -> float:
-        return 0.25 * (layer + 2) / 10
+        return self.full_cost * (layer + 2) / 10
 
     def network(self, shape: Shape, outputs: Collection[str]) -> Network:
-        def build() -> bytes:
-            from seenbefore.encoders import efficientnet
+        key = f"{self.key} {shape} {sorted(outputs)}"
+        return Network.load(key, lambda: self.graph(shape, outputs))
 
-            return efficientnet.build(read_weights(self.name, self.release), shape, outputs)
+    def graph(self, shape: Shape, outputs: Collection[str]) -> bytes:
+        from seenbefore.encoders import efficientnet
 
-        return Network.load(f"{self.release.sha256} {shape} {sorted(outputs)}", build)
+        return efficientnet.build(self.weights(), shape, outputs)
 
 
 DINOV2_SMALL = Dinov2(
@@ -131,5 +141,8 @@ EFFICIENTNET_B0 = EfficientNet(
         megabytes=21,
         licence="Apache-2.0",
     ),
+    full_cost=0.25,
 )
-BUILT_IN: dict[str, Encoder] = {e.name: e for e in (DINOV2_SMALL, DINOV2_BASE, EFFICIENTNET_B0)}
+BUILT_IN: dict[str, Dinov2 | EfficientNet] = {
+    encoder.name: encoder for encoder in (DINOV2_SMALL, DINOV2_BASE, EFFICIENTNET_B0)
+}

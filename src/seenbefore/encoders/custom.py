@@ -1,15 +1,17 @@
-"""A user's ONNX file as an encoder."""
+"""An ONNX file as an encoder: a user's own, or one that `train` wrote."""
 
 import hashlib
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from seenbefore.encoders.builtin import BUILT_IN, Dinov2, EfficientNet
 from seenbefore.encoders.runtime import Network
 from seenbefore.encoders.spec import Pooling, Shape, View
+from seenbefore.encoders.trained import INITIALIZER, Training
 from seenbefore.errors import SeenBeforeError
 from seenbefore.images.patterns import clutter
 
@@ -21,14 +23,24 @@ SPEC_KEYS = {"size", "mean", "std", "trained_on"}
 class CustomEncoder:
     name: str
     graph: bytes = field(repr=False)  # takes uint8 pixels and names its outputs as `View` does
-    fixed_shape: Shape
+    fixed_shape: Shape | None
     views: tuple[View, ...]
     trained_on: tuple[str, ...] = ()  # the classes it saw in training, if it says
+    training: Training | None = None
+
+    @property
+    def adapted(self) -> Dinov2 | EfficientNet | None:
+        """The built-in encoder with trained weights, if it is one. That needs no `graph`, and is
+        as fast as the original."""
+        base = BUILT_IN.get(self.training.network["name"]) if self.training else None
+        return replace(base, training=self.training) if base else None
 
     def cost(self, layer: int) -> float:
-        return 1
+        return self.adapted.cost(layer) if self.adapted else 1
 
     def network(self, shape: Shape, outputs: Collection[str]) -> Network:
+        if self.adapted:
+            return self.adapted.network(shape, outputs)
         # Nothing says that an unknown graph survives 16 bits.
         return Network.load(hashlib.sha256(self.graph).hexdigest(), lambda: self.graph, exact=True)
 
@@ -38,11 +50,17 @@ class CustomEncoder:
         import onnx
 
         spec = _read_spec(path.with_suffix(".toml"))
+        trained_on = tuple(map(str, spec.get("trained_on", ())))
         try:
             model = onnx.load(path)
             if model.ByteSize() > MAX_BYTES:
                 raise ValueError(f"it is larger than {MAX_BYTES // 10**6} MB")
+            training = _take_training(model)
             shape = _take_pixels(model, spec)
+            if training and training.network["name"] in BUILT_IN:
+                views = tuple(View(path.name, *view) for view in training.views)
+                fixed = shape if training.has_head else None
+                return cls(path.name, b"", fixed, views, trained_on, training)
             trial = Network.compile(model.SerializeToString(), exact=True)
             results = trial(np.asarray(clutter(0).resize(shape[::-1])))
             offered = _name_outputs(model, [results[o.name].shape for o in model.graph.output])
@@ -50,8 +68,15 @@ class CustomEncoder:
             cause = (str(error).strip() or repr(error)).splitlines()[-1]
             raise SeenBeforeError(f"{path} cannot be used as an encoder: {cause}") from error
         views = tuple(View(path.name, *view) for view in offered)
-        trained_on = tuple(map(str, spec.get("trained_on", ())))
-        return cls(path.name, model.SerializeToString(), shape, views, trained_on)
+        return cls(path.name, model.SerializeToString(), shape, views, trained_on, training)
+
+
+def _take_training(model: Any) -> Training | None:
+    for constant in model.graph.initializer:
+        if constant.name == INITIALIZER:
+            model.graph.initializer.remove(constant)
+            return Training(constant.raw_data)
+    return None
 
 
 def _read_spec(path: Path) -> dict[str, Any]:

@@ -49,14 +49,14 @@ class Basis:
 
 
 @cache
-def _centre_weights(rows: int, columns: int) -> np.ndarray:
+def centre_weights(rows: int, columns: int) -> np.ndarray:
     y, x = ((np.arange(count) + 0.5) * 2 / count - 1 for count in (rows, columns))
     weights = np.exp(-2 * (y[:, None] ** 2 + x**2)).ravel()
     return (weights / weights.sum()).astype(np.float32)
 
 
 @cache
-def _grid_weights(rows: int, columns: int) -> np.ndarray:
+def grid_weights(rows: int, columns: int) -> np.ndarray:
     """(cells, patches): each patch's share of each cell, with cells as square as they can be."""
 
     def overlap(patches: int, cells: int) -> np.ndarray:
@@ -76,12 +76,12 @@ def mean(patches: np.ndarray) -> np.ndarray:
 def centre(patches: np.ndarray) -> np.ndarray:
     """A mean that favours the middle, where the subject usually is."""
     rows, columns, channels = patches.shape
-    return _centre_weights(rows, columns) @ patches.reshape(-1, channels)
+    return centre_weights(rows, columns) @ patches.reshape(-1, channels)
 
 
 def grid(patches: np.ndarray) -> np.ndarray:
     rows, columns, channels = patches.shape
-    return (_grid_weights(rows, columns) @ patches.reshape(-1, channels)).ravel()
+    return (grid_weights(rows, columns) @ patches.reshape(-1, channels)).ravel()
 
 
 def details(reduced: np.ndarray, tints: np.ndarray) -> np.ndarray:
@@ -96,6 +96,6 @@ def colour(image: Image.Image) -> np.ndarray:
     small = image.resize((COLOUR_SIDE, COLOUR_SIDE), Image.Resampling.BOX).convert("HSV")
     sizes = (HUES, SATURATIONS, VALUES)
     bins = np.asarray(small).reshape(-1, 3) * np.array(sizes) // 256
-    weights = _centre_weights(COLOUR_SIDE, COLOUR_SIDE)
+    weights = centre_weights(COLOUR_SIDE, COLOUR_SIDE)
     shares = np.bincount(np.ravel_multi_index(bins.T, sizes), weights, np.prod(sizes))
     return np.sqrt(shares).astype(np.float32)

@@ -114,10 +114,10 @@ class _Reduced(Found):
 
 def _reduced(found: Found) -> Found:
     """Images in memory are reduced as they come, so that many large ones fit."""
-    return found if found.path else _Reduced(b"", new=_prepare(found))
+    return found if found.path else _Reduced(b"", new=prepare(found))
 
 
-def _prepare(found: Found) -> NewImage | ImageError:
+def prepare(found: Found) -> NewImage | ImageError:
     if isinstance(found, _Reduced) and found.new:
         return found.new
     try:
@@ -139,7 +139,7 @@ def _unused_folders(found: list[Found], roots: list[Path]) -> list[str]:
 def _store(
     database: Connection, arrivals: list[Labelled], report: Addition, progress: Progress
 ) -> None:
-    prepared = ordered_map(_prepare, (arrival.found for arrival in arrivals), THREADS)
+    prepared = ordered_map(prepare, (arrival.found for arrival in arrivals), THREADS)
     for arrival, new in zip(
         arrivals, counted(prepared, progress, "Reading", len(arrivals)), strict=True
     ):

@@ -26,6 +26,7 @@ from seenbefore.images.decode import decode, thumbnail
 from seenbefore.images.find import Found
 from seenbefore.progress import Progress, counted
 from seenbefore.scoring.examples import STRANGER, Examples
+from seenbefore.scoring.meta import META
 from seenbefore.scoring.model import SCORERS, copies_needed
 from seenbefore.scoring.protocol import Settings
 from seenbefore.store import catalogue
@@ -39,7 +40,8 @@ def evaluate(
     path: Path, folder: Path | None, compare: Sequence[Rival], progress: Progress
 ) -> Evaluation:
     gallery = Snapshot(path)
-    scorers, others = _rivals(compare, gallery.recipe.settings_for(len(gallery.listed), {}))
+    usual = gallery.toolkit.equipped(gallery.recipe.settings_for(len(gallery.listed), {}))
+    scorers, others = _rivals(compare, usual)
     if others and folder is None:
         raise SeenBeforeError("two galleries are compared on the same images; give a test folder")
     test = TestSet.read(folder, [gallery, *others], progress) if folder else None
@@ -93,7 +95,8 @@ def _rivals(
         name, _, rejection = rival.partition(":") if isinstance(rival, str) else ("", "", "")
         if name in (EVERY_SCORER, *SCORERS) and rejection in ("", "distance", "confidence"):
             by_confidence = rejection == "confidence"
-            for scorer in SCORERS if name == EVERY_SCORER else [name]:
+            usable = [scorer for scorer in SCORERS if scorer != META or usual.head]
+            for scorer in usable if name == EVERY_SCORER else [name]:
                 settings = replace(
                     usual, scorer=scorer, reject_by="confidence" if by_confidence else "distance"
                 )

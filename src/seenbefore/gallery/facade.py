@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from seenbefore.errors import ImageError, SeenBeforeError
 from seenbefore.files import user_path
 from seenbefore.gallery import editing, enrolment, folders, retuning
 from seenbefore.gallery.description import describe
 from seenbefore.gallery.recogniser import Recogniser
-from seenbefore.gallery.results import Addition, Example, Info, Prediction
+from seenbefore.gallery.results import Addition, Example, Info, Prediction, Trained
 from seenbefore.gallery.selection import select
+from seenbefore.gallery.toolkit import Toolkit
 from seenbefore.gallery.upkeep import fitted
 from seenbefore.images.find import Finder, ImageLike, Images
 from seenbefore.progress import Progress, silent
@@ -185,11 +186,22 @@ class Gallery:
             retuning.goal_from(keep_known, reject_unknown, balanced),
             retuning.scoring_from(scorer, reject_by, neighbours),
         )
-        if fast or encoder is not None or wishes == retuning.Wishes(None, None):
-            retuning.retune(self.path, encoder, fast, wishes, self._progress)
+        if fast or encoder is not None or wishes == retuning.Wishes():
+            toolkit = None if encoder is None else Toolkit.named(encoder)
+            ready = retuning.Retuning.prepare(self.path, toolkit, fast, wishes, self._progress)
+            ready.swap_in(self.path, self._progress)
         else:
             retuning.refit(self.path, wishes, self._progress)
         return self.info()
+
+    def train(self, output: PathLike | None = None, **options: Any) -> Trained:
+        """Learn an encoder from the examples, and switch to it if it beats the present one.
+
+        The options are those of the `train` command; see `seenbefore.training.options.Options`.
+        """
+        from seenbefore.gallery.training import train
+
+        return train(self.path, output, progress=self._progress, **options)
 
     def backup(self, destination: PathLike) -> None:
         """Copy the gallery to a new file; safe while others use or change it."""

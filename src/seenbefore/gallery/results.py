@@ -1,7 +1,7 @@
 """What a gallery answers with."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 @dataclass(frozen=True)
@@ -97,3 +97,34 @@ class Info:
     choice: Choice | None
     undo: str | None  # the change that `undo` would take back
     advice: list[str]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Two encoders on the examples and classes that training held out."""
+
+    before: float  # OSCR
+    after: float
+    better: bool  # clearly so
+
+
+@dataclass(frozen=True)
+class Trained:
+    """What `train` did."""
+
+    path: str  # the ONNX file; its spec lies beside it
+    options: dict[str, Any]  # as they were used, after any search
+    classes: list[str]  # those that it was trained on
+    images: int
+    held_out_classes: list[str]
+    held_out_images: int
+    epochs: int  # that were run
+    oscr: float | None  # on what was held out, while training
+    device: str
+    verdict: Verdict | None = None  # for a gallery, unless nothing was held out
+    failed: list[Problem] = field(default_factory=list)
+
+    @property
+    def switched(self) -> bool:
+        """Whether the gallery now uses the new encoder."""
+        return bool(self.verdict and self.verdict.better)

@@ -1,11 +1,11 @@
 """Tuning on request. The slow part holds no lock, so others read and write meanwhile."""
 
-import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, get_args
 
+from seenbefore.encoders.embedder import Embedding
 from seenbefore.errors import SeenBeforeError
 from seenbefore.gallery.embedding import embed_stored
 from seenbefore.gallery.toolkit import Toolkit
@@ -13,11 +13,12 @@ from seenbefore.gallery.upkeep import Sample, fitted, refresh
 from seenbefore.progress import Progress
 from seenbefore.scoring.calibration import ENOUGH_STRANGERS, Goal
 from seenbefore.scoring.examples import STRANGER
+from seenbefore.scoring.meta import META, NO_HEAD
 from seenbefore.scoring.model import SCORERS, copies_needed
-from seenbefore.scoring.protocol import Rejection
+from seenbefore.scoring.protocol import Rejection, Settings
 from seenbefore.store import catalogue, history, state
 from seenbefore.store.database import reading, writing
-from seenbefore.store.state import AUTOMATIC, Preferences
+from seenbefore.store.state import AUTOMATIC, Preferences, Tuning
 
 
 def goal_from(
@@ -41,7 +42,7 @@ def goal_from(
 def scoring_from(
     scorer: str | None, reject_by: str | None, neighbours: int | None
 ) -> dict[str, Any] | None:
-    """The settings that the user asks for: none for `auto`, and None if nothing was said."""
+    """The settings that the user asks for: None if nothing was said."""
     if reject_by not in (None, *get_args(Rejection)):
         raise SeenBeforeError(f"reject by distance or confidence, not {reject_by!r}")
     if scorer not in (None, AUTOMATIC, *SCORERS):
@@ -51,66 +52,80 @@ def scoring_from(
     if neighbours is not None and (neighbours < 1 or not (scorer or "").startswith("knn")):
         raise SeenBeforeError("neighbours is a number from 1 up, given with a knn scorer")
     asked = {"scorer": scorer, "reject_by": reject_by, "neighbours": neighbours}
-    given = {key: value for key, value in asked.items() if value not in (None, AUTOMATIC)}
-    return given if given or scorer else None
+    return {key: value for key, value in asked.items() if value is not None} or None
 
 
 @dataclass(frozen=True)
 class Wishes:
     """What needs no new search. None leaves a preference as it is."""
 
-    goal: Goal | None
-    scoring: dict[str, Any] | None
+    goal: Goal | None = None
+    scoring: dict[str, Any] | None = None
 
     def applied(self, before: Preferences) -> Preferences:
         scoring = before.scoring if self.scoring is None else self.scoring
         if scoring.keys() == {"reject_by"}:  # said alone, it keeps the scorer
             scoring = before.scoring | scoring
+        scoring = {key: value for key, value in scoring.items() if value != AUTOMATIC}
         return replace(before, goal=self.goal or before.goal, scoring=scoring)
 
 
 def refit(path: Path, wishes: Wishes, progress: Progress) -> None:
     with writing(path, progress) as database:
-        _check(database, path, wishes.goal)
+        _check(database, path, wishes, Toolkit.of(database))
         state.put_preferences(database, wishes.applied(state.preferences(database)))
         refresh(database, progress)
 
 
-def retune(
-    path: Path,
-    encoder: str | os.PathLike[str] | None,
-    fast: bool,
-    wishes: Wishes,
-    progress: Progress,
-) -> None:
-    with reading(path) as database:
-        _check(database, path, wishes.goal)
-        current, sample = Toolkit.of(database), Sample.read(database)
-        examples = [entry.id for entry in catalogue.entries(database)]
-        scoring = wishes.applied(state.preferences(database)).scoring
-    toolkit = current if encoder is None else Toolkit.named(encoder)
-    tuning = sample.tune(toolkit, fast, progress)
-    blend, copies = (
-        tuning.recipe.blend,
-        copies_needed(tuning.recipe.settings_for(len(examples), scoring)),
-    )
-    embeddings = embed_stored(path, examples, toolkit.embedder(blend), blend, copies, progress)
-    with writing(path, progress) as database:
-        chosen = wishes.applied(state.preferences(database))
-        state.put_preferences(database, replace(chosen, encoder=toolkit.name, fast=fast))
-        state.put_custom_encoder(database, toolkit.custom)
-        state.put_tuning(database, tuning)
-        if toolkit != current:
-            catalogue.forget_trained(database)
-        history.forget_tunings(database)
-        catalogue.forget_embeddings(database)
-        for example in embeddings.keys() & catalogue.unembedded(database):
-            catalogue.put_embedding(database, example, embeddings[example])
-        refresh(database, progress)  # embeds whatever was added meanwhile
+@dataclass(frozen=True)
+class Retuning:
+    """A new tuning and its embeddings, ready to be swapped in."""
+
+    toolkit: Toolkit
+    fast: bool
+    wishes: Wishes
+    tuning: Tuning
+    settings: Settings
+    embeddings: dict[int, Embedding]
+
+    @classmethod
+    def prepare(
+        cls, path: Path, toolkit: Toolkit | None, fast: bool, wishes: Wishes, progress: Progress
+    ) -> "Retuning":
+        with reading(path) as database:
+            toolkit = toolkit or Toolkit.of(database)
+            _check(database, path, wishes, toolkit)
+            sample = Sample.read(database, toolkit)
+            examples = [entry.id for entry in catalogue.entries(database)]
+            scoring = wishes.applied(state.preferences(database)).scoring
+        tuning = sample.tune(toolkit, fast, progress)
+        settings = toolkit.equipped(tuning.recipe.settings_for(len(examples), scoring))
+        blend, copies = tuning.recipe.blend, copies_needed(settings)
+        embeddings = embed_stored(path, examples, toolkit.embedder(blend), blend, copies, progress)
+        return cls(toolkit, fast, wishes, tuning, settings, embeddings)
+
+    def swap_in(self, path: Path, progress: Progress) -> None:
+        with writing(path, progress) as database:
+            if self.toolkit != Toolkit.of(database):
+                catalogue.forget_trained(database)
+            chosen = self.wishes.applied(state.preferences(database))
+            state.put_preferences(
+                database, replace(chosen, encoder=self.toolkit.name, fast=self.fast)
+            )
+            state.put_custom_encoder(database, self.toolkit.custom)
+            state.put_tuning(database, self.tuning)
+            history.forget_tunings(database)
+            catalogue.forget_embeddings(database)
+            for example in self.embeddings.keys() & catalogue.unembedded(database):
+                catalogue.put_embedding(database, example, self.embeddings[example])
+            refresh(database, progress)  # embeds whatever was added meanwhile
 
 
-def _check(database: Connection, path: Path, goal: Goal | None) -> None:
+def _check(database: Connection, path: Path, wishes: Wishes, toolkit: Toolkit) -> None:
     fitted(database, path)
+    if (wishes.scoring or {}).get("scorer") == META and not toolkit.head:
+        raise SeenBeforeError(NO_HEAD)
+    goal = wishes.goal
     strangers = sum(entry.label == STRANGER for entry in catalogue.entries(database))
     if goal and goal.kind == "reject-unknown" and strangers < ENOUGH_STRANGERS:
         raise SeenBeforeError(

@@ -30,9 +30,9 @@ class Snapshot:
             self.listed = all_examples(database)
             self.digests = catalogue.digests(database)
             self.sketches = sketch_vectors(catalogue.sketches(database))
-            toolkit = Toolkit.of(database)
+            toolkit = self.toolkit = Toolkit.of(database)
             self.embedder = toolkit.embedder(self.recipe.blend)
-            self.fitter = fitter(database, self.recipe, self.embedder)
+            self.fitter = fitter(database, self.recipe, toolkit, self.embedder)
             self.trained: np.ndarray | None = None  # for each class, if the encoder says
             if toolkit.custom and toolkit.custom.trained_on:
                 self.trained = np.isin(list(self.classes), catalogue.trained(database))

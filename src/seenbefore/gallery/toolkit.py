@@ -1,8 +1,11 @@
 """The encoders and views that a gallery may use."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from sqlite3 import Connection
+
+import numpy as np
 
 from seenbefore.encoders.builtin import BUILT_IN, DINOV2_SMALL, EFFICIENTNET_B0
 from seenbefore.encoders.custom import CustomEncoder
@@ -10,6 +13,8 @@ from seenbefore.encoders.embedder import Blend, Embedder
 from seenbefore.encoders.spec import COLOUR, Encoder, View
 from seenbefore.errors import SeenBeforeError
 from seenbefore.files import user_path
+from seenbefore.scoring.meta import META
+from seenbefore.scoring.protocol import Head, Settings
 from seenbefore.store import state
 from seenbefore.store.state import AUTOMATIC
 
@@ -34,7 +39,7 @@ class Toolkit:
         return cls(custom.name, custom)
 
     @property
-    def encoders(self) -> dict[str, Encoder]:
+    def encoders(self) -> Mapping[str, Encoder]:
         return {self.name: self.custom} if self.custom else BUILT_IN
 
     @property
@@ -42,6 +47,23 @@ class Toolkit:
         if self.name == AUTOMATIC and not self.custom:
             return (*DINOV2_SMALL.views, EFFICIENTNET_B0.views[0], COLOUR)
         return self.encoders[self.name].views
+
+    @property
+    def head(self) -> Head | None:
+        training = self.custom.training if self.custom else None
+        return training.head if training and training.has_head else None
+
+    def equipped(self, settings: Settings) -> Settings:
+        """With the encoder's meta-classifier. A wish for one lapses while there is none."""
+        lapsed = settings.scorer == META and not self.head
+        return replace(
+            settings, head=self.head, scorer=Settings.scorer if lapsed else settings.scorer
+        )
+
+    def saw(self, digests: Sequence[bytes]) -> np.ndarray:
+        """For each image, whether the encoder is known to have been trained on it."""
+        training = self.custom.training if self.custom else None
+        return training.saw(digests) if training else np.zeros(len(digests), bool)
 
     def embedder(self, blend: Blend) -> Embedder:
         return Embedder(self.encoders, blend.shape, blend.gains)

@@ -1,6 +1,6 @@
 """Keep what a gallery derives from its examples (recipe, embeddings, fit) in step with them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from sqlite3 import Connection
@@ -19,7 +19,8 @@ from seenbefore.images.patterns import empty_frames
 from seenbefore.progress import Progress, counted
 from seenbefore.scoring.examples import STRANGER, Examples
 from seenbefore.scoring.fitting import Fit, Fitter
-from seenbefore.scoring.folds import assign_folds
+from seenbefore.scoring.folds import NEVER, assign_folds
+from seenbefore.scoring.meta import META
 from seenbefore.scoring.model import copies_needed
 from seenbefore.scoring.tuning import Recipe, Tuner, sample_rows
 from seenbefore.store import catalogue, state
@@ -39,13 +40,14 @@ def fitted(database: Connection, path: Path) -> tuple[Tuning, Fit]:
     tuning, fit = state.tuning(database), state.fit(database)
     if tuning is None or fit is None:
         raise SeenBeforeError(f"{path} has no classes yet; add some first")
-    return tuning, fit
+    return tuning, replace(fit, settings=Toolkit.of(database).equipped(fit.settings))
 
 
-def folds_of(database: Connection, entries: list[Entry]) -> np.ndarray:
+def folds_of(database: Connection, entries: list[Entry], toolkit: Toolkit) -> np.ndarray:
+    """An example that the encoder was trained on cannot stand in for a new image."""
     labels = np.array([entry.label for entry in entries])
-    sources = [entry.source.partition("/")[0] for entry in entries]
-    return assign_folds(labels, sources, catalogue.sketches(database))
+    folds = assign_folds(labels, [entry.source for entry in entries], catalogue.sketches(database))
+    return np.where(toolkit.saw(list(catalogue.digests(database))), NEVER, folds)
 
 
 @dataclass(frozen=True)
@@ -58,9 +60,10 @@ class Sample:
     size: tuple[int, int]
 
     @classmethod
-    def read(cls, database: Connection) -> "Sample":
+    def read(cls, database: Connection, toolkit: Toolkit) -> "Sample":
         entries = catalogue.entries(database)
-        labels, folds = np.array([entry.label for entry in entries]), folds_of(database, entries)
+        labels = np.array([entry.label for entry in entries])
+        folds = folds_of(database, entries, toolkit)
         rows = sample_rows(labels, folds)
         files = list(catalogue.images(database, [entries[row].id for row in rows]).values())
         return cls(files, labels[rows], folds[rows], _size(entries))
@@ -68,7 +71,10 @@ class Sample:
     def tune(self, toolkit: Toolkit, fast: bool, progress: Progress) -> Tuning:
         images = [decode(Found(file)) for file in self.files]
         tuner = Tuner(toolkit.encoders, images, self.labels, self.folds, progress)
-        return Tuning(tuner.tune(toolkit.views, fast), *self.size)
+        recipe = tuner.tune(toolkit.views, fast)
+        if toolkit.head:
+            recipe = replace(recipe, settings=replace(recipe.settings, scorer=META))
+        return Tuning(recipe, *self.size)
 
 
 def refresh(database: Connection, progress: Progress, may_tune: bool = False) -> bool:
@@ -84,11 +90,12 @@ def refresh(database: Connection, progress: Progress, may_tune: bool = False) ->
         may_tune and tuning.examples <= SELF_TUNING_EXAMPLES and outgrown(tuning, entries)
     )
     if tuning is None or due:
-        tuning = Sample.read(database).tune(toolkit, state.preferences(database).fast, progress)
+        fast = state.preferences(database).fast
+        tuning = Sample.read(database, toolkit).tune(toolkit, fast, progress)
         state.put_tuning(database, tuning)
         catalogue.forget_embeddings(database)
     preferences, blend = state.preferences(database), tuning.recipe.blend
-    settings = tuning.recipe.settings_for(len(entries), preferences.scoring)
+    settings = toolkit.equipped(tuning.recipe.settings_for(len(entries), preferences.scoring))
     embedder, copies = toolkit.embedder(blend), copies_needed(settings)
     missing = catalogue.unembedded(database, copies)
     files = (file for example in missing for file in catalogue.images(database, [example]).values())
@@ -98,13 +105,12 @@ def refresh(database: Connection, progress: Progress, may_tune: bool = False) ->
     if toolkit.custom:
         catalogue.mark_trained(database, map(as_text, toolkit.custom.trained_on))
     progress("Setting the threshold", 0, None)
-    state.put_fit(
-        database, fitter(database, tuning.recipe, embedder).fit(settings, preferences.goal)
-    )
+    fit = fitter(database, tuning.recipe, toolkit, embedder).fit(settings, preferences.goal)
+    state.put_fit(database, fit)
     return due
 
 
-def fitter(database: Connection, recipe: Recipe, embedder: Embedder) -> Fitter:
+def fitter(database: Connection, recipe: Recipe, toolkit: Toolkit, embedder: Embedder) -> Fitter:
     """It needs the file no more once it is made."""
     entries, random = catalogue.entries(database), np.random.default_rng(0)
     own = random.permutation([entry.id for entry in entries if entry.label != STRANGER])
@@ -117,9 +123,9 @@ def fitter(database: Connection, recipe: Recipe, embedder: Embedder) -> Fitter:
 
     return Fitter(
         catalogue.embedded(database),
-        folds_of(database, entries),
+        folds_of(database, entries, toolkit),
         recipe.layouts,
-        Examples.of_queries(embed(embedder, recipe.blend, empty_frames())),
+        cache(lambda: Examples.of_queries(embed(embedder, recipe.blend, empty_frames()))),
         altered_copies,
     )
 

@@ -49,6 +49,12 @@ def decode(found: Found, exact: bool = False) -> Image.Image:
         raise ImageError(getattr(error, "strerror", None) or f"damaged image: {error}") from error
 
 
+def full_size(path: Path) -> tuple[int, int]:
+    """The width and height that a viewer shows, of a file that `decode` reads."""
+    with _open(path) as image:
+        return ImageOps.exif_transpose(image).size
+
+
 def encode(image: Image.Image) -> bytes:
     """The file that a gallery keeps of a decoded image."""
     file = io.BytesIO()

@@ -18,7 +18,10 @@ def assign_folds(labels: np.ndarray, sources: Sequence[str], sketches: list[byte
     to recognise the background. So do near-duplicates.
     """
     folds = np.full(len(labels), NEVER)
-    vectors, places = sketch_vectors(sketches), np.array(sources)
+    vectors, places = (
+        sketch_vectors(sketches),
+        np.array([source.partition("/")[0] for source in sources]),
+    )
     dealt = 0
     for rows in np.split(np.arange(len(labels)), np.flatnonzero(np.diff(labels)) + 1):
         units = np.unique(places[rows], return_inverse=True)[1]

@@ -10,6 +10,7 @@ from seenbefore.scoring.cosine import CosineScorer
 from seenbefore.scoring.detail import COMPARED_EXAMPLES, DetailCheck
 from seenbefore.scoring.examples import STRANGER, Examples
 from seenbefore.scoring.kernel import KernelScorer
+from seenbefore.scoring.meta import META, MetaScorer
 from seenbefore.scoring.metric import Metric
 from seenbefore.scoring.protocol import References, Scorer, Settings
 from seenbefore.scoring.prototype import PrototypeScorer
@@ -24,6 +25,7 @@ SCORERS: dict[str, type[Scorer]] = {
     "knn-cosine": neighbours.CosineNeighbourScorer,
     "knn-euclidean": neighbours.EuclideanNeighbourScorer,
     "knn-manhattan": neighbours.ManhattanNeighbourScorer,
+    META: MetaScorer,
 }
 CHECKED_CLASSES = 3
 CHECKED_GAP = 0.15  # the check seldom closes a wider gap to the best class

@@ -31,7 +31,7 @@ def first_guess(
     gap = max(others.min(axis=1).mean(), 1e-6)
     main = views[0]
     grids = [view for view in views if view.pooling == "grid"]
-    if grids and moved / min(gap, WIDEST_GAP_OF_ONE_KIND) > ONE_KIND:
+    if main in grids or (grids and moved / min(gap, WIDEST_GAP_OF_ONE_KIND) > ONE_KIND):
         return dict.fromkeys(grids[:2], 1.0)
     share = float(np.interp(moved / min(gap, WIDEST_GAP_OF_VARIETIES), VARIETIES, (0, 1)))
     helpers = [view for view in views if view.encoder != main.encoder] if share > 0.2 else []

@@ -1,6 +1,7 @@
 """What every scorer is given and gives back."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, Literal, NamedTuple
 
@@ -9,6 +10,8 @@ import numpy as np
 from seenbefore.arrays import unit
 
 Rejection = Literal["distance", "confidence"]
+# A meta-classifier: from (sets, a query and k examples, width) to a logit for each set.
+Head = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Settings:
     neighbours: int = 3  # for the knn scorers
     reject_by: Rejection = "distance"
     scale: float = 16.0  # of the similarities, in a confidence
+    head: Head | None = field(default=None, repr=False, compare=False)  # the encoder's
 
 
 class Queries(NamedTuple):

@@ -117,12 +117,13 @@ class Tuner:
         own = np.flatnonzero(self._labels != STRANGER)
         rows = np.sort(own[np.argsort(places(self._labels[own]), kind="stable")[:SURVEY_SIZE]])
         embedder, main = Embedder(self._encoders, shape, views), views[0]
+        main_only = Embedder(self._encoders, shape, [main])
 
         def look(row: int) -> tuple[Outputs, list[Output]]:
             random, image = np.random.default_rng(row), self._images[row]
             count = min(8, -(-2 * SURVEY_SIZE // len(rows)))
             return embedder(image), [
-                embedder(altered_copy(image, random))[main] for _ in range(count)
+                main_only(altered_copy(image, random))[main] for _ in range(count)
             ]
 
         looks = counted(embedder.map(look, rows), self._progress, "Surveying", len(rows))

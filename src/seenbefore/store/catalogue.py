@@ -156,7 +156,14 @@ def embedded(database: Connection) -> Examples:
 
 
 def digests(database: Connection) -> dict[bytes, int]:
-    return dict(database.execute("SELECT digest, id FROM examples"))
+    """In the order of `entries`."""
+    return dict(database.execute(f"SELECT digest, id FROM examples {_IN_ORDER}"))
+
+
+def stored(database: Connection, example: int) -> NewImage:
+    query = """SELECT digest, copy_digest, sketch, file FROM examples
+        JOIN images ON example_id = id WHERE id = ?"""
+    return NewImage(*database.execute(query, [example]).fetchone())
 
 
 def mark_trained(database: Connection, names: Iterable[str]) -> None:

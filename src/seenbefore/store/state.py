@@ -1,17 +1,17 @@
 """What a gallery was told to prefer, what it chose and what it fitted: JSON and arrays only."""
 
-import json
 from dataclasses import asdict, dataclass, field
 from sqlite3 import Connection
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import load, save
 
 from seenbefore.encoders.custom import CustomEncoder
 from seenbefore.encoders.embedder import Blend
 from seenbefore.encoders.pooling import Basis
 from seenbefore.encoders.spec import Shape, View
+from seenbefore.encoders.trained import Training
+from seenbefore.packing import pack, unpack
 from seenbefore.scoring.calibration import Calibration, Goal
 from seenbefore.scoring.fitting import Fit
 from seenbefore.scoring.metric import Metric
@@ -51,18 +51,18 @@ def put(database: Connection, key: str, value: bytes | None) -> None:
 def preferences(database: Connection) -> Preferences:
     if (blob := get(database, "preferences")) is None:
         return Preferences()
-    facts = _unpack(blob)[0]
+    facts = unpack(blob)[0]
     return Preferences(facts["encoder"], facts["fast"], Goal(**facts["goal"]), facts["scoring"])
 
 
 def put_preferences(database: Connection, chosen: Preferences) -> None:
-    put(database, "preferences", _pack(asdict(chosen)))
+    put(database, "preferences", pack(asdict(chosen)))
 
 
 def tuning(database: Connection) -> Tuning | None:
     if (blob := get(database, "tuning")) is None:
         return None
-    facts, arrays = _unpack(blob)
+    facts, arrays = unpack(blob)
     views = [View(*view) for view in facts["views"]]
     blend = Blend(
         Shape(*facts["shape"]),
@@ -87,7 +87,7 @@ def put_tuning(database: Connection, chosen: Tuning) -> None:
         "gains": list(blend.gains.values()),
         "shares": [recipe.shares[view] for view in blend.gains],
         "detail": blend.detail,
-        "settings": asdict(recipe.settings),
+        "settings": _facts(recipe.settings),
         "grounds": {"measured": recipe.measured, "speedup": recipe.speedup, "loss": recipe.loss},
         "examples": chosen.examples,
         "classes": chosen.classes,
@@ -98,44 +98,46 @@ def put_tuning(database: Connection, chosen: Tuning) -> None:
         if view in blend.bases
         for part, array in vars(blend.bases[view]).items()
     }
-    put(database, "tuning", _pack(facts, **arrays))
+    put(database, "tuning", pack(facts, **arrays))
 
 
 def fit(database: Connection) -> Fit | None:
     if (blob := get(database, "fit")) is None:
         return None
-    facts, arrays = _unpack(blob)
+    facts, arrays = unpack(blob)
     return Fit(Settings(**facts["settings"]), Metric(**arrays), Calibration(**facts["calibration"]))
 
 
 def put_fit(database: Connection, fitted: Fit) -> None:
-    facts = {"settings": asdict(fitted.settings), "calibration": asdict(fitted.calibration)}
-    put(database, "fit", _pack(facts, **vars(fitted.metric)))
+    facts = {"settings": _facts(fitted.settings), "calibration": asdict(fitted.calibration)}
+    put(database, "fit", pack(facts, **vars(fitted.metric)))
 
 
 def custom_encoder(database: Connection) -> CustomEncoder | None:
     if (blob := get(database, "encoder")) is None:
         return None
-    facts, arrays = _unpack(blob)
-    views = tuple(View(*view) for view in facts["views"])
-    shape, trained_on = Shape(*facts["shape"]), tuple(facts["trained_on"])
-    return CustomEncoder(facts["name"], arrays["graph"].tobytes(), shape, views, trained_on)
+    facts, arrays = unpack(blob)
+    return CustomEncoder(
+        facts["name"],
+        arrays["graph"].tobytes(),
+        Shape(*facts["shape"]) if facts["shape"] else None,
+        tuple(View(*view) for view in facts["views"]),
+        tuple(facts["trained_on"]),
+        Training(arrays["training"].tobytes()) if "training" in arrays else None,
+    )
 
 
 def put_custom_encoder(database: Connection, encoder: CustomEncoder | None) -> None:
     blob = None
     if encoder:
         facts = {"name": encoder.name, "shape": encoder.fixed_shape, "views": encoder.views}
-        graph = np.frombuffer(encoder.graph, np.uint8)
-        blob = _pack(facts | {"trained_on": encoder.trained_on}, graph=graph)
+        arrays = {"graph": np.frombuffer(encoder.graph, np.uint8)}
+        if encoder.training:
+            arrays["training"] = np.frombuffer(encoder.training.blob, np.uint8)
+        blob = pack(facts | {"trained_on": encoder.trained_on}, **arrays)
     put(database, "encoder", blob)
 
 
-def _pack(facts: dict[str, Any], **arrays: np.ndarray) -> bytes:
-    arrays["json"] = np.frombuffer(json.dumps(facts).encode(), np.uint8)
-    return save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
-
-
-def _unpack(blob: bytes) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    arrays = load(blob)
-    return json.loads(arrays.pop("json").tobytes()), arrays
+def _facts(settings: Settings) -> dict[str, Any]:
+    """A meta-classifier is stored with its encoder."""
+    return vars(settings) | {"head": None}

@@ -1,0 +1,45 @@
+"""Options and checks that several commands have."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+
+class RowFormat(StrEnum):
+    table = "table"
+    jsonl = "jsonl"
+    csv = "csv"
+
+
+class InfoFormat(StrEnum):
+    table = "table"
+    json = "json"
+
+
+class Rejection(StrEnum):
+    distance = "distance"
+    confidence = "confidence"
+
+
+def fraction(value: float | None) -> float | None:
+    if value is not None and not 0 < value < 1:
+        raise typer.BadParameter(f"give a fraction between 0 and 1, such as 0.95, not {value:g}")
+    return value
+
+
+def at_most_one(**given: object) -> None:
+    names = [f"--{name.replace('_', '-')}" for name, value in given.items() if value]
+    if len(names) > 1:
+        raise typer.BadParameter(f"{' and '.join(names)} cannot be used together")
+
+
+GalleryPath = Annotated[Path, Argument(metavar="GALLERY", help="The gallery file.")]
+Encoder = Annotated[
+    str | None,
+    Option(
+        metavar="NAME", help="auto, dinov2-small, dinov2-base, efficientnet-b0 or an ONNX file."
+    ),
+]

@@ -1,0 +1,168 @@
+"""Train an encoder on a folder or a gallery, and switch the gallery to it if it is better."""
+
+import hashlib
+import itertools
+import os
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from seenbefore.encoders.embedder import Embedding
+from seenbefore.encoders.spec import Shape
+from seenbefore.errors import SeenBeforeError
+from seenbefore.extras import require
+from seenbefore.files import user_path
+from seenbefore.gallery.results import Trained, Verdict
+from seenbefore.gallery.retuning import Retuning, Wishes
+from seenbefore.gallery.toolkit import Toolkit
+from seenbefore.gallery.trainingset import Material
+from seenbefore.gallery.upkeep import Sample, fitted
+from seenbefore.progress import Progress, silent
+from seenbefore.scoring.examples import Examples
+from seenbefore.scoring.tuning import sample_rows
+from seenbefore.store import catalogue, state
+from seenbefore.store.database import reading
+from seenbefore.training.data import Split, TrainingSet
+from seenbefore.training.judging import Trial
+from seenbefore.training.options import Options
+
+PathLike = str | os.PathLike[str]
+
+
+def train(
+    source: PathLike, output: PathLike | None = None, *, progress: Progress = silent, **given: Any
+) -> Trained:
+    """Learn an encoder from a gallery, or a folder with a subfolder for each class.
+
+    It is written to `output` as ONNX, with its spec. A gallery switches to it only if it is clearly
+    better on what training held out. After an interrupt, the same call goes on where it stopped.
+    The options are the fields of `seenbefore.training.options.Options`.
+    """
+    options, source = Options(**given), user_path(source)
+    require("train")
+    if not source.exists():
+        raise SeenBeforeError(f"there is no gallery or folder at {source}")
+    path = _free_output(source, output)
+    if source.is_dir():
+        material = Material.of_folder(source, progress)
+    else:
+        with reading(source) as database:
+            fitted(database, source)
+            material = Material.of_gallery(database)
+    if options.boxes:
+        material = material.with_boxes(user_path(options.boxes), progress)
+    data = material.data
+    split = Split.of(data.labels, data.folds, options.hold_out, options.seed)
+    trained = replace(_learn(data, split, options, path, progress), failed=material.failed)
+    if source.is_dir() or not options.hold_out:
+        return trained
+    return replace(trained, verdict=_contest(source, path, material, split, progress))
+
+
+def _free_output(source: Path, output: PathLike | None) -> Path:
+    """An encoder costs too much to overwrite."""
+
+    def taken(path: Path) -> list[Path]:
+        return [each for each in (path, path.with_suffix(".toml")) if os.path.lexists(each)]
+
+    if output is None:
+        folder, stem = (
+            (Path(), source.resolve().name) if source.is_dir() else (source.parent, source.stem)
+        )
+        names = (f"{stem}{f'-{number}' * (number > 1)}.onnx" for number in itertools.count(1))
+        return next(folder / name for name in names if not taken(folder / name))
+    path = user_path(output)
+    if path.suffix.lower() != ".onnx":
+        raise SeenBeforeError(f"the encoder is written as ONNX; name a .onnx file, not {path}")
+    if taken(path):
+        raise SeenBeforeError(f"{taken(path)[0]} already exists; name another file")
+    return path
+
+
+def _learn(
+    data: TrainingSet, split: Split, options: Options, path: Path, progress: Progress
+) -> Trained:
+    progress("Loading torch", 0, None)
+    from seenbefore.training.export import write_encoder
+    from seenbefore.training.loop import Run, device_named
+    from seenbefore.training.recipes import Task, learn
+    from seenbefore.training.search import search
+
+    rows = split.trained
+    classes = [data.names[label] for label in np.unique(data.labels[rows])]
+    options, device = options.for_classes(len(classes)), device_named(options.device)
+    checkpoints = path.with_name(f"{path.name}.checkpoints") / _fingerprint(data, split, options)
+    checkpoints.mkdir(parents=True, exist_ok=True)
+    try:
+        suited = (
+            _frozen_choice(data, progress) if options.recipe == "adapt" else (Shape(0, 0), False)
+        )
+        run = Run(device, options.seed, checkpoints, progress)
+        learnt = (search if options.search else learn)(Task(data, split, *suited), options, run)
+        progress("Writing the encoder", 0, None)
+        write_encoder(learnt, path, classes, (each for row in rows for each in data.digests[row]))
+        shutil.rmtree(checkpoints.parent)
+    finally:
+        with suppress(OSError):  # only if it stopped before its first checkpoint
+            checkpoints.rmdir()
+            checkpoints.parent.rmdir()
+    return Trained(
+        path=str(path),
+        options={field.name: learnt.options[field.name] for field in fields(Options)},
+        classes=classes,
+        images=len(rows),
+        held_out_classes=sorted(data.names[label] for label in split.held_out),
+        held_out_images=len(data.labels) - len(rows),
+        epochs=learnt.outcome.epochs,
+        oscr=learnt.outcome.merit,
+        device=device.type,
+    )
+
+
+def _fingerprint(data: TrainingSet, split: Split, options: Options) -> str:
+    boxes = {row: each.tolist() for row, each in data.boxes.items()}
+    facts = options, data.digests, data.labels.tolist(), data.groups, split.trained.tolist(), boxes
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
+
+def _frozen_choice(data: TrainingSet, progress: Progress) -> tuple[Shape, bool]:
+    """The input shape that a gallery would choose, and whether it would compare layouts."""
+    rows = sample_rows(data.labels, data.folds)
+    size = len(data.labels), len(data.names)
+    sample = Sample([data.files[row] for row in rows], data.labels[rows], data.folds[rows], size)
+    recipe = sample.tune(Toolkit(state.AUTOMATIC), False, progress).recipe
+    return recipe.blend.shape, recipe.layouts
+
+
+def _contest(
+    gallery: Path, encoder: Path, material: Material, split: Split, progress: Progress
+) -> Verdict:
+    """Each encoder is tuned, run and scored as the gallery would really use it."""
+    with reading(gallery) as database:
+        fast = state.preferences(database).fast
+    ready = Retuning.prepare(gallery, Toolkit.named(encoder), fast, Wishes(), progress)
+    with reading(gallery) as database:
+        settings, present = fitted(database, gallery)[1].settings, catalogue.embedded(database)
+        places = {entry.id: place for place, entry in enumerate(catalogue.entries(database))}
+    if not places.keys() & ready.embeddings.keys() >= set(material.examples):
+        raise SeenBeforeError(
+            f"examples were removed from {gallery} meanwhile, so it was left as it is; "
+            f"the encoder is in {encoder}"
+        )
+    progress("Comparing the encoders", 0, None)
+    rows = np.array([places[example] for example in material.examples])
+    before = Trial.of(replace(present[rows], labels=split.labels), split, settings)
+    after = Trial.of(_stacked(ready.embeddings, material), split, ready.settings)
+    verdict = Verdict(before.oscr(), after.oscr(), after.clearly_beats(before))
+    if verdict.better:
+        ready.swap_in(gallery, progress)
+    return verdict
+
+
+def _stacked(embeddings: Mapping[int, Embedding], material: Material) -> Examples:
+    return Examples.stack(material.data.labels, (embeddings[each] for each in material.examples))
