@@ -13,7 +13,9 @@ from seenbefore import Gallery
 from seenbefore.scoring.roc import wins
 
 THRESHOLDS = (0.5, 0.8, 0.9, 0.95, 0.99, 0.999)
-EPOCHS = {"meta": 20, "meta-joint": 5}  # a joint epoch shows the encoder eleven times the images
+# A joint epoch shows the encoder eleven times the images, so there are fewer, at a higher rate.
+RECIPES = {"meta": {}, "meta-joint": {"epochs": 4, "learning_rate": 1e-3}}
+TRAINED_SHARE = 0.9  # of each known class's examples; the others set the gallery's own threshold
 
 
 def rows(gallery: Gallery, task: Task, trained: bool, added: bool) -> None:
@@ -41,7 +43,7 @@ def rows(gallery: Gallery, task: Task, trained: bool, added: bool) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--recipes", nargs="+", default=[*EPOCHS, "frozen"])
+    parser.add_argument("--recipes", nargs="+", default=[*RECIPES, "frozen"])
     options = parser.parse_args()
     task = Task.read(options.folder, 10**6)
     new = sorted({*options.folder.glob("train/*/*")} - {*task.examples})
@@ -49,9 +51,11 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             work, encoder = Path(scratch), None
             examples = copy_by_class(task.examples, work / "known")
-            if recipe in EPOCHS:
-                given = {"recipe": recipe, "epochs": EPOCHS[recipe], "hold_out": 0}
-                encoder = seenbefore.train(examples, work / "net.onnx", **given).path
+            if recipe in RECIPES:
+                shots = int(TRAINED_SHARE * len(task.examples) / len({*classes_of(task.examples)}))
+                trained = copy_by_class(Task.read(options.folder, shots).examples, work / "trained")
+                given = RECIPES[recipe] | {"recipe": recipe, "hold_out": 0}
+                encoder = seenbefore.train(trained, work / "net.onnx", **given).path
             gallery = Gallery(work / "gallery")
             gallery.add(examples, encoder=encoder)
             print_header(recipe, "", *map(str, THRESHOLDS), "its own threshold")

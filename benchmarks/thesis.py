@@ -140,8 +140,8 @@ def on_real_plates(folder: Path, name: str, work: Path) -> None:
     """Such a set has no boxes, so nothing is masked."""
     shutil.rmtree(work / "real", ignore_errors=True)
     examples = copy_by_class(Task.read(folder, EXAMPLES).examples, work / "real" / "examples")
-    options = RUNS[name] | {"epochs": 200, "hold_out": 0}
-    encoder = seenbefore.train(examples, work / "real" / "net.onnx", **options).path
+    if not (encoder := work / f"real-{name}.onnx").exists():
+        seenbefore.train(examples, encoder, epochs=200, hold_out=0, **RUNS[name])
     print_header("encoder", "scorer", "accuracy", "OSCR")
     for title, chosen, scorers in ((name, encoder, ["cosine"]), ("frozen default", None, [])):
         gallery = Gallery(work / "real" / f"{title}.gallery")

@@ -135,7 +135,7 @@ def test_the_meta_classifier_learns_and_takes_new_classes(tmp_path, exported, re
     for design in range(4):
         save(plates(design, 8, seed=0), tmp_path / "train" / f"d{design}")
     path = tmp_path / "meta.onnx"
-    pace = {"epochs": 3} if recipe == "meta" else {"epochs": 5, "learning_rate": 3e-3}
+    pace = {"epochs": 3} if recipe == "meta" else {"epochs": 8, "learning_rate": 1e-3}
     trained = seenbefore.train(
         tmp_path / "train", path, recipe=recipe, size=(64, 32), hold_out=0, **pace
     )

@@ -14,9 +14,13 @@ def user_path(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))
 
 
-def make_new_folder(folder: Path) -> None:
+def check_new_folder(folder: Path) -> None:
     if folder.exists() and any(folder.iterdir()):
         raise SeenBeforeError(f"{folder} is not empty; name a new folder")
+
+
+def make_new_folder(folder: Path) -> None:
+    check_new_folder(folder)
     folder.mkdir(parents=True, exist_ok=True)
 
 

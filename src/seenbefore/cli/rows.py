@@ -6,19 +6,24 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from seenbefore.cli.console import printable
-from seenbefore.gallery.results import Prediction
+from seenbefore.gallery.results import Info, Prediction
 from seenbefore.gallery.selection import full_name
 from seenbefore.tables import write_rows
 
 Printer = Callable[[Prediction], None]
-CSV_COLUMNS = ("path", "label", "nearest", "score", "group", "example", "revision", "error")
+CSV_COLUMNS = (
+    "path", "label", "nearest", "score", "provisional", "group", "group_confidence", "example",
+    "revision", "error",
+)  # fmt: skip
 WIDEST_COLUMN = 32
 
 
-def shown(label: str | None) -> str:
+def shown(label: str | None, provisional: bool = False) -> str:
     """A class that is called "unknown" is quoted, to tell it from the answer."""
     if label is None:
         return "unknown"
+    if provisional:
+        return f"{label} (provisional)"
     return f'"{label}"' if label.strip('"').casefold() == "unknown" else label
 
 
@@ -47,7 +52,10 @@ def csv_rows(top: int) -> Printer:
     )
 
     def emit(prediction: Prediction) -> None:
-        row, others = record(prediction), [cell for each in prediction.runners_up for cell in each]
+        row, others = (
+            record(prediction),
+            [cell for each in prediction.runners_up for cell in each[:2]],
+        )
         padding = [None] * (2 * len(places) - len(others))
         write_rows(sys.stdout, [[*map(row.get, CSV_COLUMNS), *others, *padding]])
         sys.stdout.flush()
@@ -55,17 +63,19 @@ def csv_rows(top: int) -> Printer:
     return emit
 
 
-def table(classes: Collection[str], groups: Collection[str], top: int) -> Printer:
+def table(info: Info, top: int) -> Printer:
     """Widths come from the gallery, so that no row waits for a later one."""
     from rich.cells import cell_len
 
     def width(texts: Collection[str]) -> int:
         return min(WIDEST_COLUMN, max(map(cell_len, texts)))
 
-    name = width([*map(shown, classes), "unknown"])
+    name = width(
+        [*map(shown, info.classes), *(shown(n, True) for n in info.provisional), "unknown"]
+    )
     widths = {"ANSWER": name, "SCORE": 5}
-    if groups:
-        widths["GROUP"] = width([*groups, "GROUP"])
+    if info.groups:
+        widths["GROUP"] = width(info.groups.values()) + len(" (99%)")
     widths["NEAREST EXAMPLE"] = max(15, name + 8)
     if top > 1:
         widths["RUNNERS-UP"] = (top - 1) * (name + 8)
@@ -78,11 +88,13 @@ def table(classes: Collection[str], groups: Collection[str], top: int) -> Printe
     def emit(prediction: Prediction) -> None:
         if prediction.example is None:
             return line({"ANSWER": "(error)"}, f"{prediction.path}: {prediction.error}")
-        others = (f"{shown(label)} {score:.2f}" for label, score in prediction.runners_up)
+        others = (f"{shown(label, new)} {score:.2f}" for label, score, new in prediction.runners_up)
+        guessed = prediction.group and (prediction.provisional or not prediction.label)
+        doubt = f" ({min(prediction.group_confidence or 0, 0.99):.0%})" if guessed else ""
         cells = {
-            "ANSWER": shown(prediction.label),
+            "ANSWER": shown(prediction.label, prediction.provisional),
             "SCORE": f"{prediction.score:5.2f}",
-            "GROUP": prediction.group or "",
+            "GROUP": (prediction.group or "") + doubt,
             "NEAREST EXAMPLE": full_name(prediction.example),
             "RUNNERS-UP": ", ".join(others),
         }

@@ -3,10 +3,14 @@
 import shlex
 import textwrap
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from seenbefore.cli.rows import shown
 from seenbefore.gallery.results import Addition, Info, Trained
 from seenbefore.wording import count, listing, percent
+
+if TYPE_CHECKING:
+    from seenbefore.gallery.discovering import Discovery
 
 WIDTH = 96
 
@@ -91,11 +95,32 @@ def training(trained: Trained, source: Path) -> list[str]:
     ]
 
 
+def discovery(found: "Discovery", grown: bool) -> list[str]:
+    rows = [row for row in found.rows if not row.error]
+    proposed = sum(bool(row.cluster) for row in rows)
+    known = sum(bool(row.label) and not row.cluster for row in rows)
+    lines = [
+        f"{count(len(rows), 'image')}: {proposed:,} in {count(len(found.proposals), 'proposal')}, "
+        f"{known:,} of known classes, {len(rows) - proposed - known:,} unassigned."
+    ]
+    if found.founded:
+        new = count(len(found.founded), "provisional class")
+        lines.append(f"Added {new}: {listing(list(found.founded))}. Confirm each with rename.")
+    if found.joined:
+        examples = count(sum(found.joined.values()), "example")
+        lines.append(
+            f"Added {examples} to {count(len(found.joined), 'earlier provisional class')}."
+        )
+    if grown and not (found.founded or found.joined):
+        lines.append("The gallery is unchanged.")
+    return lines
+
+
 def overview(info: Info) -> list[str]:
     lines = [f"{size(info)} (revision {info.revision})", ""]
     for name, examples in info.classes.items():
         group = f"  (group {info.groups[name]})" if name in info.groups else ""
-        lines.append(f"{examples:7,}  {shown(name)}{group}")
+        lines.append(f"{examples:7,}  {shown(name, name in info.provisional)}{group}")
     if info.expected:
         lines += ["", *choice(info), "", f"The threshold is {info.threshold:.2f}, to {info.goal}."]
         lines += forecast(info)

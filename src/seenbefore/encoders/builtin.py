@@ -102,7 +102,8 @@ class EfficientNet(Pretrained):
 
     def network(self, shape: Shape, outputs: Collection[str]) -> Network:
         key = f"{self.key} {shape} {sorted(outputs)}"
-        return Network.load(key, lambda: self.graph(shape, outputs))
+        # Trained batch norms can magnify the rounding of 16 bits.
+        return Network.load(key, lambda: self.graph(shape, outputs), exact=bool(self.training))
 
     def graph(self, shape: Shape, outputs: Collection[str]) -> bytes:
         from seenbefore.encoders import efficientnet

@@ -2,7 +2,8 @@
 
 import json
 import os
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from seenbefore.evaluation.comparison import Contender
 from seenbefore.evaluation.geometry import Geometry
 from seenbefore.evaluation.intervals import Estimate
 from seenbefore.evaluation.learning import ClassResult
-from seenbefore.evaluation.mistakes import Mistakes
+from seenbefore.evaluation.mistakes import Mistakes, Picture
 from seenbefore.evaluation.naming import Naming
 from seenbefore.evaluation.rejection import Rejection
 from seenbefore.extras import require
@@ -33,6 +34,7 @@ class Evaluation:
     classes: list[ClassResult]  # those most in need of examples first
     learning_curve: dict[int, float]  # accuracy by the most examples a class has
     mistakes: Mistakes
+    heat_maps: Callable[[], dict[str, list[list[Picture]]]] = field(repr=False, compare=False)
     comparison: list[Contender]  # the gallery itself first; empty unless asked for
     duplicates: dict[str, str]  # each test image that was left out, and the example it repeats
     failed: dict[str, str]  # each test image that could not be used, and why
@@ -86,6 +88,7 @@ class Evaluation:
     def to_dict(self) -> dict[str, Any]:
         """Plain data, without the pictures."""
         plain = asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if k != "jpeg"})
+        del plain["heat_maps"]
         return {"summary": self.summary} | plain
 
     def to_json(self) -> str:

@@ -31,6 +31,10 @@ def describe(database: Connection) -> Info:
         goal = Goal()
     if lone := [name for name, size in classes.items() if size == 1]:
         advice.append(f"There is only one example of {listing(lone)}; a few more will help most.")
+    if provisional := [row.name for row in rows.values() if row.provisional]:
+        advice.append(
+            f"Provisional: {listing(provisional)}. Confirm with rename, or merge or remove."
+        )
     if tuning and outgrown(tuning, entries):
         advice.append("The gallery has doubled since it was tuned; tune may find a better choice.")
     return Info(
@@ -38,6 +42,7 @@ def describe(database: Connection) -> Info:
         format=FORMAT_VERSION,
         classes=classes,
         groups={row.name: row.group for row in sorted(rows.values()) if row.group},
+        provisional=provisional,
         strangers=sizes[STRANGER],
         goal=_goal(goal),
         threshold=fit.calibration.threshold if fit else None,

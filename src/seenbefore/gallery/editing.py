@@ -1,4 +1,4 @@
-"""Change a gallery's classes: rename, merge, remove, undo."""
+"""Change a gallery's classes: rename, merge, move, remove, undo."""
 
 from collections.abc import Collection, Sequence
 from sqlite3 import Connection
@@ -10,7 +10,7 @@ from seenbefore.progress import Progress
 from seenbefore.store import catalogue, history
 from seenbefore.store.catalogue import Class
 from seenbefore.store.history import Checkpoint
-from seenbefore.wording import listing
+from seenbefore.wording import count, listing
 
 
 def rename(database: Connection, old: str, new: str) -> None:
@@ -18,7 +18,7 @@ def rename(database: Connection, old: str, new: str) -> None:
     renamed, new = class_id(classes, old), clean(new)
     if any(row.name == new for number, row in classes.items() if number != renamed):
         raise SeenBeforeError(f"there is a class {new!r} already; to join the two, use merge")
-    catalogue.put_class(database, renamed, classes[renamed]._replace(name=new))
+    catalogue.put_class(database, renamed, classes[renamed]._replace(name=new, provisional=False))
     checkpoint.record(f"rename {classes[renamed].name!r} to {new!r}")
 
 
@@ -34,11 +34,24 @@ def merge(database: Connection, labels: Sequence[str], into: str, progress: Prog
         catalogue.put_class(
             database, target, Class(into, groups.pop() if len(groups) == 1 else None)
         )
+    if target in classes and all(classes[number].provisional for number in joined):
+        catalogue.put_class(database, target, classes[target])
+    else:
+        catalogue.confirm(database, [into])
     moved = [entry.id for entry in catalogue.entries(database) if entry.label in sources]
     catalogue.move_examples(database, [(example, target) for example in moved])
     refresh(database, progress)
     names = sorted(classes[number].name for number in sources - {target})
     checkpoint.record(f"merge {listing(names)} into {into!r}")
+
+
+def move(database: Connection, examples: Collection[int], to: str, progress: Progress) -> None:
+    checkpoint, to = Checkpoint(database), clean(to)
+    target = catalogue.ensure_class(database, to)
+    catalogue.confirm(database, [to])
+    catalogue.move_examples(database, [(example, target) for example in examples])
+    refresh(database, progress)
+    checkpoint.record(f"move {count(len(examples), 'example')} to {to!r}")
 
 
 def remove(database: Connection, examples: Collection[int], progress: Progress) -> None:

@@ -69,11 +69,12 @@ def add(
             class_id(catalogue.classes(database), label)  # raises for a mistyped one
         if toolkit:
             _adopt(database, path, toolkit)
-        _store(database, arrivals, report, progress)
+        store(database, arrivals, report, progress)
         if arrivals and not (
             report.added or report.strangers or report.duplicates or report.conflicts
         ):
             raise _nothing_to_add(report, finder.roots)
+        catalogue.confirm(database, report.added)
         report.grouped, unmatched = groups.apply(database)
         if unmatched:
             report.notes.append(
@@ -136,7 +137,7 @@ def _unused_folders(found: list[Found], roots: list[Path]) -> list[str]:
     return [f"Found no images in {listing(unused)}."] if unused else []
 
 
-def _store(
+def store(
     database: Connection, arrivals: list[Labelled], report: Addition, progress: Progress
 ) -> None:
     prepared = ordered_map(prepare, (arrival.found for arrival in arrivals), THREADS)

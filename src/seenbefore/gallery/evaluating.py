@@ -19,6 +19,7 @@ from seenbefore.evaluation.rejection import measure_rejection
 from seenbefore.evaluation.result import Evaluation
 from seenbefore.files import user_path
 from seenbefore.gallery.caveats import caveats
+from seenbefore.gallery.illustrating import worst_cases
 from seenbefore.gallery.selection import full_name
 from seenbefore.gallery.snapshot import Snapshot
 from seenbefore.gallery.testset import TestSet
@@ -49,7 +50,7 @@ def evaluate(
     progress("Measuring", 0, None)
     outcomes = outcomes_of(gallery.examples, gallery.fitter.folds, gallery.fit, queries)
 
-    names, groups = (list(column) for column in zip(*gallery.classes.values(), strict=True))
+    names, groups, _ = (list(column) for column in zip(*gallery.classes.values(), strict=True))
     confidences, trained = gallery.fit.settings.reject_by == "confidence", gallery.trained
     naming = {
         name: measure_naming(outcomes, names, groups, asked, offered, confidences)
@@ -67,6 +68,8 @@ def evaluate(
         name: measure_geometry(space, np.vstack([np.zeros((0, 4)), *distances]), members)
         for name, members in parts.items()
     }
+    classes = by_class(outcomes, names, np.bincount(examples.labels))
+    weakest = [each.label for each in classes if each.right is not None and each.right < 1]
     return Evaluation(
         gallery=path.name,
         revision=gallery.info.revision,
@@ -77,9 +80,10 @@ def evaluate(
         geometry={name: part for name, part in geometry.items() if part},
         map=map_classes(space.centres, names),
         trained=None if trained is None else [names[c] for c in np.flatnonzero(trained)],
-        classes=by_class(outcomes, names, np.bincount(examples.labels)),
+        classes=classes,
         learning_curve=learning_curve(splits, gallery.fit.settings),
         mistakes=_mistakes(gallery, test, outcomes),
+        heat_maps=worst_cases(gallery, test, outcomes, weakest),
         notes=caveats(gallery, test, outcomes),
         comparison=list(_contenders(gallery, outcomes, test, scorers, others, progress)),
         duplicates=test.duplicates if test else {},

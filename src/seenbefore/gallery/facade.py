@@ -2,23 +2,30 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
+
+from PIL import Image
 
 from seenbefore.errors import ImageError, SeenBeforeError
 from seenbefore.files import user_path
-from seenbefore.gallery import editing, enrolment, folders, retuning
+from seenbefore.gallery import auditing, editing, enrolment, folders, retuning
 from seenbefore.gallery.description import describe
 from seenbefore.gallery.recogniser import Recogniser
-from seenbefore.gallery.results import Addition, Example, Info, Prediction, Trained
-from seenbefore.gallery.selection import select
+from seenbefore.gallery.results import Addition, Example, Finding, Info, Prediction, Trained
+from seenbefore.gallery.selection import pick, select
 from seenbefore.gallery.toolkit import Toolkit
 from seenbefore.gallery.upkeep import fitted
-from seenbefore.images.find import Finder, ImageLike, Images
+from seenbefore.images.decode import decode
+from seenbefore.images.find import Finder, Found, ImageLike, Images
 from seenbefore.progress import Progress, silent
 from seenbefore.store.database import back_up, reading, revision, writing
 
 if TYPE_CHECKING:
     from seenbefore.evaluation.result import Evaluation
+    from seenbefore.explain.results import ClassExplanation, Illustration
+    from seenbefore.gallery.discovering import Discovery
+    from seenbefore.gallery.explaining import Explainer, Explanation
 
 PathLike = str | os.PathLike[str]
 
@@ -50,6 +57,7 @@ class Gallery:
         self.path = user_path(path)
         self._progress = progress
         self._loaded: Recogniser | None = None
+        self._explaining: Explainer | None = None
 
     def __repr__(self) -> str:
         return f"Gallery({str(self.path)!r})"
@@ -95,12 +103,53 @@ class Gallery:
 
     def classify_one(self, image: ImageLike, *, top: int = 1) -> Prediction:
         """As `classify`, for one image; raises ImageError if it cannot be read."""
-        if isinstance(image, str | os.PathLike) and os.path.isdir(image):
-            raise ImageError(f"{image} is a folder; use classify")
-        (prediction,) = self.classify([image], top=top)
-        if prediction.error:
-            raise ImageError(f"{prediction.path or 'the image'}: {prediction.error}")
+        with _one(image) as query:
+            (prediction,) = self.classify([query.content], top=top)
+            if prediction.error:
+                raise ImageError(prediction.error)
         return prediction
+
+    def explain(
+        self, image: ImageLike, *, against: str | None = None, method: str = "occlusion"
+    ) -> "Explanation":
+        """The answer, heat maps, and a picture of them with the nearest examples and the scores.
+
+        `against` asks why the image is not of that class. The methods `saliency` and `grad-cam`
+        need the extra `train`.
+        """
+        with _one(image) as query:
+            return self._explainer().explain(query, against, method)
+
+    def explain_class(
+        self, label: str, images: Images | None = None, *, method: str = "occlusion"
+    ) -> "ClassExplanation":
+        """The average image and map, over up to 40 images, or examples, that are named right."""
+        explainer = self._explainer()
+        if images is None:
+            explainer, examples = explainer.held_out(label)
+            return explainer.average(label, examples, method, self._progress)
+        return explainer.average(label, map(_read, Finder().find(images)), method, self._progress)
+
+    def visualise(self, label: str | None = None, *, channel: int | None = None) -> "Illustration":
+        """An image optimised toward a class's centre, or one channel; needs the extra `train`."""
+        return self._explainer().visualise(label, channel, self._progress)
+
+    def discover(self, images: Images, *, grow: bool = False) -> "Discovery":
+        """Propose new classes in a pile of known and new images.
+
+        `grow` adds the sure ones as provisional classes, and adds to earlier provisional ones.
+        """
+        from seenbefore.gallery import discovering
+
+        found = discovering.discover(self._recogniser(), Finder().find(images), self._progress)
+        if not grow:
+            return found
+        with writing(self.path, self._progress) as database:
+            return discovering.grow(database, found, self._progress)
+
+    def audit(self) -> list[Finding]:
+        """Examples and classes that look wrong, each with the command that mends it."""
+        return list(auditing.audit(self.path))
 
     def evaluate(
         self, test_folder: PathLike | None = None, *, compare: PathLike | Sequence[PathLike] = ()
@@ -121,11 +170,16 @@ class Gallery:
             return describe(database)
 
     def examples(
-        self, label: str | None = None, *, example: int | str | None = None, unknown: bool = False
+        self,
+        label: str | None = None,
+        *,
+        example: int | str | None = None,
+        unknown: bool = False,
+        provisional: bool = False,
     ) -> list[Example]:
         """All examples, or those that `remove` would take with the same arguments."""
         with reading(self.path) as database:
-            return select(database, label, example, unknown)
+            return select(database, label, example, unknown, provisional)
 
     def remove(
         self,
@@ -133,17 +187,19 @@ class Gallery:
         *,
         example: int | str | None = None,
         unknown: bool = False,
+        provisional: bool = False,
         confirmed: Sequence[Example] | None = None,
     ) -> int:
-        """Erase a class, one example (by id or file name) or the images of no class, for good.
+        """Erase a class, one example (by id or file name), the images of no class, or all
+        provisional classes, for good.
 
         Returns the number of images erased. Earlier changes can no longer be undone.
         `confirmed` is what `examples` listed to the user; if that has changed, nothing is erased.
         """
-        if label is None and example is None and not unknown:
+        if label is None and example is None and not unknown and not provisional:
             raise SeenBeforeError("say what to remove: a class, an example or the unknown images")
         with writing(self.path, self._progress) as database:
-            chosen = select(database, label, example, unknown)
+            chosen = select(database, label, example, unknown, provisional)
             if confirmed is not None and chosen != list(confirmed):
                 raise SeenBeforeError("nothing was removed: the gallery has changed; try again")
             if chosen:
@@ -151,6 +207,7 @@ class Gallery:
         return len(chosen)
 
     def rename(self, old: str, new: str) -> None:
+        """This confirms a provisional class, even if the name stays."""
         with writing(self.path, self._progress) as database:
             editing.rename(database, old, new)
 
@@ -160,8 +217,15 @@ class Gallery:
             sources = [labels] if isinstance(labels, str) else labels
             editing.merge(database, sources, into, self._progress)
 
+    def move(self, examples: int | str | Sequence[int | str], to: str) -> None:
+        """Put examples, by id or file name, into another class or a new one."""
+        with writing(self.path, self._progress) as database:
+            wanted = [examples] if isinstance(examples, int | str) else examples
+            listed = select(database, None, None, False)
+            editing.move(database, {pick(listed, each).id for each in wanted}, to, self._progress)
+
     def undo(self) -> str:
-        """Take back the last add, rename or merge, and say what it was."""
+        """Take back the last add, growth, rename, merge or move, and say what it was."""
         with writing(self.path, self._progress) as database:
             return editing.undo(database, self._progress)
 
@@ -218,3 +282,28 @@ class Gallery:
             if loaded is None or loaded.revision != revision(database):
                 loaded = self._loaded = Recogniser(database, *fitted(database, self.path))
         return loaded
+
+    def _explainer(self) -> "Explainer":
+        from seenbefore.gallery.explaining import Explainer
+
+        recogniser, explainer = self._recogniser(), self._explaining
+        if explainer is None or explainer.recogniser is not recogniser:
+            explainer = self._explaining = Explainer(self.path, recogniser)
+        return explainer
+
+
+@contextmanager
+def _one(image: ImageLike) -> Iterator[Found]:
+    """Errors in reading it name it."""
+    if isinstance(image, str | os.PathLike) and os.path.isdir(image):
+        raise ImageError(f"{image} is a folder; name one image")
+    (found,) = Finder().find([image])
+    try:
+        yield found
+    except ImageError as error:
+        raise ImageError(f"{found.path or 'the image'}: {error}") from None
+
+
+def _read(found: Found) -> Image.Image:
+    with _one(found.content) as query:
+        return decode(query)

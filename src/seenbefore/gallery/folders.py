@@ -12,11 +12,14 @@ from seenbefore.files import make_new_folder
 from seenbefore.gallery.names import GROUPS_FILE, UNKNOWN_FOLDER, folder_names, safe_file_name
 from seenbefore.gallery.results import Prediction
 from seenbefore.gallery.selection import all_examples
+from seenbefore.images.decode import decode, encode
+from seenbefore.images.find import Found
 from seenbefore.progress import Progress, counted
 from seenbefore.store import catalogue
 from seenbefore.tables import write_rows
 
 STRANGERS_FOLDER = ".unknown"  # hidden, so that `add` does not take it for a class
+PROVISIONAL_FOLDER = ".provisional"
 
 
 class Sorter:
@@ -32,26 +35,42 @@ class Sorter:
             return prediction
         if prediction.path is None:
             return replace(prediction, error="only files can be sorted into folders")
-        source = Path(prediction.path)
         folder = self._folders[prediction.label] if prediction.label else UNKNOWN_FOLDER
-        _write_new(self._root / folder / source.name, source.read_bytes(), source.stat())
+        copy_into(self._root / folder, Found(Path(prediction.path)), 0)
         return prediction
+
+
+def copy_into(folder: Path, image: Found, place: int) -> None:
+    """A file as it is; an image in memory as a reduced copy, named after its place."""
+    if isinstance(source := image.content, Path):
+        _write_new(folder / source.name, source.read_bytes(), source.stat())
+    else:
+        content = encode(decode(image))
+        _write_new(folder / f"{place}{_suffix(content)}", content)
+
+
+def _suffix(content: bytes) -> str:
+    return ".png" if content.startswith(b"\x89PNG") else ".jpg"
 
 
 def export(database: Connection, root: Path, progress: Progress) -> int:
     make_new_folder(root)
     classes, examples = catalogue.classes(database).values(), all_examples(database)
     folders = folder_names([row.name for row in classes])
+    hidden = {row.name: f"{PROVISIONAL_FOLDER}/" * row.provisional for row in classes}
     for example in counted(examples, progress, "Exporting", len(examples)):
         content = catalogue.images(database, [example.id])[example.id]
-        folder = root / (folders[example.label] if example.label else STRANGERS_FOLDER)
+        folder = root / (
+            hidden[example.label] + folders[example.label] if example.label else STRANGERS_FOLDER
+        )
         source = map(safe_file_name, filter(None, example.source.split("/")))
         stem = safe_file_name(Path(example.name).stem or str(example.id))
-        suffix = ".png" if content.startswith(b"\x89PNG") else ".jpg"
-        _write_new(folder.joinpath(*source, stem + suffix), content)
+        _write_new(folder.joinpath(*source, stem + _suffix(content)), content)
     if any(row.group or folders[row.name] != row.name for row in classes):
         with (root / GROUPS_FILE).open("x", encoding="utf-8-sig", newline="") as file:
-            rows = [(*row, folders[row.name]) for row in classes]
+            rows = [
+                (row.name, row.group, folders[row.name]) for row in classes if not row.provisional
+            ]
             write_rows(file, [("class", "group", "folder"), *rows])
     return len(examples)
 

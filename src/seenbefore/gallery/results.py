@@ -1,7 +1,8 @@
 """What a gallery answers with."""
 
+import shlex
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Example:
 class Candidate(NamedTuple):
     label: str
     score: float
+    provisional: bool = False
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,9 @@ class Prediction:
     label: str | None = None  # None: unknown
     nearest: str | None = None  # the best class, even when unknown
     score: float | None = None  # higher: more surely known
-    group: str | None = None
+    provisional: bool = False  # whether `nearest` was found by growth and is not yet confirmed
+    group: str | None = None  # the class's, or for an unknown the likely one
+    group_confidence: float | None = None  # 1 for a known class's own group
     example: Example | None = None  # the most similar one in the nearest class
     runners_up: tuple[Candidate, ...] = ()
     threshold: float | None = None
@@ -37,7 +41,8 @@ class Prediction:
     def __str__(self) -> str:
         if self.error:
             return f"error: {self.error}"
-        return f"{self.label or f'unknown, nearest {self.nearest}'} ({self.score:.2f})"
+        answer = self.label or f"unknown, nearest {self.nearest}"
+        return f"{answer} ({'provisional, ' if self.provisional else ''}{self.score:.2f})"
 
 
 class Problem(NamedTuple):
@@ -90,6 +95,7 @@ class Info:
     format: int
     classes: dict[str, int]  # name to number of examples
     groups: dict[str, str]  # class to group
+    provisional: list[str]  # the classes that growth found and no person has confirmed
     strangers: int
     goal: str
     threshold: float | None  # this and the next two are None while there is no class
@@ -128,3 +134,48 @@ class Trained:
     def switched(self) -> bool:
         """Whether the gallery now uses the new encoder."""
         return bool(self.verdict and self.verdict.better)
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where `discover` put one image. With neither `cluster` nor `label` it is a one-off."""
+
+    path: str | None
+    cluster: int | None = None  # the number of its proposal
+    rank: int | None = None  # 1 for the proposal's most typical member
+    label: str | None = None  # the gallery's class that it goes with
+    provisional: bool = False
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """Images that seem to show one class that the gallery lacks."""
+
+    number: int
+    members: list[int]  # places in the pile, the most typical first
+    paths: list[str | None]  # in the same order
+    nearest: str  # the known class that it is most like
+    group: str | None
+    sure: bool  # False if `classify` takes most of it for a confirmed class
+
+    def __str__(self) -> str:
+        group = f", likely of the group {self.group}" if self.group else ""
+        doubt = "" if self.sure else " (unsure)"
+        size = f"{len(self.members):,} images"
+        return f"Proposal {self.number}{doubt}: {size}, nearest to {self.nearest}{group}"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that `audit` doubts."""
+
+    kind: Literal["mislabelled", "duplicate", "same class", "two classes"]
+    message: str
+    examples: list[int]  # the ids of those to look at
+    labels: list[str]  # the class in doubt, then the one that the fix leads to
+    arguments: tuple[str, ...]  # of the command that mends it
+
+    @property
+    def command(self) -> str:
+        return shlex.join(("seenbefore", *self.arguments))

@@ -18,7 +18,11 @@ def all_examples(database: Connection) -> list[Example]:
 
 
 def select(
-    database: Connection, label: str | None, example: int | str | None, unknown: bool
+    database: Connection,
+    label: str | None,
+    example: int | str | None,
+    unknown: bool,
+    provisional: bool = False,
 ) -> list[Example]:
     """`example` is an id or a file name, looked for within the class if one is named."""
     chosen = all_examples(database)
@@ -29,15 +33,25 @@ def select(
         label = classes[class_id(classes, label)].name
     if label is not None or unknown:
         chosen = [each for each in chosen if each.label == label]
-    if example is not None:
-        wanted = as_text(str(example))
-        chosen = [each for each in chosen if wanted in _handles(each)]
-        if not chosen:
-            raise SeenBeforeError(f"there is no example {wanted}; info --examples lists them")
-        if len(chosen) > 1:
-            ids = ", ".join(str(each.id) for each in chosen[:10])
-            raise SeenBeforeError(f"{len(chosen)} examples are called {wanted}; give an id: {ids}")
-    return chosen
+    if provisional:
+        names = {row.name for row in catalogue.classes(database).values() if row.provisional}
+        chosen = [each for each in chosen if each.label in names]
+    return chosen if example is None else [pick(chosen, example)]
+
+
+def pick(examples: list[Example], handle: int | str) -> Example:
+    """A number is an id; text may also be a file name."""
+    wanted = as_text(str(handle))
+    if isinstance(handle, int):
+        chosen = [each for each in examples if each.id == handle]
+    else:
+        chosen = [each for each in examples if wanted in _handles(each)]
+    if not chosen:
+        raise SeenBeforeError(f"there is no example {wanted}; info --examples lists them")
+    if len(chosen) > 1:
+        ids = ", ".join(str(each.id) for each in chosen[:10])
+        raise SeenBeforeError(f"{len(chosen)} examples are called {wanted}; give an id: {ids}")
+    return chosen[0]
 
 
 def full_name(example: Example) -> str:

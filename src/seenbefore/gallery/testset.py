@@ -19,8 +19,7 @@ from seenbefore.parallel import one_blas_thread
 from seenbefore.progress import Progress, counted
 from seenbefore.scoring.examples import Examples
 
-# Stricter than for folds: a fixed camera takes many different pictures with one sketch.
-SAME_SKETCH, SAME_EMBEDDING = 0.995, 0.93
+SAME_SKETCH = 0.995  # stricter than for folds, since a test image is left out on it
 
 
 @dataclass
@@ -79,4 +78,8 @@ def _twin(gallery: Snapshot, digest: bytes, sketch: bytes, embedding: Embedding)
         return next(each for each in gallery.listed if each.id == gallery.digests[digest])
     alike = np.flatnonzero(gallery.sketches @ likeness.sketch_vectors([sketch])[0] > SAME_SKETCH)
     cosines = unit(gallery.examples.vectors[alike]) @ unit(embedding.vector)
-    return gallery.listed[alike[cosines.argmax()]] if (cosines > SAME_EMBEDDING).any() else None
+    return (
+        gallery.listed[alike[cosines.argmax()]]
+        if (cosines > likeness.SAME_EMBEDDING).any()
+        else None
+    )

@@ -65,5 +65,12 @@ class Toolkit:
         training = self.custom.training if self.custom else None
         return training.saw(digests) if training else np.zeros(len(digests), bool)
 
+    def patch_view(self, blend: Blend) -> View | None:
+        """The main encoder's patches, as near as it offers them to the layer that is used."""
+        main = next(view for view in blend.gains if view != COLOUR)
+        if not self.custom or self.custom.adapted:
+            return main._replace(pooling="grid")
+        return next((view for view in self.custom.views if view.pooling == "grid"), None)
+
     def embedder(self, blend: Blend) -> Embedder:
         return Embedder(self.encoders, blend.shape, blend.gains)

@@ -20,7 +20,6 @@ from seenbefore.images.find import Finder, Found
 from seenbefore.images.likeness import digest
 from seenbefore.parallel import ordered_map
 from seenbefore.progress import Progress, counted
-from seenbefore.scoring.examples import STRANGER
 from seenbefore.scoring.folds import assign_folds
 from seenbefore.store import catalogue
 from seenbefore.store.catalogue import Class, NewImage
@@ -39,7 +38,7 @@ class Material:
         entries, classes = catalogue.entries(database), catalogue.classes(database)
         folds = folds_of(database, entries, Toolkit.of(database))
         labels = np.array([entry.label for entry in entries])
-        rows = np.flatnonzero(labels != STRANGER)
+        rows = np.flatnonzero(np.isin(labels, [n for n, c in classes.items() if not c.provisional]))
         rows = rows[even_sample(labels[rows])]
         chosen = [entries[row] for row in rows]
         images = [catalogue.stored(database, entry.id) for entry in chosen]

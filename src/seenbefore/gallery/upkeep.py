@@ -44,10 +44,13 @@ def fitted(database: Connection, path: Path) -> tuple[Tuning, Fit]:
 
 
 def folds_of(database: Connection, entries: list[Entry], toolkit: Toolkit) -> np.ndarray:
-    """An example that the encoder was trained on cannot stand in for a new image."""
+    """An example cannot stand in for a new image if the encoder was trained on it, or if it is
+    there because the gallery found it easy."""
     labels = np.array([entry.label for entry in entries])
     folds = assign_folds(labels, [entry.source for entry in entries], catalogue.sketches(database))
-    return np.where(toolkit.saw(list(catalogue.digests(database))), NEVER, folds)
+    provisional = [number for number, row in catalogue.classes(database).items() if row.provisional]
+    easy = toolkit.saw(list(catalogue.digests(database))) | np.isin(labels, provisional)
+    return np.where(easy, NEVER, folds)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from PIL import Image
 
 SKETCH_SIDE = 24
 NEAR_DUPLICATE = 0.98  # correlation of two sketches
+SAME_EMBEDDING = 0.93  # cosine; a fixed camera takes many different pictures with one sketch
 
 
 def digest(image: Image.Image) -> bytes:

@@ -57,6 +57,8 @@ class Calibration:
     unknown_from: Literal["strangers", "classes", "empty frames"]
     known_trials: int
     unknown_trials: int
+    floor: float  # an image that scores lower is like nothing in the gallery
+    spread: float  # of scores: half the way from the median unknown to the median known
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,7 @@ def calibrate(
         threshold = float(unknown.quantile(goal.rate))
 
     tried = validation.known
+    spread = max(float(known.quantile(0.5) - unknown.quantile(0.5)) / 2, 1e-6)
     return Calibration(
         threshold=float(threshold),
         known_accepted=1 - float(known.below(threshold)),
@@ -121,6 +124,8 @@ def calibrate(
         unknown_from="strangers" if trusted else "classes" if len(hidden) else "empty frames",
         known_trials=len(tried if copies is None else copies),
         unknown_trials=len(unknown.scores),
+        floor=float(np.median(empty_frames)) + spread / 2,
+        spread=spread,
     )
 
 

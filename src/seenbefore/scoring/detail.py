@@ -23,10 +23,16 @@ CACHED_PAIRS = 50_000
 
 
 class DetailCheck:
-    def __init__(self, patches: np.ndarray) -> None:
+    def __init__(self, patches: np.ndarray, slack: int = SLACK) -> None:
         """`patches` is int8 (examples, rows, columns, channels), each of length 127."""
-        self._patches = patches
-        self._pair = lru_cache(CACHED_PAIRS)(lambda a, b: _match(patches[a], patches[b][None]))
+        self._patches, self._slack = patches, slack
+        self._pair = lru_cache(CACHED_PAIRS)(
+            lambda a, b: _match(patches[a], patches[b][None], slack)
+        )
+
+    def mismatch(self, query: np.ndarray, examples: list[int]) -> np.ndarray:
+        """(rows, columns): 0 where one of the examples has the very same patch."""
+        return 1 - _match(query, self._patches[examples], self._slack)
 
     def shortfall(self, query: np.ndarray, examples: list[int]) -> np.ndarray:
         """(rows, columns), against the given examples of one class."""
@@ -34,7 +40,7 @@ class DetailCheck:
         if len(examples) > 1:
             pairs = [[self._pair(a, b) for b in examples if b != a] for a in examples]
             expected = np.max(pairs, axis=1).mean(axis=0)
-        return expected - _match(query, self._patches[examples])
+        return expected - _match(query, self._patches[examples], self._slack)
 
     def penalty(self, query: np.ndarray, examples: list[int]) -> float:
         blocks = self.shortfall(query, examples)
@@ -46,16 +52,16 @@ class DetailCheck:
         )
 
 
-def _match(query: np.ndarray, examples: np.ndarray) -> np.ndarray:
+def _match(query: np.ndarray, examples: np.ndarray, slack: int) -> np.ndarray:
     rows, columns, channels = query.shape
     theirs = examples.reshape(-1, channels).astype(np.float32)
     products = theirs @ query.reshape(-1, channels).T.astype(np.float32)
     best = products.reshape(len(examples), rows * columns, -1).max(axis=0)
-    return (best + _out_of_reach(rows, columns)).max(axis=0).reshape(rows, columns) / 127**2
+    return (best + _out_of_reach(rows, columns, slack)).max(axis=0).reshape(rows, columns) / 127**2
 
 
 @cache
-def _out_of_reach(rows: int, columns: int) -> np.ndarray:
+def _out_of_reach(rows: int, columns: int, slack: int) -> np.ndarray:
     y, x = np.divmod(np.arange(rows * columns), columns)
-    near = (np.abs(y[:, None] - y) <= SLACK) & (np.abs(x[:, None] - x) <= SLACK)
+    near = (np.abs(y[:, None] - y) <= slack) & (np.abs(x[:, None] - x) <= slack)
     return np.where(near, 0, -np.inf).astype(np.float32)

@@ -29,7 +29,12 @@ class Metric:
 
     @classmethod
     def fit(
-        cls, examples: Examples, shrinkage: float, origin: np.ndarray, copies: int = 0
+        cls,
+        examples: Examples,
+        shrinkage: float,
+        origin: np.ndarray,
+        copies: int = 0,
+        stress: float = STRESS,
     ) -> "Metric":
         vectors, labels, centres = _by_class(_with_copies(examples, copies))
         shared = np.flatnonzero(np.bincount(labels)[labels] > 1)
@@ -41,12 +46,12 @@ class Metric:
         shares = energy / max(float((residuals**2).sum()), 1e-12)
         axes = quiet.T
         effects = axes * (np.sqrt(shrinkage / (shares + shrinkage)) - 1)[:, None]
-        if len(centres) <= MAX_TELLING_AXES:
+        if stress and len(centres) <= MAX_TELLING_AXES:
             spread = centres - centres.mean(axis=0)
             telling = principal_axes(spread + spread @ quiet @ effects, MAX_TELLING_AXES)[1].T
             axes, effects = (
                 np.vstack([axes, telling + telling @ quiet @ effects]),
-                np.vstack([effects, STRESS * telling]),
+                np.vstack([effects, stress * telling]),
             )
         return cls(origin, np.ascontiguousarray(axes), np.ascontiguousarray(effects))
 

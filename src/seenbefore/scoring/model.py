@@ -43,6 +43,7 @@ class Scores(NamedTuple):
     best: np.ndarray  # (q,) the label of the best class
     score: np.ndarray  # (q,) how surely the query is known
     example: np.ndarray  # (q,) the row of that class's nearest example
+    cosines: np.ndarray  # (q, examples), in the scorer's space
 
 
 class Model:
@@ -55,7 +56,7 @@ class Model:
         self._references = References(self._points(examples), numbers, copies)
         self._scorer = kind(self._references, settings)
         patches = examples.patches if kind.detail_weight else None
-        self._detail = None if patches is None else DetailCheck(patches)
+        self.detail = None if patches is None else DetailCheck(patches)
         self._first = int(labels[0] == STRANGER)  # strangers compete, but are never the answer
         self.labels: np.ndarray = labels[self._first :]
 
@@ -70,12 +71,12 @@ class Model:
         queries = self._references.compare(self._points(embedded))
         everyone = self._scorer(queries)
         similarities = everyone[:, self._first :]
-        if self._detail and embedded.patches is not None:
+        if self.detail and embedded.patches is not None:
             for row, cosines, query in zip(
                 similarities, queries.cosines, embedded.patches, strict=True
             ):
                 row -= self._scorer.detail_weight * self._penalties(
-                    self._detail, row, cosines, query
+                    self.detail, row, cosines, query
                 )
         if self._settings.reject_by == "confidence":
             scores = softmax(self._settings.scale * similarities)
@@ -84,7 +85,18 @@ class Model:
         best = similarities.argmax(axis=1)
         of_best = self._references.labels == best[:, None] + self._first
         example = np.where(of_best, queries.cosines, -np.inf).argmax(axis=1)
-        return Scores(similarities, scores, self.labels[best], scores.max(axis=1), example)
+        return Scores(
+            similarities, scores, self.labels[best], scores.max(axis=1), example, queries.cosines
+        )
+
+    def nearest_examples(self, query: Examples, column: int) -> np.ndarray:
+        """The rows of a class, the nearest to the one query first."""
+        rows = self._references.rows(column + self._first)
+        return rows.start + np.argsort(-self._references.directions[rows] @ self._points(query)[0])
+
+    def centre(self, column: int) -> np.ndarray:
+        """A class's direction, in the scorer's space."""
+        return self._references.directions[self._references.rows(column + self._first)].mean(axis=0)
 
     def _points(self, embedded: Examples) -> np.ndarray:
         learnt = SCORERS[self._settings.scorer].learnt_metric

@@ -1,6 +1,6 @@
 """Choose views and settings by cross-validation, leaving the first guess only on evidence."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -57,6 +57,15 @@ def gains(weights: Weights, pooled: Mapping[View, Examples]) -> dict[View, float
     }
 
 
+def work(encoders: Mapping[str, Encoder], views: Collection[View], shape: Shape) -> float:
+    """For one image; DINOv2-small at 224x224 is about 1."""
+    each_pixel = sum(
+        encoders[name].cost(max(view.layer for view in views if view.encoder == name))
+        for name in {view.encoder for view in views if view != COLOUR}
+    )
+    return DECODING_COST + each_pixel * shape.height * shape.width / 224**2
+
+
 class Judge:
     """Cross-validates candidates on one sample of examples."""
 
@@ -76,13 +85,7 @@ class Judge:
         return self._verdict(candidate)[0]
 
     def cost(self, candidate: Candidate) -> float:
-        """Work for one image; DINOv2-small at 224x224 is about 1."""
-        views = [view for view in candidate.weights if view != COLOUR]
-        work = sum(
-            self._encoders[name].cost(max(view.layer for view in views if view.encoder == name))
-            for name in {view.encoder for view in views}
-        )
-        return DECODING_COST + work * candidate.shape.height * candidate.shape.width / 224**2
+        return work(self._encoders, candidate.weights, candidate.shape)
 
     def loss(self, candidate: Candidate) -> float:
         error = 1 - self._verdict(candidate)[1]

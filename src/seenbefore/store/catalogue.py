@@ -16,6 +16,7 @@ _IN_ORDER = "ORDER BY class_id, examples.id"  # NULL, a stranger, sorts first
 class Class(NamedTuple):
     name: str
     group: str | None
+    provisional: bool = False  # found by `discover --grow`, and not yet confirmed by a person
 
 
 class Entry(NamedTuple):
@@ -36,8 +37,8 @@ class NewImage:
 
 
 def classes(database: Connection) -> dict[int, Class]:
-    rows = database.execute("SELECT id, name, group_name FROM classes ORDER BY id")
-    return {row[0]: Class(*row[1:]) for row in rows}
+    rows = database.execute("SELECT id, name, group_name, provisional FROM classes ORDER BY id")
+    return {row[0]: Class(row[1], row[2], bool(row[3])) for row in rows}
 
 
 def entries(database: Connection) -> list[Entry]:
@@ -72,11 +73,22 @@ def ensure_class(database: Connection, name: str) -> int:
     return database.execute("INSERT INTO classes (name) VALUES (?)", [name]).lastrowid or 0
 
 
+def last_class_id(database: Connection) -> int:
+    """Of removed classes too."""
+    return database.execute("SELECT seq FROM sqlite_sequence WHERE name = 'classes'").fetchone()[0]
+
+
+def confirm(database: Connection, names: Iterable[str]) -> None:
+    query = "UPDATE classes SET provisional = 0 WHERE name = ? AND provisional"
+    database.executemany(query, [[name] for name in names])
+
+
 def put_class(database: Connection, class_id: int, row: Class) -> None:
     database.execute(
-        """INSERT INTO classes (id, name, group_name) VALUES (?, ?, ?)
-        ON CONFLICT (id) DO UPDATE SET name = excluded.name, group_name = excluded.group_name""",
-        [class_id, *row],
+        """INSERT INTO classes (id, name, group_name, provisional)
+        VALUES (:id, :name, :group, :provisional) ON CONFLICT (id)
+        DO UPDATE SET name = :name, group_name = :group, provisional = :provisional""",
+        {"id": class_id, **row._asdict()},
     )
 
 
@@ -91,10 +103,9 @@ def insert_example(
 
 
 def move_examples(database: Connection, moves: Iterable[tuple[int, int]]) -> None:
-    """Each move is (example, class). A class left without examples goes."""
-    database.executemany(
-        "UPDATE examples SET class_id = ? WHERE id = ?", [move[::-1] for move in moves]
-    )
+    """Each move is (example, class or STRANGER). A class left without examples goes."""
+    query = f"UPDATE examples SET class_id = nullif(?, {STRANGER}) WHERE id = ?"
+    database.executemany(query, [move[::-1] for move in moves])
     _drop_empty_classes(database)
 
 

@@ -23,7 +23,7 @@ SCHEMA = (
     "CREATE TABLE state (key TEXT PRIMARY KEY, value BLOB NOT NULL)",
     """CREATE TABLE classes (
         id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, group_name TEXT,
-        trained INTEGER NOT NULL DEFAULT 0)""",
+        provisional INTEGER NOT NULL DEFAULT 0, trained INTEGER NOT NULL DEFAULT 0)""",
     """CREATE TABLE examples (
         id INTEGER PRIMARY KEY AUTOINCREMENT, class_id INTEGER REFERENCES classes,
         name TEXT NOT NULL, source TEXT NOT NULL, digest BLOB NOT NULL UNIQUE,

@@ -51,8 +51,8 @@ def take_back(database: Connection) -> None:
     ).fetchone()
     reversal = json.loads(text)
     catalogue.delete_examples(database, reversal["added"])
-    for class_id, name, group in reversal["classes"]:
-        catalogue.put_class(database, class_id, Class(name, group))
+    for class_id, *row in reversal["classes"]:
+        catalogue.put_class(database, class_id, Class(*row))
     catalogue.move_examples(database, reversal["moved"])
     if tuning:
         state.put(database, "tuning", tuning)

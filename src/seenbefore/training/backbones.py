@@ -12,7 +12,7 @@ from seenbefore.encoders import efficientnet, pooling
 from seenbefore.encoders.builtin import Dinov2, EfficientNet
 from seenbefore.encoders.dinov2 import HEAD_WIDTH, PATCH
 from seenbefore.encoders.graph import IMAGENET_MEAN, IMAGENET_STD
-from seenbefore.encoders.spec import Pooling, View
+from seenbefore.encoders.spec import Pooling, Shape, View
 from seenbefore.training.networks import Net
 
 # Where timm's names differ from the makers'. Query, key and value are one matrix in timm.
@@ -93,6 +93,14 @@ class Dinov2Net(Backbone):
                 results[f"patches{layer}"] = normal[:, 1:].unflatten(1, grid)
         return results
 
+    @property
+    def last_map(self) -> nn.Module:
+        # The class token reads the patches that enter the last block, not those that leave it.
+        return self.vit.blocks[-1].get_submodule("norm1")
+
+    def as_map(self, output: Tensor, shape: Shape) -> Tensor:
+        return output[0, 1:].reshape(shape.height // PATCH, shape.width // PATCH, -1)
+
     def changed_weights(self) -> dict[str, np.ndarray]:
         return {
             part: value.detach().cpu().half().numpy()
@@ -127,6 +135,12 @@ class EfficientNetNet(Backbone):
         return {
             f"patches{n}": each.permute(0, 2, 3, 1) for n, each in zip(layers, maps, strict=True)
         }
+
+    @property
+    def last_map(self) -> nn.Module:
+        layer = max(layer for layer, _ in self.views)
+        name = "bn2" if layer == efficientnet.HEAD_LAYER else f"blocks.{layer - 1}"
+        return self.cnn.get_submodule(name)
 
     def changed_weights(self) -> dict[str, np.ndarray]:
         weights = self.cnn.state_dict().items()

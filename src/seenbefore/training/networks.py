@@ -24,6 +24,15 @@ class Net(nn.Module):
         """What its graph offers, named as `View.output` does."""
         raise NotImplementedError
 
+    @property
+    def last_map(self) -> nn.Module:
+        """The module that gives the last feature map that the embedding depends on."""
+        raise NotImplementedError
+
+    def as_map(self, output: Tensor, shape: Shape) -> Tensor:
+        """From that module's output for one image to (rows, columns, channels)."""
+        return output[0].permute(1, 2, 0)
+
     def changed_weights(self) -> dict[str, np.ndarray]:
         return {name: value.cpu().numpy() for name, value in self.state_dict().items()}
 
@@ -65,6 +74,10 @@ class ThesisNet(Net):
 
     def outputs(self, pixels: Tensor) -> dict[str, Tensor]:
         return {"token1": self(pixels)}
+
+    @property
+    def last_map(self) -> nn.Module:
+        return self.features
 
 
 def _vgg(channels: int) -> nn.Sequential:

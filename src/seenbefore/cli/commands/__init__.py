@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from seenbefore.cli.commands import keeping, measuring, recognising, training
+from seenbefore.cli.commands import explaining, keeping, measuring, openworld, recognising, training
 
 app = typer.Typer(
     help="Show it a few images of each class; it names new images or says that they are unknown.",
@@ -36,7 +36,9 @@ def options(
 
 for command in (
     recognising.demo, recognising.add, recognising.classify, recognising.info,
+    explaining.explain, openworld.discover, openworld.audit,
     measuring.evaluate, measuring.tune, training.train,
-    keeping.remove, keeping.rename, keeping.merge, keeping.undo, keeping.backup, keeping.export,
+    keeping.remove, keeping.rename, keeping.merge, keeping.move, keeping.undo,
+    keeping.backup, keeping.export,
 ):  # fmt: skip
     app.command()(command)

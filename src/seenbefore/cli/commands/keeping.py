@@ -20,6 +20,7 @@ def remove(
         str | None, Option(metavar="ID|FILE", help="Only this example; see info --examples.")
     ] = None,
     unknown: Annotated[bool, Option("--unknown", help="The images of no class.")] = False,
+    provisional: Annotated[bool, Option("--provisional", help="Every provisional class.")] = False,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
 ) -> None:
     """Erase a class or one example for good."""
@@ -27,14 +28,20 @@ def remove(
     from seenbefore.cli import summaries
     from seenbefore.gallery.selection import full_name
 
-    at_most_one(label=label, unknown=unknown)
-    if label is None and example is None and not unknown:
-        raise typer.BadParameter("say what to remove: --label, --example or --unknown")
-    doomed = Gallery(gallery).examples(label, example=example, unknown=unknown)
+    at_most_one(label=label, unknown=unknown, provisional=provisional)
+    if label is None and example is None and not unknown and not provisional:
+        raise typer.BadParameter(
+            "say what to remove: --label, --example, --unknown or --provisional"
+        )
+    doomed = Gallery(gallery).examples(
+        label, example=example, unknown=unknown, provisional=provisional
+    )
     if example is not None:
         what = f"example {doomed[0].id} ({full_name(doomed[0])})"
     elif label is not None:
         what = f"the class {doomed[0].label!r} and its {count(len(doomed), 'example')}"
+    elif provisional:
+        what = count(len({each.label for each in doomed}), "provisional class")
     else:
         what = f"{count(len(doomed), 'image')} of no class"
     if not yes:
@@ -43,7 +50,9 @@ def remove(
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise SeenBeforeError("nothing was removed; answer y, or pass --yes")
     with watched(gallery) as opened:
-        opened.remove(label, example=example, unknown=unknown, confirmed=doomed)
+        opened.remove(
+            label, example=example, unknown=unknown, provisional=provisional, confirmed=doomed
+        )
     held = opened.info()
     say(f"Removed {what}. The gallery has {summaries.size(held)}.", *held.advice)
 
@@ -53,7 +62,7 @@ def rename(
     old: Annotated[str, Argument(help="The class's name now.")],
     new: Annotated[str, Argument(help="Its new name.")],
 ) -> None:
-    """Give a class a new name."""
+    """Give a class a new name; this confirms a provisional class."""
     with watched(gallery) as opened:
         opened.rename(old, new)
     say(f"Renamed {old!r} to {new!r}.")
@@ -72,8 +81,19 @@ def merge(
     say(f"Merged into {into!r}. The gallery has {summaries.size(opened.info())}.")
 
 
+def move(
+    gallery: GalleryPath,
+    examples: Annotated[list[str], Argument(metavar="ID|FILE...", help="See info --examples.")],
+    to: Annotated[str, Option(metavar="NAME", help="Another class, or a new one.")],
+) -> None:
+    """Put examples into another class, or split them off as a new one."""
+    with watched(gallery) as opened:
+        opened.move(examples, to)
+    say(f"Moved {count(len(examples), 'example')} to {to!r}.")
+
+
 def undo(gallery: GalleryPath) -> None:
-    """Take back the last add, rename or merge."""
+    """Take back the last add, growth, rename, merge or move."""
     with watched(gallery) as opened:
         undone = opened.undo()
     say(f"Took back: {undone}.")

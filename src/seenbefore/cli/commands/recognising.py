@@ -103,7 +103,7 @@ def classify(
         held = opened.info()
         top = min(top, len(held.classes))
         as_csv = format == RowFormat.csv
-        emit = rows.csv_rows(top) if as_csv else rows.table(held.classes, held.groups.values(), top)
+        emit = rows.csv_rows(top) if as_csv else rows.table(held, top)
     tally = Counter[str]()
     # Rows that may reach the screen, directly or through a pipe, would tear the bar.
     barred = sys.stderr.isatty() and sys.stdout.seekable() and not sys.stdout.isatty()

@@ -1,0 +1,189 @@
+"""Discovery, growth, groups and the audit, with default settings, in percent."""
+
+import argparse
+import resource
+import shutil
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+from tasks import Task, classes_of, copy_by_class, print_header, print_row
+
+from seenbefore import Gallery
+from seenbefore.arrays import unit
+from seenbefore.openworld.discovery import discover
+
+PILES, FIRST_CLASSES, SWAPPED = 10, 20, 0.05
+
+
+def enrolled(paths: list[Path], work: Path, name: str, groups: Path | None = None) -> Gallery:
+    gallery = Gallery(work / f"{name}.gallery")
+    gallery.add(copy_by_class(paths, work / name), groups=groups)
+    return gallery
+
+
+def pair_f1(truth: list, proposed: list) -> float:
+    def pairs(keys: list) -> int:
+        return sum(n * (n - 1) // 2 for key, n in Counter(keys).items() if key is not None)
+
+    both = pairs([key for key in zip(truth, proposed, strict=True) if None not in key])
+    return 200 * both / (pairs(truth) + pairs(proposed))
+
+
+def discovery(folder: Path, work: Path) -> None:
+    """Known test images, alone, with 20 images of each new class, and with 1 to 20."""
+    task, random = Task.read(folder, 5), np.random.default_rng(0)
+    gallery = enrolled(task.examples, work, "gallery")
+    known = [path for path, is_known in zip(task.queries, task.known, strict=True) if is_known]
+    names = (folder / "unknown.txt").read_text().split()
+    tail = random.permutation(np.geomspace(1, 20, len(names)).round().astype(int))
+    cells = []
+    for sizes in ([20] * len(names), tail):
+        new = [
+            p
+            for name, n in zip(names, sizes, strict=True)
+            for p in sorted(folder.glob(f"*/{name}/*"))[:n]
+        ]
+        found = gallery.discover([*known, *new])
+        truth = [None] * len(known) + [path.parent.name for path in new]
+        cells += [pair_f1(truth, [row.cluster for row in found.rows]), len(found.proposals)]
+    print_header(
+        "set", "new classes", "pair F1", "proposals", "long-tailed", "proposals", "known alone"
+    )
+    print_row(folder.name, len(names), *cells, len(gallery.discover(known).proposals))
+
+
+def growth(folder: Path, work: Path) -> None:
+    """A provisional class counts as the true class that most of its examples have."""
+    random = np.random.default_rng(0)
+    first = random.permutation(sorted(path.name for path in folder.glob("train/*")))[:FIRST_CLASSES]
+    train, test = sorted(folder.glob("train/*/*")), sorted(folder.glob("test/*/*"))
+    gallery = enrolled([path for path in train if path.parent.name in first], work, "grown")
+    rest = random.permutation([path for path in train if path.parent.name not in first])
+    (work / "piles").mkdir()
+    truths = {f"{number}.jpg": path.parent.name for number, path in enumerate(rest)}
+    files = [
+        shutil.copyfile(path, work / "piles" / name)
+        for path, name in zip(rest, truths, strict=True)
+    ]
+
+    def accuracy(asked: Gallery, meaning: dict[str, str]) -> tuple[float, float]:
+        right = classes_of(test) == [
+            meaning.get(a.nearest, a.nearest) for a in asked.classify(test)
+        ]
+        return 100 * right.mean(), 100 * right[np.isin(classes_of(test), first)].mean()
+
+    before = accuracy(gallery, {})[1]
+    for pile in np.array_split(files, PILES):
+        gallery.discover(pile.tolist(), grow=True)
+    meaning, mixed = {}, 0
+    for name in gallery.info().provisional:
+        members = Counter(truths[example.name] for example in gallery.examples(name))
+        meaning[name], most = members.most_common(1)[0]
+        mixed += most < 0.8 * members.total()
+    grown, labelled = accuracy(gallery, meaning), accuracy(enrolled(train, work, "labelled"), {})
+    found = len({*meaning.values()})
+    print_header(
+        "found",
+        "duplicated",
+        "mixed",
+        "accuracy",
+        "with labels",
+        "the first, before",
+        "after",
+        "with labels",
+    )
+    print_row(
+        found, len(meaning) - found, mixed, grown[0], labelled[0], before, grown[1], labelled[1]
+    )
+
+
+def groups(folder: Path, work: Path) -> None:
+    task = Task.read(folder, 20)
+    gallery = enrolled(task.examples, work, "gallery", folder / "groups.csv")
+    group_of = dict(line.split(",") for line in (folder / "groups.csv").read_text().split())
+    answers = list(gallery.classify(task.queries))
+    truth = np.array([group_of[name] for name in classes_of(task.queries)])
+    held = np.isin(truth, list(gallery.info().groups.values()))
+    said = np.array([answer.group or "" for answer in answers])
+    nearest = np.array([group_of[answer.nearest] for answer in answers])
+    sure = np.array([(answer.group_confidence or 0) >= 0.9 for answer in answers])
+    print_header("images", "number", "right", "none", "the nearest class's group is right")
+    for title, rows in (
+        ("known", task.known),
+        ("unknown, of a group that it has", ~task.known & held),
+        ("unknown, of another group", ~held),
+        ("unknown, confidence of 0.9 or more", ~task.known & sure),
+    ):
+        shares = (100 * hits[rows].mean() for hits in (said == truth, said == "", nearest == truth))
+        print_row(title, rows.sum(), *shares)
+
+
+def audit(folder: Path, work: Path) -> None:
+    random, paths = np.random.default_rng(0), Task.read(folder, 20).examples
+    names, swapped = (
+        sorted({*classes_of(paths)}),
+        random.permutation(len(paths))[: round(SWAPPED * len(paths))],
+    )
+    for number, path in enumerate(paths):
+        label = path.parent.name
+        if number in swapped:
+            label = random.choice([name for name in names if name != label])
+        (work / "set" / label).mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, work / "set" / label / f"{number}.jpg")
+    gallery = Gallery(work / "gallery")
+    gallery.add(work / "set")
+    findings, wrong = (
+        gallery.audit(),
+        {e.id for e in gallery.examples() if int(e.name[:-4]) in swapped},
+    )
+    flagged = {each.examples[0] for each in findings if each.kind == "mislabelled"}
+    print_header("set", "swapped", "found", "false alarms", "findings of other kinds")
+    print_row(
+        folder.name,
+        len(wrong),
+        len(flagged & wrong),
+        len(flagged - wrong),
+        len(findings) - len(flagged),
+    )
+
+
+def scale(folder: Path, work: Path) -> None:
+    """50,000 made-up vectors of 2,500 classes, of which 100 are known."""
+    random, labels = np.random.default_rng(0), np.repeat(np.arange(100), 5)
+    centres, truth = (
+        unit(random.normal(size=(2500, 384))).astype("f4"),
+        random.integers(2500, size=50_000),
+    )
+    examples, pile = (
+        unit(centres[each] + 0.04 * random.standard_normal((len(each), 384), "f4"))
+        for each in (labels, truth)
+    )
+    start = time.perf_counter()
+    found = discover(
+        examples, labels, np.ones(100, bool), pile, np.where(truth < 100, 1.0, -1.0)
+    ).of_image
+    seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    print_header("seconds", "peak MB", "pair F1")
+    print_row(
+        seconds,
+        peak // 1000,
+        pair_f1(*([c if c >= 100 else None for c in each] for each in (truth, found))),
+    )
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (discovery, growth, groups, audit, scale)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("folders", nargs="*", type=Path, default=[Path()])
+    options = parser.parse_args()
+    for folder in options.folders:
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[options.part](folder, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Show where in an image a decision came from."""

@@ -1,0 +1,39 @@
+"""Cut an image into a few regions that each show one thing."""
+
+import numpy as np
+from PIL import Image
+
+from seenbefore.arrays import unit
+
+COLOUR_CELLS = 200  # for an encoder that shows no patches
+ROUNDS = 8
+COMPACTNESS = 1.0  # the weight of place against look
+SOFTNESS = 0.5  # of a region's edge, in its mean squared radius
+
+
+def colour_patches(image: Image.Image) -> np.ndarray:
+    rows = max(1, round((COLOUR_CELLS * image.height / image.width) ** 0.5))
+    small = image.resize((max(1, COLOUR_CELLS // rows), rows), Image.Resampling.BOX)
+    return np.dstack([np.asarray(small) / 255, np.ones(small.size[::-1])])
+
+
+def regions(patches: np.ndarray, count: int) -> np.ndarray:
+    """(rows, columns, regions): each patch's shares, by k-means on its look and place."""
+    rows, columns, _ = patches.shape
+    places = np.indices((rows, columns)).reshape(2, -1).T / (rows * columns) ** 0.5
+    looks = unit(patches).reshape(rows * columns, -1)
+    looks = (looks - looks.mean(axis=0)) / max(looks.var(axis=0).sum() ** 0.5, 1e-3)
+    points = np.hstack([looks, COMPACTNESS * count**0.5 * places])
+    gram = points @ points.T
+    down = min(rows, max(1, round((count * rows / columns) ** 0.5)))
+    y, x = np.indices((rows, columns)).reshape(2, -1)
+    owners = y * down // rows * count + x * (count // down) // columns
+    for _ in range(ROUNDS):
+        members = (owners[:, None] == np.unique(owners)).astype(float)
+        members /= members.sum(axis=0)
+        to_centres = gram @ members
+        squares = gram.diagonal()[:, None] - 2 * to_centres + (members * to_centres).sum(axis=0)
+        owners = squares.argmin(axis=1)
+    nearest = squares.min(axis=1, keepdims=True)
+    shares = np.exp((nearest - squares) / max(SOFTNESS * nearest.mean(), 1e-6))
+    return (shares / shares.sum(axis=1, keepdims=True)).reshape(rows, columns, -1)

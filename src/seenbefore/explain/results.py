@@ -1,0 +1,63 @@
+"""What an explanation holds."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from PIL import Image
+
+from seenbefore.files import check_output, user_path, written_whole
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    label: str
+    kind: Literal["support", "difference"]  # what speaks for the class, or is unlike it
+    values: np.ndarray = field(repr=False)  # (height, width) as the image, from 0 to 1
+
+    @classmethod
+    def of(
+        cls,
+        label: str,
+        kind: Literal["support", "difference"],
+        raw: np.ndarray,
+        size: tuple[int, int],
+    ) -> "HeatMap":
+        grown = Image.fromarray(raw.astype(np.float32)).resize(size, Image.Resampling.BICUBIC)
+        values = np.asarray(grown).clip(0)
+        return cls(label, kind, values / max(float(values.max()), 1e-12))
+
+    @property
+    def title(self) -> str:
+        return f"{'speaks for' if self.kind == 'support' else 'differs from'} {self.label}"
+
+    @property
+    def hottest(self) -> tuple[float, float]:
+        """x and y, as fractions of the image."""
+        height, width = self.values.shape
+        y, x = divmod(int(self.values.argmax()), width)
+        return (x + 0.5) / width, (y + 0.5) / height
+
+
+@dataclass(frozen=True)
+class Illustration:
+    picture: Image.Image = field(repr=False)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """As PNG."""
+        target = user_path(path)
+        check_output(target, ".png")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with written_whole(target) as partial:
+            self.picture.save(partial, "PNG", compress_level=3)
+
+    def _repr_png_(self) -> bytes | None:
+        return self.picture._repr_png_()
+
+
+@dataclass(frozen=True)
+class ClassExplanation(Illustration):
+    image: Image.Image = field(repr=False)  # the average of the images that were named right
+    map: HeatMap  # the average of their maps
+    images: int

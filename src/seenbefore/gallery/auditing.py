@@ -1,0 +1,55 @@
+"""List what is probably wrong with a gallery's examples, and how to mend it."""
+
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from seenbefore.gallery.results import Finding
+from seenbefore.gallery.selection import all_examples, full_name
+from seenbefore.gallery.upkeep import fitted
+from seenbefore.images.likeness import sketch_vectors
+from seenbefore.openworld.audit import Audit
+from seenbefore.openworld.space import Space
+from seenbefore.scoring.examples import STRANGER
+from seenbefore.store import catalogue
+from seenbefore.store.database import reading
+from seenbefore.wording import count
+
+
+def audit(path: Path) -> Iterator[Finding]:
+    with reading(path) as database:
+        fitted(database, path)
+        embedded, listed = catalogue.embedded(database), all_examples(database)
+        sketches, classes = catalogue.sketches(database), list(catalogue.classes(database).values())
+    first = int(np.searchsorted(embedded.labels, STRANGER, "right"))
+    known, examples, names = embedded[first:], listed[first:], [row.name for row in classes]
+    labels = np.unique(known.labels, return_inverse=True)[1]
+    found = Audit(Space.unlearnt(known)(known.vectors), labels)
+    # A gallery's name must not pass for an option.
+    gallery = f"./{path}" if str(path).startswith("-") else str(path)
+
+    for row, label in found.mislabelled.items():
+        example, to = examples[row], names[label]
+        message = f"{full_name(example)} looks like {to!r}."
+        fix = ("move", gallery, str(example.id), f"--to={to}")
+        yield Finding("mislabelled", message, [example.id], [names[labels[row]], to], fix)
+    for row, twin in found.duplicates(sketch_vectors(sketches[first:])):
+        pair = examples[row], examples[twin]
+        message = f"{full_name(pair[0])} nearly repeats {full_name(pair[1])}."
+        fix = ("remove", gallery, "--example", str(pair[0].id))
+        yield Finding("duplicate", message, [e.id for e in pair], [names[labels[row]]], fix)
+    sizes = np.bincount(labels)
+    for both in found.same_classes():
+        lesser, kept = sorted(both, key=lambda c: (not classes[c].provisional, sizes[c], -c))
+        shown = [examples[int(np.searchsorted(labels, label))].id for label in (lesser, kept)]
+        a, b = names[lesser], names[kept]
+        merge = ("merge", gallery, f"--into={b}", *["--"] * a.startswith("-"), a)
+        yield Finding("same class", f"{a!r} and {b!r} look like one class.", shown, [a, b], merge)
+    for label, rows in found.mixed_classes():
+        name, ids = names[label], [examples[row].id for row in rows]
+        free = next(new for n in itertools.count(2) if (new := f"{name[:240]} {n}") not in names)
+        message = f"{name!r} looks like two classes: {count(len(ids), 'example')} stand apart."
+        move = ("move", gallery, *map(str, ids), f"--to={free}")
+        yield Finding("two classes", message, ids, [name, free], move)

@@ -1,0 +1,69 @@
+"""Heat maps for an evaluation's worst cases."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from seenbefore.errors import SeenBeforeError
+from seenbefore.evaluation.mistakes import Picture
+from seenbefore.evaluation.outcomes import Outcomes
+from seenbefore.explain.pictures import overlay
+from seenbefore.gallery.explaining import METHODS, Explainer
+from seenbefore.gallery.recogniser import Recogniser
+from seenbefore.gallery.snapshot import Snapshot
+from seenbefore.gallery.testset import TestSet
+from seenbefore.gallery.upkeep import fitted
+from seenbefore.images.decode import decode, thumbnail
+from seenbefore.progress import silent
+from seenbefore.store.database import reading
+
+MISNAMED, WEAK_CLASSES, AVERAGED = 3, 2, 3  # each image takes about a third of a second
+
+
+def worst_cases(
+    gallery: Snapshot, test: TestSet | None, outcomes: Outcomes, weakest: list[str]
+) -> Callable[[], dict[str, list[list[Picture]]]]:
+    """Drawn only when a report is written, and only if the gallery is still the same."""
+    names = [row.name for row in gallery.classes.values()]
+    wrong = np.flatnonzero(outcomes.known & ~outcomes.named)
+    rising = wrong[np.argsort(outcomes.score[wrong])].tolist()
+    by_pair = {(outcomes.truth[row], outcomes.best[row]): row for row in rising}
+    misnamed = sorted(by_pair.values(), key=lambda row: -outcomes.score[row])[:MISNAMED]
+
+    def prepared(explainer: Explainer, rows: np.ndarray | list[int]) -> tuple[Explainer, list]:
+        queries = outcomes.query[rows].tolist()
+        if test:
+            return explainer, [decode(test.images[query].found) for query in queries]
+        return explainer.without(queries), explainer.pictures(queries)
+
+    def side_by_side(whole: Explainer) -> Iterator[list[Picture]]:
+        for row in misnamed:
+            with suppress(SeenBeforeError):  # the image has gone
+                explainer, (image,) = prepared(whole, [row])
+                labels = names[outcomes.truth[row]], names[outcomes.best[row]]
+                maps = map(thumbnail, explainer.side_by_side(image, labels))
+                yield list(map(Picture, ("its class", "the answer"), labels, maps))
+
+    def averages(whole: Explainer) -> Iterator[list[Picture]]:
+        for label in weakest[:WEAK_CLASSES]:
+            rows = np.flatnonzero(outcomes.named & (outcomes.truth == names.index(label)))
+            with suppress(SeenBeforeError):  # none was named right
+                explainer, images = prepared(
+                    whole, rows[: AVERAGED if test else len(rows) // 2][:AVERAGED]
+                )
+                found = explainer.average(label, images, METHODS[0], silent)
+                yield [
+                    Picture(f"average of {found.images}", label, thumbnail(found.image)),
+                    Picture("average map", label, thumbnail(overlay(found.image, found.map))),
+                ]
+
+    def draw() -> dict[str, list[list[Picture]]]:
+        with reading(gallery.path) as database:
+            recogniser = Recogniser(database, *fitted(database, gallery.path))
+        if recogniser.revision[0] != gallery.info.revision:
+            return {}
+        explainer = Explainer(gallery.path, recogniser)
+        return {"misnamed": list(side_by_side(explainer)), "averages": list(averages(explainer))}
+
+    return draw

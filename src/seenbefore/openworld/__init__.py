@@ -1,0 +1,1 @@
+"""Beyond "unknown": find new classes, infer groups, and audit the examples."""
