@@ -1,18 +1,27 @@
 PYTHON ?= python3
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint wheel
 
 demo: .venv/.installed
 	$(BIN)/seenbefore demo
 
 test: .venv/.installed-dev
+	command -v chromium || ($(SUDO) apt-get update -q && $(SUDO) apt-get install -qy chromium)
 	$(BIN)/pytest
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+# Installs the wheel, with no extras, outside the checkout, and runs the demo there.
+wheel: .venv/.installed-dev
+	rm -rf dist && $(BIN)/python -m build --wheel > /dev/null
+	set -e; place=$$(mktemp -d); trap 'rm -rf $$place' EXIT; \
+	$(PYTHON) -m venv $$place; $$place/bin/pip install --quiet dist/*.whl; \
+	cd $$place; bin/seenbefore demo; ls lib/*/site-packages/seenbefore/service/page/index.html
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from seenbefore.encoders.devices import use_device
 from seenbefore.errors import ImageError, SeenBeforeError
 
 if TYPE_CHECKING:
@@ -10,7 +11,7 @@ if TYPE_CHECKING:
     from seenbefore.gallery.results import Prediction
     from seenbefore.gallery.training import train
 
-__all__ = ["Gallery", "ImageError", "Prediction", "SeenBeforeError", "train"]
+__all__ = ["Gallery", "ImageError", "Prediction", "SeenBeforeError", "train", "use_device"]
 _HOMES = {"Gallery": "facade", "Prediction": "results", "train": "training"}
 
 

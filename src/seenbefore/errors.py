@@ -7,3 +7,11 @@ class SeenBeforeError(Exception):
 
 class ImageError(SeenBeforeError):
     """An image cannot be read."""
+
+
+class TooLarge(ImageError):
+    """An image has more pixels than are allowed."""
+
+
+class StorageError(SeenBeforeError):
+    """A file of seenbefore's own is damaged, busy or cannot be written."""

@@ -6,6 +6,8 @@ from seenbefore.errors import SeenBeforeError
 
 MODULES = {
     "report": ("jinja2", "matplotlib"),
+    "ray": ("pyarrow", "ray"),
+    "serve": ("fastapi", "prometheus_client", "python_multipart", "uvicorn"),
     "train": ("onnxscript", "optuna", "pytorch_metric_learning", "timm", "torch"),
 }
 

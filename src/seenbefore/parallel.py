@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from itertools import chain, islice
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -20,10 +21,15 @@ def ordered_map(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[Result]:
     """A lazy `map` on threads. `Executor.map` would take in every item at once."""
+    items = iter(items)
+    first = list(islice(items, 2))
+    if len(first) < 2:  # not worth a thread
+        yield from map(work, first)
+        return
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[Result]] = deque()
     try:
-        for item in items:
+        for item in chain(first, items):
             pending.append(pool.submit(work, item))
             while pending and (len(pending) > 2 * threads or pending[0].done()):
                 yield pending.popleft().result()

@@ -7,12 +7,13 @@ import numpy as np
 from seenbefore.cli import summaries
 from seenbefore.cli.console import watched
 from seenbefore.gallery.facade import Gallery
+from seenbefore.images.find import Found
 from seenbefore.synthetic import Design, draw_plate, invent_designs
 
 DESIGNS, FAMILY_SIZE, EXAMPLES, QUERIES = 13, 2, 6, 5
 
 
-def run(folder: Path) -> None:
+def run(folder: Path) -> Path:
     """Keeps its images and its gallery in `folder`."""
     random = np.random.default_rng(0)
     path = folder / "plates.gallery"
@@ -58,3 +59,16 @@ def run(folder: Path) -> None:
     show([strangers])
     print("\nWith your own images, in a subfolder for each class:")
     print("   seenbefore add my.gallery examples/\n   seenbefore classify my.gallery photos/")
+    return path
+
+
+def fill_inbox(gallery: Path) -> None:
+    """Plates of three further designs, and two one-offs."""
+    from seenbefore.service.app import beside
+    from seenbefore.service.inbox import Inbox
+
+    random, inbox = np.random.default_rng(1), Inbox(beside(gallery, "inbox"))
+    further = invent_designs(DESIGNS + 11, FAMILY_SIZE)[DESIGNS + 1 :: FAMILY_SIZE]
+    for design, number in zip(further, (7, 6, 5, 1, 1), strict=True):
+        for index in range(number):
+            inbox.put(Found(draw_plate(design, random).image, name=f"{design.name}-{index}.jpg"))

@@ -3,11 +3,9 @@
 import json
 import sys
 from collections.abc import Callable, Collection
-from typing import Any
 
 from seenbefore.cli.console import printable
 from seenbefore.gallery.results import Info, Prediction
-from seenbefore.gallery.selection import full_name
 from seenbefore.tables import write_rows
 
 Printer = Callable[[Prediction], None]
@@ -27,43 +25,31 @@ def shown(label: str | None, provisional: bool = False) -> str:
     return f'"{label}"' if label.strip('"').casefold() == "unknown" else label
 
 
-def record(prediction: Prediction) -> dict[str, Any]:
-    if prediction.example is None:
-        return {"path": prediction.path, "error": prediction.error}
-    return vars(prediction) | {
-        "example": full_name(prediction.example),
-        "example_id": prediction.example.id,
-        "runners_up": [each._asdict() for each in prediction.runners_up],
-    }
+def printer(format: str, info: Callable[[], Info], top: int, boxes: bool, header: bool) -> Printer:
+    if format == "jsonl":
+        return lambda prediction: print(json.dumps(prediction.to_dict()), flush=True)
+    held = info()
+    top = min(top, len(held.classes))
+    return _csv(top, boxes, header) if format == "csv" else _table(held, top, header)
 
 
-def json_lines() -> Printer:
-    def emit(prediction: Prediction) -> None:
-        row = {key: value for key, value in record(prediction).items() if key != "error" or value}
-        print(json.dumps(row), flush=True)
-
-    return emit
-
-
-def csv_rows(top: int) -> Printer:
-    places = range(2, top + 1)
-    write_rows(
-        sys.stdout, [[*CSV_COLUMNS, *(f"{c}_{n}" for n in places for c in ("label", "score"))]]
-    )
+def _csv(top: int, boxes: bool, header: bool) -> Printer:
+    places, edges = range(2, top + 1), ["left", "top", "right", "bottom"] * boxes
+    if header:
+        others = (f"{column}_{place}" for place in places for column in ("label", "score"))
+        write_rows(sys.stdout, [[*CSV_COLUMNS, *edges, *others]])
 
     def emit(prediction: Prediction) -> None:
-        row, others = (
-            record(prediction),
-            [cell for each in prediction.runners_up for cell in each[:2]],
-        )
+        row, box = prediction.to_dict(), prediction.box or [None] * len(edges)
+        others = [cell for each in prediction.runners_up for cell in each[:2]]
         padding = [None] * (2 * len(places) - len(others))
-        write_rows(sys.stdout, [[*map(row.get, CSV_COLUMNS), *others, *padding]])
+        write_rows(sys.stdout, [[*map(row.get, CSV_COLUMNS), *box, *others, *padding]])
         sys.stdout.flush()
 
     return emit
 
 
-def table(info: Info, top: int) -> Printer:
+def _table(info: Info, top: int, header: bool) -> Printer:
     """Widths come from the gallery, so that no row waits for a later one."""
     from rich.cells import cell_len
 
@@ -95,10 +81,12 @@ def table(info: Info, top: int) -> Printer:
             "ANSWER": shown(prediction.label, prediction.provisional),
             "SCORE": f"{prediction.score:5.2f}",
             "GROUP": (prediction.group or "") + doubt,
-            "NEAREST EXAMPLE": full_name(prediction.example),
+            "NEAREST EXAMPLE": prediction.example.full_name,
             "RUNNERS-UP": ", ".join(others),
         }
-        line(cells, prediction.path or "")
+        box = " [{:.2f} {:.2f} {:.2f} {:.2f}]".format(*prediction.box) if prediction.box else ""
+        line(cells, f"{prediction.path}{box}")
 
-    line({column: column for column in widths}, "IMAGE")
+    if header:
+        line({column: column for column in widths}, "IMAGE")
     return emit

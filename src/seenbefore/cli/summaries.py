@@ -49,6 +49,7 @@ def addition(report: Addition, info: Info) -> list[str]:
         (report.grouped, "class", "Set the group of {}."),
         (report.duplicates, "image", "Left out {} that the gallery has already."),
         (report.skipped, "file", "Skipped {} of other kinds."),
+        (report.boxless, "image", "Skipped {} without a box."),
         (len(report.failed), "image", "Could not add {}."),
     ):
         if number:

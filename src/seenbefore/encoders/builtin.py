@@ -8,9 +8,10 @@ import numpy as np
 from safetensors.numpy import load, save
 
 from seenbefore.arrays import unit
+from seenbefore.encoders import devices
 from seenbefore.encoders.cache import cached
 from seenbefore.encoders.runtime import Network, machine
-from seenbefore.encoders.spec import Pooling, Shape, View
+from seenbefore.encoders.spec import Pooling, Runnable, Shape, View
 from seenbefore.encoders.trained import Training
 from seenbefore.encoders.weights import Release, read_weights
 from seenbefore.images.patterns import SIDE, clutter
@@ -50,12 +51,13 @@ class Dinov2(Pretrained):
     def cost(self, layer: int) -> float:
         return self.full_cost * layer / self.depth
 
-    def network(self, shape: Shape, outputs: Collection[str]) -> Network:
-        def build() -> bytes:
+    def network(self, shape: Shape, outputs: Collection[str]) -> Runnable:
+        def quantised() -> bytes:
             ranges = cached(f"{machine()} {self.key} ranges", self._int8_ranges)
             return self.graph(shape, outputs, load(ranges))
 
-        return Network.load(f"{self.key} {shape} {sorted(outputs)}", build)
+        key = f"{self.key} {shape} {sorted(outputs)}"
+        return devices.load(key, lambda: self.graph(shape, outputs), for_cpu=quantised)
 
     def graph(
         self, shape: Shape, outputs: Collection[str], ranges: dict[str, np.ndarray] | None = None
@@ -100,10 +102,10 @@ class EfficientNet(Pretrained):
     def cost(self, layer: int) -> float:
         return self.full_cost * (layer + 2) / 10
 
-    def network(self, shape: Shape, outputs: Collection[str]) -> Network:
+    def network(self, shape: Shape, outputs: Collection[str]) -> Runnable:
         key = f"{self.key} {shape} {sorted(outputs)}"
         # Trained batch norms can magnify the rounding of 16 bits.
-        return Network.load(key, lambda: self.graph(shape, outputs), exact=bool(self.training))
+        return devices.load(key, lambda: self.graph(shape, outputs), exact=bool(self.training))
 
     def graph(self, shape: Shape, outputs: Collection[str]) -> bytes:
         from seenbefore.encoders import efficientnet

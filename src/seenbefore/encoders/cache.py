@@ -16,9 +16,13 @@ MAX_BYTES = 2 * 2**30
 CHECKSUM_BYTES = 4
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("SEENBEFORE_CACHE") or user_cache_path("seenbefore"))
+
+
 def cached(key: str, make: Callable[[], bytes]) -> bytes:
     """What `make` gave for this key before, if that is still whole; otherwise make and keep it."""
-    folder = Path(os.environ.get("SEENBEFORE_CACHE") or user_cache_path("seenbefore"))
+    folder = cache_folder()
     path = folder / f"{hashlib.sha256(_code() + key.encode()).hexdigest()[:32]}.cached"
     with suppress(OSError), path.open("rb", buffering=0) as file:
         checksum, content = file.read(CHECKSUM_BYTES), file.readall()
@@ -42,7 +46,7 @@ def _checksum(content: bytes) -> bytes:
 @cache
 def _code() -> bytes:
     """Entries made by other versions of the graph builders must not be found."""
-    builders = ("builtin", "custom", "dinov2", "efficientnet", "graph", "linear", "runtime")
+    builders = ("builtin", "cuda", "custom", "dinov2", "efficientnet", "graph", "linear", "runtime")
     return b"".join(Path(__file__).with_name(f"{name}.py").read_bytes() for name in builders)
 
 

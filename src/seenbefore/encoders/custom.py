@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from seenbefore.encoders import devices
 from seenbefore.encoders.builtin import BUILT_IN, Dinov2, EfficientNet
 from seenbefore.encoders.runtime import Network
-from seenbefore.encoders.spec import Pooling, Shape, View
+from seenbefore.encoders.spec import Pooling, Runnable, Shape, View
 from seenbefore.encoders.trained import INITIALIZER, Training
 from seenbefore.errors import SeenBeforeError
 from seenbefore.images.patterns import clutter
@@ -38,11 +39,11 @@ class CustomEncoder:
     def cost(self, layer: int) -> float:
         return self.adapted.cost(layer) if self.adapted else 1
 
-    def network(self, shape: Shape, outputs: Collection[str]) -> Network:
+    def network(self, shape: Shape, outputs: Collection[str]) -> Runnable:
         if self.adapted:
             return self.adapted.network(shape, outputs)
         # Nothing says that an unknown graph survives 16 bits.
-        return Network.load(hashlib.sha256(self.graph).hexdigest(), lambda: self.graph, exact=True)
+        return devices.load(hashlib.sha256(self.graph).hexdigest(), lambda: self.graph, exact=True)
 
     @classmethod
     def read(cls, path: Path) -> "CustomEncoder":

@@ -40,7 +40,7 @@ class Graph:
         graph = helper.make_graph(
             self._nodes, "encoder", [self._input], self._outputs, self._constants
         )
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)])
+        model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", OPSET)])
         return model.SerializeToString()
 
     def _constant(self, value: Any) -> str:

@@ -1,10 +1,9 @@
 """What the rest of seenbefore knows of an encoder."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
-if TYPE_CHECKING:
-    from seenbefore.encoders.runtime import Network
+import numpy as np
 
 Pooling = Literal["token", "mean", "centre", "grid", "colour"]
 
@@ -41,6 +40,14 @@ class View(NamedTuple):
 COLOUR = View("", 0, "colour")  # needs no encoder
 
 
+class Runnable(Protocol):
+    @property
+    def lanes(self) -> int:
+        """How many calls at once keep it busy."""
+
+    def __call__(self, pixels: np.ndarray) -> dict[str, np.ndarray]: ...
+
+
 class Encoder(Protocol):
     @property
     def name(self) -> str: ...
@@ -56,5 +63,5 @@ class Encoder(Protocol):
     def cost(self, layer: int) -> float:
         """Work for each pixel up to `layer`; all of DINOv2-small is 1."""
 
-    def network(self, shape: Shape, outputs: Collection[str]) -> "Network":
+    def network(self, shape: Shape, outputs: Collection[str]) -> Runnable:
         """A compiled graph from uint8 pixels (1, height, width, 3) to those outputs."""

@@ -30,34 +30,42 @@ class Lens:
 
     embedder: Embedder
     blend: Blend
-    model: Model
     cost: float  # of embedding one image
     layout: Callable[[Image.Image], Layout] | None  # if the encoder shows its patches
-    pictures: Callable[[Sequence[int]], list[Image.Image]]  # of those rows of the model
 
     def embed(self, images: Sequence[Image.Image]) -> Examples:
         outputs = list(self.embedder.map(self.embedder, images))
         with one_blas_thread():
             return Examples.of_queries(map(self.blend.embed, outputs))
 
-    def score(self, embedded: Examples) -> Scores:
+
+class Look:
+    """An image as the gallery sees it."""
+
+    def __init__(self, lens: Lens, image: Image.Image) -> None:
+        self.lens, self.image, self.outputs = lens, image, lens.embedder(image)
         with one_blas_thread():
-            return self.model.score(embedded)
+            self.embedded = Examples.of_queries([lens.blend.embed(self.outputs)])
 
 
 class Maps:
     """Classes are columns of the model. A map is (rows, columns), and only above 0 counts."""
 
-    def __init__(self, lens: Lens, image: Image.Image) -> None:
-        self.lens, self.image = lens, image
-        self._small = image.resize(lens.blend.shape[::-1], Image.Resampling.BICUBIC)
-        self._outputs = lens.embedder(image)
+    def __init__(
+        self, look: Look, model: Model, pictures: Callable[[Sequence[int]], list[Image.Image]]
+    ) -> None:
+        """`pictures` gives the examples in those rows of the model."""
+        self.lens, self.image, self.embedded = look.lens, look.image, look.embedded
+        self.model, self.pictures, self._outputs = model, pictures, look.outputs
+        self._small = self.image.resize(self.lens.blend.shape[::-1], Image.Resampling.BICUBIC)
+        self.scores = self._score(self.embedded)
+
+    def _score(self, embedded: Examples) -> Scores:
         with one_blas_thread():
-            self.embedded = Examples.of_queries([lens.blend.embed(self._outputs)])
-        self.scores = lens.score(self.embedded)
+            return self.model.score(embedded)
 
     def nearest_rows(self, column: int, count: int) -> list[int]:
-        return self.lens.model.nearest_examples(self.embedded, column)[:count].tolist()
+        return self.model.nearest_examples(self.embedded, column)[:count].tolist()
 
     def support(self, column: int) -> np.ndarray:
         """Where covering the image lowers the class's score. A design suffers from any cover, so
@@ -72,8 +80,8 @@ class Maps:
         """Each patch's term in the product of the query with the class's centre."""
         blend, metric, centre = (
             self.lens.blend,
-            self.lens.model.metric,
-            self.lens.model.centre(column),
+            self.model.metric,
+            self.model.centre(column),
         )
         direction, start, terms = centre + centre @ metric.effects.T @ metric.axes, 0, []
         for view, gain in blend.gains.items():
@@ -95,17 +103,17 @@ class Maps:
     def difference(self, column: int) -> np.ndarray:
         """Where the image is unlike the class's examples, though they are like each other."""
         lens, rows = self.lens, self.nearest_rows(column, COMPARED_EXAMPLES)
-        if lens.model.detail and self.embedded.patches is not None:
-            return lens.model.detail.shortfall(self.embedded.patches[0], rows)
+        if self.model.detail and self.embedded.patches is not None:
+            return self.model.detail.shortfall(self.embedded.patches[0], rows)
         if lens.layout is None or self._layout is None or lens.blend.bases:
             # What the score gains when a region comes from the nearest example instead.
-            example = lens.pictures(rows[:1])[0].resize(self._small.size)
-            swapped = lens.score(lens.embed(self._occlusion.probes(self._small, example)))
+            example = self.pictures(rows[:1])[0].resize(self._small.size)
+            swapped = self._score(lens.embed(self._occlusion.probes(self._small, example)))
             return self._occlusion.heat(
                 (swapped.similarities - self.scores.similarities)[:, column]
             )
         # Photos are not aligned, so a patch may match anywhere, and the background must not count.
-        photos = lens.embedder.map(lens.layout, lens.pictures(rows[:COMPARED_PHOTOS]))
+        photos = lens.embedder.map(lens.layout, self.pictures(rows[:COMPARED_PHOTOS]))
         query, *theirs = (pooling.details(*each) for each in (self._layout, *photos))
         check = DetailCheck(np.stack(theirs), slack=max(query.shape[:2]))
         moved = 1 - unit(self._covered.vectors) @ unit(self.embedded.vectors[0])
@@ -128,4 +136,4 @@ class Maps:
 
     @cached_property
     def _losses(self) -> np.ndarray:
-        return self.scores.similarities - self.lens.score(self._covered).similarities
+        return self.scores.similarities - self._score(self._covered).similarities

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from seenbefore.gallery.results import Finding
-from seenbefore.gallery.selection import all_examples, full_name
+from seenbefore.gallery.selection import all_examples
 from seenbefore.gallery.upkeep import fitted
 from seenbefore.images.likeness import sketch_vectors
 from seenbefore.openworld.audit import Audit
@@ -21,7 +21,7 @@ from seenbefore.wording import count
 def audit(path: Path) -> Iterator[Finding]:
     with reading(path) as database:
         fitted(database, path)
-        embedded, listed = catalogue.embedded(database), all_examples(database)
+        embedded, listed = catalogue.embedded(database, bare=True), all_examples(database)
         sketches, classes = catalogue.sketches(database), list(catalogue.classes(database).values())
     first = int(np.searchsorted(embedded.labels, STRANGER, "right"))
     known, examples, names = embedded[first:], listed[first:], [row.name for row in classes]
@@ -30,18 +30,21 @@ def audit(path: Path) -> Iterator[Finding]:
     # A gallery's name must not pass for an option.
     gallery = f"./{path}" if str(path).startswith("-") else str(path)
 
+    same_classes = found.same_classes()
     for row, label in found.mislabelled.items():
+        if tuple(sorted((labels[row], label))) in same_classes:
+            continue
         example, to = examples[row], names[label]
-        message = f"{full_name(example)} looks like {to!r}."
+        message = f"{example.full_name} looks like {to!r}."
         fix = ("move", gallery, str(example.id), f"--to={to}")
         yield Finding("mislabelled", message, [example.id], [names[labels[row]], to], fix)
     for row, twin in found.duplicates(sketch_vectors(sketches[first:])):
         pair = examples[row], examples[twin]
-        message = f"{full_name(pair[0])} nearly repeats {full_name(pair[1])}."
+        message = f"{pair[0].full_name} nearly repeats {pair[1].full_name}."
         fix = ("remove", gallery, "--example", str(pair[0].id))
         yield Finding("duplicate", message, [e.id for e in pair], [names[labels[row]]], fix)
     sizes = np.bincount(labels)
-    for both in found.same_classes():
+    for both in same_classes:
         lesser, kept = sorted(both, key=lambda c: (not classes[c].provisional, sizes[c], -c))
         shown = [examples[int(np.searchsorted(labels, label))].id for label in (lesser, kept)]
         a, b = names[lesser], names[kept]

@@ -1,6 +1,5 @@
 """Say in plain words what a gallery holds, what it chose and what to expect of it."""
 
-from collections import Counter
 from sqlite3 import Connection
 
 from seenbefore.gallery.results import Choice, Forecast, Info
@@ -17,8 +16,7 @@ from seenbefore.wording import count, listing
 
 
 def describe(database: Connection) -> Info:
-    rows, entries = catalogue.classes(database), catalogue.entries(database)
-    sizes = Counter(entry.label for entry in entries)
+    rows, sizes = catalogue.classes(database), catalogue.sizes(database)
     classes = dict(sorted((row.name, sizes[number]) for number, row in rows.items()))
     preferences, tuning, fit = (
         state.preferences(database),
@@ -35,7 +33,7 @@ def describe(database: Connection) -> Info:
         advice.append(
             f"Provisional: {listing(provisional)}. Confirm with rename, or merge or remove."
         )
-    if tuning and outgrown(tuning, entries):
+    if tuning and outgrown(tuning, sizes):
         advice.append("The gallery has doubled since it was tuned; tune may find a better choice.")
     return Info(
         revision=revision(database)[0],
@@ -83,6 +81,7 @@ def _forecast(calibration: Calibration) -> Forecast:
         calibration.accuracy,
         calibration.unknown_from != "strangers",
         assumes,
+        [(known, unknown) for known, unknown in calibration.trade_off],
     )
 
 

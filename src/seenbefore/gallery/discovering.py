@@ -20,6 +20,7 @@ from seenbefore.gallery.labelling import Labelled
 from seenbefore.gallery.recogniser import Recogniser
 from seenbefore.gallery.results import Addition, Placement, Prediction, Proposal
 from seenbefore.gallery.upkeep import refresh
+from seenbefore.gallery.vectors import VectorCache
 from seenbefore.images.decode import decode
 from seenbefore.images.find import Found
 from seenbefore.openworld import discovery
@@ -66,18 +67,21 @@ class Discovery:
                 copy_into(root / f"proposal-{proposal.number:0{digits}}", self.images[place], place)
 
 
-def discover(recogniser: Recogniser, queries: Iterable[Found], progress: Progress) -> Discovery:
+def discover(
+    recogniser: Recogniser, queries: Iterable[Found], cache: VectorCache | None, progress: Progress
+) -> Discovery:
     images = list(itertools.islice(queries, MOST_IMAGES + 1))
     if len(images) > MOST_IMAGES:
         raise SeenBeforeError(f"a pile has at most {MOST_IMAGES:,} images; give it in parts")
-    known = recogniser.embedded[
-        int(np.searchsorted(recogniser.embedded.labels, STRANGER, "right")) :
-    ]
+    embedded = recogniser.whole().embedded
+    known = embedded[int(np.searchsorted(embedded.labels, STRANGER, "right")) :]
     answers: list[Prediction] = []
 
     def vectors() -> Iterator[np.ndarray]:
-        for path, seen in counted(recogniser.embed(images), progress, "Looking", len(images)):
-            answers.append(recogniser.answer(path, seen, top=1))
+        for image, seen in counted(
+            recogniser.embed(images, cache), progress, "Looking", len(images)
+        ):
+            answers.append(recogniser.answer(image, seen, top=1))
             if not isinstance(seen, ImageError):
                 yield seen.vector
 
@@ -140,7 +144,7 @@ def _proposal(number: int, members: list[int], answers: list[Prediction]) -> Pro
 def grow(database: Connection, found: Discovery, progress: Progress) -> Discovery:
     """Only provisional classes gain examples, and only the most typical of a large proposal."""
     checkpoint, classes = Checkpoint(database), catalogue.classes(database)
-    sizes = Counter(entry.label for entry in catalogue.entries(database))
+    sizes = catalogue.sizes(database)
     wanted: dict[str, list[int]] = {row.name: [] for row in classes.values() if row.provisional}
     room = {row.name: MOST_PROVISIONAL_EXAMPLES - sizes[n] for n, row in classes.items()}
     for place, row in enumerate(found.rows):

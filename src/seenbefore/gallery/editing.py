@@ -38,7 +38,7 @@ def merge(database: Connection, labels: Sequence[str], into: str, progress: Prog
         catalogue.put_class(database, target, classes[target])
     else:
         catalogue.confirm(database, [into])
-    moved = [entry.id for entry in catalogue.entries(database) if entry.label in sources]
+    moved = [entry.id for entry in catalogue.entries(database, sources)]
     catalogue.move_examples(database, [(example, target) for example in moved])
     refresh(database, progress)
     names = sorted(classes[number].name for number in sources - {target})

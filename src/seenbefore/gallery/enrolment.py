@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from sqlite3 import Connection
@@ -14,6 +15,7 @@ from seenbefore.gallery.results import Addition, Problem
 from seenbefore.gallery.toolkit import Toolkit
 from seenbefore.gallery.upkeep import refresh
 from seenbefore.images import likeness
+from seenbefore.images.boxes import Boxes
 from seenbefore.images.decode import decode, encode
 from seenbefore.images.find import Finder, Found, Images, is_hidden
 from seenbefore.parallel import ordered_map
@@ -35,13 +37,17 @@ def add(
     groups_file: str | os.PathLike[str] | None,
     unknown: bool,
     encoder: str | os.PathLike[str] | None,
+    boxes_file: str | os.PathLike[str] | None,
     progress: Progress,
 ) -> Addition:
     if unknown and (label is not None or group is not None):
         raise SeenBeforeError("images that belong to no class take no label or group")
     label = None if label is None else clean(label)
     finder, report = Finder(), Addition()
-    found = list(ordered_map(_reduced, finder.find(images), THREADS))
+    boxes, given = Boxes(user_path(boxes_file)) if boxes_file else None, finder.find(images)
+    if boxes:
+        given = _in_boxes(given, boxes, by_label=not (label or unknown))
+    found = list(ordered_map(_reduced, given, THREADS))
     groups = groups_in([] if groups_file else finder.roots)
     if groups_file:
         groups.read(user_path(groups_file))
@@ -54,8 +60,8 @@ def add(
         )
     else:
         arrivals, report.failed = by_folder(found, groups, ", or give --label NAME")
-        report.notes += _unused_folders(found, finder.roots)
-    report.skipped = finder.skipped
+        report.notes += [] if boxes else _unused_folders(found, finder.roots)
+    report.skipped, report.boxless = finder.skipped, boxes.boxless if boxes else 0
     if group is not None:
         named = [label] if label else [arrival.label for arrival in arrivals if arrival.label]
         groups.of_class |= dict.fromkeys(named, clean(group, "group") if group else None)
@@ -115,7 +121,17 @@ class _Reduced(Found):
 
 def _reduced(found: Found) -> Found:
     """Images in memory are reduced as they come, so that many large ones fit."""
-    return found if found.path else _Reduced(b"", new=prepare(found))
+    if isinstance(found.content, Path):
+        return found
+    return _Reduced(b"", name=found.name, new=prepare(found))
+
+
+def _in_boxes(images: Iterable[Found], boxes: Boxes, by_label: bool) -> Iterator[Found]:
+    """A box's label takes the place of the class's folder."""
+    for image, label in boxes.cut(images, subjects_only=True):
+        if by_label and boxes.has_classes:
+            image = replace(image, folders=(label, *image.folders) if label else ())
+        yield image
 
 
 def prepare(found: Found) -> NewImage | ImageError:

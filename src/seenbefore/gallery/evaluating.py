@@ -20,7 +20,6 @@ from seenbefore.evaluation.result import Evaluation
 from seenbefore.files import user_path
 from seenbefore.gallery.caveats import caveats
 from seenbefore.gallery.illustrating import worst_cases
-from seenbefore.gallery.selection import full_name
 from seenbefore.gallery.snapshot import Snapshot
 from seenbefore.gallery.testset import TestSet
 from seenbefore.images.decode import decode, thumbnail
@@ -167,7 +166,7 @@ def _mistakes(gallery: Snapshot, test: TestSet | None, outcomes: Outcomes) -> Mi
         listed = gallery.listed[row]
         with reading(gallery.path) as database:
             file = catalogue.images(database, [listed.id]).get(listed.id, b"")
-        return Picture(full_name(listed), listed.label, small(Found(file)))
+        return Picture(listed.full_name, listed.label, small(Found(file)))
 
     if test is None:
         return worst_mistakes(outcomes, [each.label for each in gallery.listed], example, example)

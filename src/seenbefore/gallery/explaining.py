@@ -13,13 +13,14 @@ from PIL import Image
 from seenbefore.encoders.embedder import Embedder
 from seenbefore.encoders.pooling import Layout
 from seenbefore.errors import SeenBeforeError
-from seenbefore.explain.maps import Lens, Maps
+from seenbefore.explain.maps import Lens, Look, Maps
 from seenbefore.explain.pictures import KNOWN, UNKNOWN, Panel, Sheet, overlay
 from seenbefore.explain.results import ClassExplanation, HeatMap, Illustration
 from seenbefore.extras import require
 from seenbefore.gallery.names import class_id
 from seenbefore.gallery.recogniser import Recogniser
-from seenbefore.gallery.results import Prediction
+from seenbefore.gallery.results import Example, Prediction
+from seenbefore.gallery.shelf import Scope, Stale
 from seenbefore.images.decode import decode
 from seenbefore.images.find import Found
 from seenbefore.progress import Progress, counted
@@ -41,60 +42,62 @@ class Explanation(Illustration):
     prediction: Prediction
     image: Image.Image = field(repr=False)  # as it was read: upright, and at most 448 pixels
     maps: list[HeatMap]  # the one that explains the answer first
+    examples: list[Example]  # the nearest of the nearest class, then one of each rival
 
 
 class Explainer:
-    def __init__(self, path: Path, recogniser: Recogniser) -> None:
-        self._path, self.recogniser = path, recogniser
+    def __init__(self, recogniser: Recogniser, scope: Scope | None = None) -> None:
+        """`scope` stands in for the gallery's examples."""
+        self.recogniser, self._scope = recogniser, scope
 
     def explain(self, query: Found, against: str | None, method: str) -> Explanation:
-        recogniser, support = self.recogniser, self._support(method)
-        rival = None if against is None else self.column(against)
-        maps = Maps(self._lens, decode(query))
-        prediction = recogniser.prediction(query.path, maps.embedded, maps.scores, top=2)
+        support, asked = self._support(method), [] if against is None else [self._id(against)]
+        maps, scope = self._maps(decode(query), asked)
+        prediction = self.recogniser.prediction(query, scope, maps.embedded, maps.scores, top=2)
         ranked = np.argsort(-maps.scores.similarities[0], kind="stable").tolist()
-        best, size = ranked[0], maps.image.size
+        best, rivals = ranked[0], [list(scope.classes).index(label) for label in asked]
+        names, size = [row.name for row in scope.classes.values()], maps.image.size
 
         def speaks_for(column: int) -> HeatMap:
-            return HeatMap.of(self._name(column), "support", support(maps, column), size)
+            return HeatMap.of(names[column], "support", support(maps, column), size)
 
         def differs_from(column: int) -> HeatMap:
-            return HeatMap.of(self._name(column), "difference", maps.difference(column), size)
+            return HeatMap.of(names[column], "difference", maps.difference(column), size)
 
-        if rival is not None:
-            heat = [differs_from(rival), *map(speaks_for, dict.fromkeys([rival, best]))]
+        if rivals:
+            heat = [differs_from(rivals[0]), *map(speaks_for, dict.fromkeys([*rivals, best]))]
         elif prediction.label or method != METHODS[0]:
             heat = [speaks_for(best)]
         else:
             heat = [differs_from(best), speaks_for(best)]
-        columns = list(dict.fromkeys([*ranked[:2], best if rival is None else rival]))
-        return Explanation(
-            self._sheet(maps, prediction, heat, columns), prediction, maps.image, heat
-        )
+        columns = list(dict.fromkeys([*ranked[:2], *rivals]))
+        rows = maps.nearest_rows(best, SHOWN_EXAMPLES)
+        rows += [maps.nearest_rows(column, 1)[0] for column in columns[1:]]
+        examples = [scope.examples[row] for row in rows]
+        marks = [(names[column], float(maps.scores.classes[0, column])) for column in columns]
+        picture = _sheet(prediction, maps.image, heat, examples, self.pictures(examples), marks)
+        return Explanation(picture, prediction, maps.image, heat, examples)
 
     def side_by_side(self, image: Image.Image, labels: Sequence[str]) -> list[Image.Image]:
         """What speaks for each of the classes."""
-        maps = Maps(self._lens, image)
-        heat = (HeatMap.of(n, "support", maps.support(self.column(n)), image.size) for n in labels)
-        return [overlay(image, each) for each in heat]
+        asked = [self._id(label) for label in labels]
+        maps, scope = self._maps(image, asked)
+        raw = (maps.support(list(scope.classes).index(label)) for label in asked)
+        return [overlay(image, HeatMap.of("", "support", each, image.size)) for each in raw]
 
     def average(
-        self,
-        label: str,
-        images: Iterable[Image.Image],
-        method: str,
-        progress: Progress,
-        most: int = MOST_AVERAGED,
+        self, label: str, images: Iterable[Image.Image], method: str, progress: Progress
     ) -> ClassExplanation:
         """Over those of the images whose nearest class is `label`."""
-        column, support = self.column(label), self._support(method)
-        label, size = self._name(column), self.recogniser.blend.shape[::-1]
-        every = (Maps(self._lens, image) for image in images)
-        right = (maps for maps in every if maps.scores.similarities.argmax() == column)
+        number, support = self._id(label), self._support(method)
+        label, size = self.recogniser.classes[number].name, self.recogniser.blend.shape[::-1]
+        every = (self._maps(image, [number])[0] for image in images)
+        right = (maps for maps in every if maps.scores.best[0] == number)
         pixels, heats = [], []
-        for maps in counted(islice(right, most), progress, "Explaining", None):
+        for maps in counted(islice(right, MOST_AVERAGED), progress, "Explaining", None):
+            raw = support(maps, int(maps.scores.similarities.argmax()))
             pixels.append(np.asarray(maps.image.resize(size)))
-            heats.append(HeatMap.of(label, "support", support(maps, column), size).values)
+            heats.append(HeatMap.of(label, "support", raw, size).values)
         if not heats:
             raise SeenBeforeError(f"none of the images is nearest to {label!r}")
         image = Image.fromarray(np.mean(pixels, axis=0).astype(np.uint8))
@@ -105,28 +108,46 @@ class Explainer:
 
     def held_out(self, label: str) -> tuple["Explainer", list[Image.Image]]:
         """Half of a class's examples, and an explainer without them: each would match itself."""
-        name = self._name(self.column(label))
-        rows = [row for row, each in enumerate(self.recogniser.examples) if each.label == name]
+        whole, name = self.recogniser.whole(), self.recogniser.classes[self._id(label)].name
+        rows = [row for row, each in enumerate(whole.examples) if each.label == name]
         hidden = rows[1::2][:MOST_AVERAGED]
-        return self.without(hidden), self.pictures(hidden or rows)
+        return self.without(hidden), self.pictures([whole.examples[row] for row in hidden or rows])
 
     def without(self, rows: Sequence[int]) -> "Explainer":
-        return Explainer(self._path, self.recogniser.without(rows))
+        """Each class must keep an example."""
+        classes, examples, embedded, _ = self.recogniser.whole()
+        kept = np.delete(np.arange(len(examples)), np.array(rows, int))
+        rest, listed = embedded[kept], [examples[row] for row in kept]
+        return Explainer(
+            self.recogniser, Scope(classes, listed, rest, self.recogniser.fit.model(rest))
+        )
 
     def visualise(self, label: str | None, channel: int | None, progress: Progress) -> Illustration:
         if label is not None and channel is None:
-            centre = self.recogniser.model.centre(self.column(label))
+            number, whole = self._id(label), self.recogniser.whole()
+            centre = whole.model.centre(list(whole.classes).index(number))
             return Illustration(self._gradients.toward_class(centre, progress))
         if channel is not None and label is None:
             return Illustration(self._gradients.toward_channel(channel, progress))
         raise SeenBeforeError("name either a class or a channel to visualise")
 
-    def column(self, label: str) -> int:
-        number = class_id(self.recogniser.classes, label)
-        return int(np.searchsorted(self.recogniser.model.labels, number))
+    def pictures(self, examples: Sequence[Example]) -> list[Image.Image]:
+        with reading(self.recogniser.path) as database:
+            files = catalogue.images(database, [example.id for example in examples])
+        if len(files) < len(examples):
+            raise Stale(f"examples were removed from {self.recogniser.path} meanwhile; try again")
+        return [decode(Found(file)) for file in files.values()]
 
-    def _name(self, column: int) -> str:
-        return self.recogniser.classes[self.recogniser.model.labels[column]].name
+    def _id(self, label: str) -> int:
+        return class_id(self.recogniser.classes, label)
+
+    def _maps(self, image: Image.Image, asked: list[int]) -> tuple[Maps, Scope]:
+        look = Look(self._lens, image)
+        scope = self._scope or self.recogniser.around(look.embedded, 2, asked)
+        maps = Maps(
+            look, scope.model, lambda rows: self.pictures([scope.examples[r] for r in rows])
+        )
+        return maps, scope
 
     def _support(self, method: str) -> Callable[[Maps, int], np.ndarray]:
         if method not in METHODS:
@@ -134,40 +155,7 @@ class Explainer:
         if method == "occlusion":
             return Maps.support
         draw = self._gradients.saliency if method == "saliency" else self._gradients.grad_cam
-        return lambda maps, column: draw(maps.image, self.recogniser.model.centre(column))
-
-    def _sheet(
-        self, maps: Maps, prediction: Prediction, heat: list[HeatMap], columns: list[int]
-    ) -> Image.Image:
-        """`columns` are the classes to show, the nearest first."""
-        sheet = Sheet()
-        answer = prediction.label or f"unknown; nearest to {prediction.nearest}"
-        sheet.title(
-            answer + " (provisional)" * prediction.provisional,
-            KNOWN if prediction.label else UNKNOWN,
-        )
-        query = Panel(maps.image, Path(prediction.path or "the image").name)
-        panels = [query, *(Panel(overlay(maps.image, each), each.title) for each in heat)]
-        sheet.row(panels, max(3 if maps.image.height > maps.image.width / 1.5 else 2, len(panels)))
-        rows = maps.nearest_rows(columns[0], SHOWN_EXAMPLES)
-        notes = ["nearest example", *["example"] * (len(rows) - 1)]
-        for column, note in zip(columns[1:], ("runner-up", "asked about"), strict=False):
-            rows += maps.nearest_rows(column, 1)
-            notes.append(note)
-        examples = [self.recogniser.examples[row] for row in rows]
-        shown = zip(self.pictures(rows), examples, notes, strict=True)
-        sheet.row([Panel(image, e.label or "", f"{note}  {e.name}") for image, e, note in shown], 5)
-        marks = [(self._name(c), float(maps.scores.classes[0, c])) for c in columns]
-        sheet.scale(self.recogniser.threshold, marks)
-        return sheet.finished()
-
-    def pictures(self, rows: Sequence[int]) -> list[Image.Image]:
-        wanted = [self.recogniser.examples[row].id for row in rows]
-        with reading(self._path) as database:
-            files = catalogue.images(database, wanted)
-        if len(files) < len(wanted):
-            raise SeenBeforeError(f"examples were removed from {self._path} meanwhile; try again")
-        return [decode(Found(file)) for file in files.values()]
+        return lambda maps, column: draw(maps.image, maps.model.centre(column))
 
     @cached_property
     def _lens(self) -> Lens:
@@ -181,7 +169,7 @@ class Explainer:
                 return Layout(*patches(image)[view])
 
         cost = work(encoders, blend.gains, blend.shape)
-        return Lens(recogniser.embedder, blend, recogniser.model, cost, layout, self.pictures)
+        return Lens(recogniser.embedder, blend, cost, layout)
 
     @cached_property
     def _gradients(self) -> "Gradients":
@@ -189,4 +177,30 @@ class Explainer:
         from seenbefore.training.saliency import Gradients
 
         recogniser = self.recogniser
-        return Gradients(recogniser.toolkit.encoders, recogniser.blend, recogniser.model.metric)
+        return Gradients(recogniser.toolkit.encoders, recogniser.blend, recogniser.fit.metric)
+
+
+def _sheet(
+    prediction: Prediction,
+    image: Image.Image,
+    heat: list[HeatMap],
+    examples: list[Example],
+    pictures: list[Image.Image],
+    marks: list[tuple[str, float]],
+) -> Image.Image:
+    sheet, answer = Sheet(), prediction.label or f"unknown; nearest to {prediction.nearest}"
+    sheet.title(
+        answer + " (provisional)" * prediction.provisional, KNOWN if prediction.label else UNKNOWN
+    )
+    panels = [Panel(image, Path(prediction.path or "the image").name)]
+    panels += [Panel(overlay(image, each), each.title) for each in heat]
+    sheet.row(panels, max(2 if image.width > 1.5 * image.height else 3, len(panels)))
+    roles = dict(
+        zip((label for label, _ in marks), ("nearest", "runner-up", "asked"), strict=False)
+    )
+    shown = zip(pictures, examples, strict=True)
+    sheet.row(
+        [Panel(p, e.label or "", f"{roles[e.label or '']}: {e.name or e.id}") for p, e in shown], 5
+    )
+    sheet.scale(prediction.threshold or 0, marks)
+    return sheet.finished()

@@ -1,6 +1,7 @@
 """The `Gallery` class."""
 
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -12,13 +13,24 @@ from seenbefore.files import user_path
 from seenbefore.gallery import auditing, editing, enrolment, folders, retuning
 from seenbefore.gallery.description import describe
 from seenbefore.gallery.recogniser import Recogniser
-from seenbefore.gallery.results import Addition, Example, Finding, Info, Prediction, Trained
+from seenbefore.gallery.results import (
+    Addition,
+    ClassSummary,
+    Example,
+    Finding,
+    Info,
+    Prediction,
+    Trained,
+)
 from seenbefore.gallery.selection import pick, select
+from seenbefore.gallery.shelf import Stale
 from seenbefore.gallery.toolkit import Toolkit
-from seenbefore.gallery.upkeep import fitted
-from seenbefore.images.decode import decode
+from seenbefore.gallery.vectors import VectorCache
+from seenbefore.images.boxes import Boxes
+from seenbefore.images.decode import decode, thumbnail
 from seenbefore.images.find import Finder, Found, ImageLike, Images
 from seenbefore.progress import Progress, silent
+from seenbefore.store import catalogue
 from seenbefore.store.database import back_up, reading, revision, writing
 
 if TYPE_CHECKING:
@@ -57,7 +69,11 @@ class Gallery:
         self.path = user_path(path)
         self._progress = progress
         self._loaded: Recogniser | None = None
+        self._loading = threading.Lock()
         self._explaining: Explainer | None = None
+
+    def __reduce__(self) -> tuple[type, tuple[PathLike]]:
+        return Gallery, (self.path,)  # to another process goes only where it is
 
     def __repr__(self) -> str:
         return f"Gallery({str(self.path)!r})"
@@ -71,31 +87,43 @@ class Gallery:
         groups: PathLike | None = None,
         unknown: bool = False,
         encoder: PathLike | None = None,
+        boxes: PathLike | None = None,
     ) -> Addition:
         """Add examples, and make the gallery if it is missing.
 
         Without `label`, each subfolder of a folder is a class. `unknown` marks images of no class.
         `groups` is a CSV file of class and group; a folder's own `groups.csv` is read unasked.
+        With a file of `boxes` (CSV, COCO or MegaDetector), each box is an example.
         Images that cannot be read are listed in the result; if none can, it raises.
         """
         return enrolment.add(
-            self.path, images, label, group, groups, unknown, encoder, self._progress
+            self.path, images, label, group, groups, unknown, encoder, boxes, self._progress
         )
 
     def classify(
-        self, images: Images, *, top: int = 1, sort_into: PathLike | None = None
+        self,
+        images: Images,
+        *,
+        top: int = 1,
+        sort_into: PathLike | None = None,
+        boxes: PathLike | None = None,
+        cache: bool | VectorCache = False,
     ) -> Predictions:
         """Name each image or call it unknown; one that cannot be read gets an `error`.
 
         `top` counts the nearest class and its runners-up. `sort_into` is a folder to copy the
-        files into, with a subfolder for each answer.
+        files into, with a subfolder for each answer. With a file of `boxes`, each box gets an
+        answer. `cache` keeps the files' embeddings for the next call.
         """
         if top < 1:
             raise SeenBeforeError(f"top must be 1 or more, not {top}")
         recogniser = self._recogniser()
         target = None if sort_into is None else user_path(sort_into)
         finder = Finder(excluded=target and target.resolve())
-        answers = recogniser.classify(finder.find(images), top)
+        queries = finder.find(images)
+        if boxes:
+            queries = (image for image, _ in Boxes(user_path(boxes)).cut(queries))
+        answers = self._answers(recogniser, queries, top, _cache(cache))
         if target:
             names = [row.name for row in recogniser.classes.values()]
             answers = map(folders.Sorter(target, names), answers)
@@ -104,8 +132,9 @@ class Gallery:
     def classify_one(self, image: ImageLike, *, top: int = 1) -> Prediction:
         """As `classify`, for one image; raises ImageError if it cannot be read."""
         with _one(image) as query:
-            (prediction,) = self.classify([query.content], top=top)
+            (prediction,) = self.classify([query], top=top)
             if prediction.error:
+                decode(query)  # raises the same, of its own kind
                 raise ImageError(prediction.error)
         return prediction
 
@@ -134,14 +163,18 @@ class Gallery:
         """An image optimised toward a class's centre, or one channel; needs the extra `train`."""
         return self._explainer().visualise(label, channel, self._progress)
 
-    def discover(self, images: Images, *, grow: bool = False) -> "Discovery":
+    def discover(
+        self, images: Images, *, grow: bool = False, cache: bool | VectorCache = False
+    ) -> "Discovery":
         """Propose new classes in a pile of known and new images.
 
         `grow` adds the sure ones as provisional classes, and adds to earlier provisional ones.
         """
         from seenbefore.gallery import discovering
 
-        found = discovering.discover(self._recogniser(), Finder().find(images), self._progress)
+        found = discovering.discover(
+            self._recogniser(), Finder().find(images), _cache(cache), self._progress
+        )
         if not grow:
             return found
         with writing(self.path, self._progress) as database:
@@ -168,6 +201,20 @@ class Gallery:
     def info(self) -> Info:
         with reading(self.path) as database:
             return describe(database)
+
+    def classes(self) -> list[ClassSummary]:
+        """In the order of their names."""
+        with reading(self.path) as database:
+            sizes, first = catalogue.sizes(database), catalogue.first_examples(database)
+            rows = sorted(catalogue.classes(database).items(), key=lambda item: item[1].name)
+        return [ClassSummary(*row, sizes[number], first[number]) for number, row in rows]
+
+    def thumbnail(self, example: int) -> bytes:
+        """A small JPEG of the example with that id."""
+        with reading(self.path) as database:
+            if not (files := catalogue.images(database, [example])):
+                raise SeenBeforeError(f"there is no example {example}")
+        return thumbnail(decode(Found(files[example])))
 
     def examples(
         self,
@@ -276,20 +323,56 @@ class Gallery:
         with reading(self.path) as database:
             return folders.export(database, user_path(folder), self._progress)
 
+    def prepare(self) -> None:
+        """Make the file if it is missing, and load all that a first answer needs."""
+        if not self.path.exists():
+            with writing(self.path, self._progress, create=True):
+                pass
+        if self.classes():
+            self.classify_one(Image.new("RGB", (1, 1)))
+
+    def state(self) -> str:
+        """Changes whenever the gallery does, and differs between galleries that are not copies."""
+        with reading(self.path) as database:
+            return revision(database)[1]
+
     def _recogniser(self) -> Recogniser:
         with reading(self.path) as database:
-            loaded = self._loaded
-            if loaded is None or loaded.revision != revision(database):
-                loaded = self._loaded = Recogniser(database, *fitted(database, self.path))
+            wanted, loaded = revision(database), self._loaded
+            if loaded is None or loaded.revision != wanted:
+                with self._loading:  # other threads wait for it, rather than load it too
+                    if (loaded := self._loaded) is None or loaded.revision != wanted:
+                        loaded = self._loaded = Recogniser(self.path, database)
         return loaded
+
+    def _answers(
+        self, first: Recogniser, queries: Iterator[Found], top: int, cache: VectorCache | None
+    ) -> Iterator[Prediction]:
+        """A large gallery is read as it is needed, so a change can overtake a long run."""
+        current = first
+        for query, seen in first.embed(queries, cache):
+            while True:
+                try:
+                    same = current.stamp == first.stamp
+                    answer = current.answer(
+                        query, seen if same else next(current.embed([query]))[1], top
+                    )
+                    break
+                except Stale:
+                    current = self._recogniser()
+            yield answer
 
     def _explainer(self) -> "Explainer":
         from seenbefore.gallery.explaining import Explainer
 
         recogniser, explainer = self._recogniser(), self._explaining
         if explainer is None or explainer.recogniser is not recogniser:
-            explainer = self._explaining = Explainer(self.path, recogniser)
+            explainer = self._explaining = Explainer(recogniser)
         return explainer
+
+
+def _cache(wanted: bool | VectorCache) -> VectorCache | None:
+    return VectorCache.shared() if wanted is True else wanted or None
 
 
 @contextmanager
@@ -301,9 +384,9 @@ def _one(image: ImageLike) -> Iterator[Found]:
     try:
         yield found
     except ImageError as error:
-        raise ImageError(f"{found.path or 'the image'}: {error}") from None
+        raise type(error)(f"{found.path or 'the image'}: {error}") from None
 
 
 def _read(found: Found) -> Image.Image:
-    with _one(found.content) as query:
+    with _one(found) as query:
         return decode(query)

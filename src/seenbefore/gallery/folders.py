@@ -12,7 +12,7 @@ from seenbefore.files import make_new_folder
 from seenbefore.gallery.names import GROUPS_FILE, UNKNOWN_FOLDER, folder_names, safe_file_name
 from seenbefore.gallery.results import Prediction
 from seenbefore.gallery.selection import all_examples
-from seenbefore.images.decode import decode, encode
+from seenbefore.images.decode import decode, encode, media_type
 from seenbefore.images.find import Found
 from seenbefore.progress import Progress, counted
 from seenbefore.store import catalogue
@@ -50,7 +50,7 @@ def copy_into(folder: Path, image: Found, place: int) -> None:
 
 
 def _suffix(content: bytes) -> str:
-    return ".png" if content.startswith(b"\x89PNG") else ".jpg"
+    return ".png" if media_type(content) == "image/png" else ".jpg"
 
 
 def export(database: Connection, root: Path, progress: Progress) -> int:

@@ -13,7 +13,6 @@ from seenbefore.gallery.explaining import METHODS, Explainer
 from seenbefore.gallery.recogniser import Recogniser
 from seenbefore.gallery.snapshot import Snapshot
 from seenbefore.gallery.testset import TestSet
-from seenbefore.gallery.upkeep import fitted
 from seenbefore.images.decode import decode, thumbnail
 from seenbefore.progress import silent
 from seenbefore.store.database import reading
@@ -35,7 +34,7 @@ def worst_cases(
         queries = outcomes.query[rows].tolist()
         if test:
             return explainer, [decode(test.images[query].found) for query in queries]
-        return explainer.without(queries), explainer.pictures(queries)
+        return explainer.without(queries), explainer.pictures([gallery.listed[q] for q in queries])
 
     def side_by_side(whole: Explainer) -> Iterator[list[Picture]]:
         for row in misnamed:
@@ -60,10 +59,10 @@ def worst_cases(
 
     def draw() -> dict[str, list[list[Picture]]]:
         with reading(gallery.path) as database:
-            recogniser = Recogniser(database, *fitted(database, gallery.path))
+            recogniser = Recogniser(gallery.path, database)
         if recogniser.revision[0] != gallery.info.revision:
             return {}
-        explainer = Explainer(gallery.path, recogniser)
+        explainer = Explainer(recogniser)
         return {"misnamed": list(side_by_side(explainer)), "averages": list(averages(explainer))}
 
     return draw

@@ -47,7 +47,7 @@ def by_folder(
     for index, each in enumerate(found):
         place = _place(each, index)
         try:
-            if each.path and not os.path.lexists(each.path):
+            if isinstance(each.content, Path) and not os.path.lexists(each.content):
                 raise SeenBeforeError("there is no such file or folder")
             if not each.folders:
                 raise SeenBeforeError(NO_CLASS + hint)

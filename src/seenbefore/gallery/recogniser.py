@@ -1,8 +1,9 @@
-"""One revision of a gallery, in memory, ready to answer."""
+"""One revision of a gallery, ready to answer."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from copy import copy
+import hashlib
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
+from pathlib import Path
 from sqlite3 import Connection
 
 import numpy as np
@@ -11,101 +12,123 @@ from seenbefore.encoders.embedder import Embedder, Embedding, Outputs
 from seenbefore.errors import ImageError
 from seenbefore.gallery.results import Candidate, Prediction
 from seenbefore.gallery.selection import all_examples
+from seenbefore.gallery.shelf import Scope, Shelf, Stale, is_large
 from seenbefore.gallery.toolkit import Toolkit
+from seenbefore.gallery.upkeep import fitted
+from seenbefore.gallery.vectors import VectorCache
 from seenbefore.images.decode import decode
 from seenbefore.images.find import Found
-from seenbefore.openworld.grouping import Grouper
+from seenbefore.openworld.grouping import likely_group
 from seenbefore.parallel import one_blas_thread
 from seenbefore.scoring.examples import Examples
-from seenbefore.scoring.fitting import Fit
 from seenbefore.scoring.model import Scores
-from seenbefore.store import catalogue
-from seenbefore.store.database import revision
-from seenbefore.store.state import Tuning
+from seenbefore.store import catalogue, state
+from seenbefore.store.database import reading, revision
+
+Seen = Embedding | ImageError
+UNSURE = 0.2  # a score this near the threshold, in the spread of scores
 
 
 class Recogniser:
-    def __init__(self, database: Connection, tuning: Tuning, fit: Fit) -> None:
-        self.revision = revision(database)
+    def __init__(self, path: Path, database: Connection) -> None:
+        tuning, self.fit = fitted(database, path)
+        self.path, self.revision = path, revision(database)
         self.classes = catalogue.classes(database)
-        self.examples = all_examples(database)
-        self.toolkit = Toolkit.of(database)
-        self.blend = tuning.recipe.blend
-        self.threshold = fit.calibration.threshold
-        self.fit, self.embedded = fit, catalogue.embedded(database)
-        self.model = fit.model(self.embedded)
-
-    def without(self, rows: Sequence[int]) -> "Recogniser":
-        """As if it lacked those examples; each class must keep one."""
-        other, kept = copy(self), np.delete(np.arange(len(self.examples)), np.array(rows, int))
-        other.examples, other.embedded = [self.examples[row] for row in kept], self.embedded[kept]
-        other.model = self.fit.model(other.embedded)
-        vars(other).pop("_grouper", None)
-        return other
+        self.toolkit, self.blend = Toolkit.of(database), tuning.recipe.blend
+        self.threshold = self.fit.calibration.threshold
+        recipe = (state.get(database, key) or b"" for key in ("tuning", "encoder"))
+        self.stamp = hashlib.sha256(b"".join(recipe)).digest()  # equal stamps embed alike
+        self._shelf = self._whole = None
+        sizes = catalogue.sizes(database)
+        if is_large(sizes.total(), self.fit.settings):
+            self._shelf = Shelf(path, database, self.classes, sizes, self.fit)
+        else:
+            self._whole = self._read_whole(database)
 
     @cached_property
     def embedder(self) -> Embedder:
         return self.toolkit.embedder(self.blend)
 
-    @cached_property
-    def _grouper(self) -> Grouper:
-        classes = self.classes.values()
-        confirmed = np.array([not row.provisional for row in classes])
-        return Grouper(self.embedded.labels, [row.group for row in classes], confirmed)
+    def whole(self) -> Scope:
+        """Every class. A large gallery is read anew each time."""
+        if self._whole:
+            return self._whole
+        with reading(self.path) as database:
+            if revision(database) != self.revision:
+                raise Stale(f"{self.path} has changed meanwhile; try again")
+            return self._read_whole(database)
 
-    def classify(self, queries: Iterable[Found], top: int) -> Iterator[Prediction]:
-        return (self.answer(path, seen, top) for path, seen in self.embed(queries))
+    def around(self, query: Examples, least: int = 1, also: Collection[int] = ()) -> Scope:
+        """At least that many classes near the one query, and the classes `also`."""
+        return self._shelf.around(query.vectors[0], least, also) if self._shelf else self.whole()
+
+    def _read_whole(self, database: Connection) -> Scope:
+        embedded = catalogue.embedded(database)
+        return Scope(self.classes, all_examples(database), embedded, self.fit.model(embedded))
 
     def embed(
-        self, queries: Iterable[Found]
-    ) -> Iterator[tuple[str | None, Embedding | ImageError]]:
+        self, queries: Iterable[Found], cache: VectorCache | None = None
+    ) -> Iterator[tuple[Found, Seen]]:
         embedder = self.embedder
 
-        def look(query: Found) -> tuple[str | None, Outputs | ImageError]:
+        def look(query: Found) -> tuple[Found, bytes | None, Seen | Outputs]:
+            key = cache.key(self.stamp, query) if cache else None
             try:
-                return query.path, embedder(decode(query))
+                return query, key, (cache and key and cache.get(key)) or embedder(decode(query))
             except ImageError as error:
-                return query.path, error
+                return query, key, error
 
-        for path, outputs in embedder.map(look, queries):
-            with one_blas_thread():
-                seen = outputs if isinstance(outputs, ImageError) else self.blend.embed(outputs)
-            yield path, seen
+        try:
+            for query, key, seen in embedder.map(look, queries):
+                if isinstance(seen, dict):
+                    with one_blas_thread():
+                        seen = self.blend.embed(seen)
+                    if cache and key:
+                        cache.put(key, seen)
+                yield query, seen
+        finally:
+            if cache:
+                cache.flush()
 
-    def answer(self, path: str | None, seen: Embedding | ImageError, top: int) -> Prediction:
+    def answer(self, image: Found, seen: Seen, top: int) -> Prediction:
         """One query at a time: in a batch, rounding would depend on its neighbours."""
         if isinstance(seen, ImageError):
-            return Prediction(path, error=str(seen))
+            return Prediction(image.path, box=image.box, error=str(seen))
         with one_blas_thread():
             query = Examples.of_queries([seen])
-            return self.prediction(path, query, self.model.score(query), top)
+            scope = self.around(query, top)
+            return self.prediction(image, scope, query, scope.model.score(query), top)
 
-    def prediction(self, path: str | None, query: Examples, scores: Scores, top: int) -> Prediction:
+    def prediction(
+        self, image: Found, scope: Scope, query: Examples, scores: Scores, top: int
+    ) -> Prediction:
         score, nearest = float(scores.score[0]), self.classes[scores.best[0]]
-        known = score >= self.threshold
+        calibration, known = self.fit.calibration, score >= self.threshold
+        group, confidence = (nearest.group, 1.0) if known and nearest.group else (None, None)
+        if self._has_groups and not group and (not known or nearest.provisional):
+            rivals = {n: row.group for n, row in scope.classes.items() if not row.provisional}
+            group, confidence = likely_group(scope.model, rivals, query, scores, calibration.floor)
         others = np.argsort(-scores.similarities[0], kind="stable")[1:top]
-        group, confidence = nearest.group, 1.0 if nearest.group else None
-        if not known and score < self.fit.calibration.floor:
-            group, confidence = None, None
-        elif not known or (nearest.provisional and not group):
-            patches = None if query.patches is None else query.patches[0]
-            group, confidence = self._grouper(
-                scores.cosines[0], scores.similarities[0], patches, self.model.detail
-            )
         return Prediction(
-            path,
+            image.path,
             label=nearest.name if known else None,
             nearest=nearest.name,
             score=score,
+            unsure=abs(score - self.threshold) < UNSURE * calibration.spread,
             provisional=nearest.provisional,
             group=group,
             group_confidence=confidence,
-            example=self.examples[scores.example[0]],
+            example=scope.examples[scores.example[0]],
             runners_up=tuple(
-                Candidate(row.name, float(scores.classes[0, i]), row.provisional)
-                for i in others
-                for row in [self.classes[self.model.labels[i]]]
+                Candidate(row.name, float(scores.classes[0, column]), row.provisional)
+                for column in others
+                for row in [self.classes[scope.model.labels[column]]]
             ),
             threshold=self.threshold,
             revision=self.revision[0],
+            box=image.box,
         )
+
+    @cached_property
+    def _has_groups(self) -> bool:
+        return any(row.group for row in self.classes.values())

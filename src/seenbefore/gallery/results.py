@@ -14,6 +14,20 @@ class Example:
     name: str  # of the file that it came from
     source: str  # the subfolder of its class, such as a camera; may be empty
 
+    @property
+    def full_name(self) -> str:
+        """Such as `fox/camera-2/001.jpg`."""
+        return "/".join(filter(None, [self.label, self.source, self.name or f"#{self.id}"]))
+
+
+@dataclass(frozen=True)
+class ClassSummary:
+    name: str
+    group: str | None
+    provisional: bool
+    examples: int
+    first_example: int  # its id
+
 
 class Candidate(NamedTuple):
     label: str
@@ -29,6 +43,7 @@ class Prediction:
     label: str | None = None  # None: unknown
     nearest: str | None = None  # the best class, even when unknown
     score: float | None = None  # higher: more surely known
+    unsure: bool = False  # the score is close to the threshold, on either side
     provisional: bool = False  # whether `nearest` was found by growth and is not yet confirmed
     group: str | None = None  # the class's, or for an unknown the likely one
     group_confidence: float | None = None  # 1 for a known class's own group
@@ -36,7 +51,28 @@ class Prediction:
     runners_up: tuple[Candidate, ...] = ()
     threshold: float | None = None
     revision: int | None = None
+    box: tuple[float, float, float, float] | None = None  # left, top, right, bottom, in fractions
     error: str | None = None
+
+    @property
+    def kind(self) -> Literal["known", "unknown", "unreadable"]:
+        return "unreadable" if self.error else "known" if self.label else "unknown"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The row that `classify` prints."""
+        place = {"path": self.path} | ({"box": self.box} if self.box else {})
+        if self.example is None:
+            return place | {"error": self.error}
+        row = {name: value for name, value in vars(self).items() if name not in ("box", "error")}
+        return (
+            place
+            | row
+            | {
+                "example": self.example.full_name,
+                "example_id": self.example.id,
+                "runners_up": [each._asdict() for each in self.runners_up],
+            }
+        )
 
     def __str__(self) -> str:
         if self.error:
@@ -61,6 +97,7 @@ class Addition:
     conflicts: list[Problem] = field(default_factory=list)  # images that another class has
     failed: list[Problem] = field(default_factory=list)
     skipped: int = 0  # files that are not images
+    boxless: int = 0  # images that a file of boxes has none for
     tuned: bool = False
     notes: list[str] = field(default_factory=list)
 
@@ -72,6 +109,7 @@ class Forecast:
     accuracy: float | None  # of the nearest class on known images; None without a second example
     at_best: bool  # `unknown_rejected` is an upper estimate, for want of real unknowns
     assumes: str
+    trade_off: list[tuple[float, float]]  # the first two, for other goals
 
 
 @dataclass(frozen=True)

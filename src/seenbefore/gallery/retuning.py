@@ -126,7 +126,7 @@ def _check(database: Connection, path: Path, wishes: Wishes, toolkit: Toolkit) -
     if (wishes.scoring or {}).get("scorer") == META and not toolkit.head:
         raise SeenBeforeError(NO_HEAD)
     goal = wishes.goal
-    strangers = sum(entry.label == STRANGER for entry in catalogue.entries(database))
+    strangers = catalogue.sizes(database)[STRANGER]
     if goal and goal.kind == "reject-unknown" and strangers < ENOUGH_STRANGERS:
         raise SeenBeforeError(
             f"reject-unknown needs at least {ENOUGH_STRANGERS} images that belong to no class, "

@@ -6,14 +6,16 @@ from sqlite3 import Connection
 from seenbefore.errors import SeenBeforeError
 from seenbefore.gallery.names import as_text, class_id
 from seenbefore.gallery.results import Example
+from seenbefore.scoring.examples import STRANGER
 from seenbefore.store import catalogue
 
 
-def all_examples(database: Connection) -> list[Example]:
+def all_examples(database: Connection, labels: Collection[int] | None = None) -> list[Example]:
     """In the order of `catalogue.entries`."""
     names = {number: row.name for number, row in catalogue.classes(database).items()}
     return [
-        Example(e.id, names.get(e.label), e.name, e.source) for e in catalogue.entries(database)
+        Example(e.id, names.get(e.label), e.name, e.source)
+        for e in catalogue.entries(database, labels)
     ]
 
 
@@ -25,14 +27,12 @@ def select(
     provisional: bool = False,
 ) -> list[Example]:
     """`example` is an id or a file name, looked for within the class if one is named."""
-    chosen = all_examples(database)
     if label is not None and unknown:
         raise SeenBeforeError("name a class or the images of no class, not both")
+    labels = [STRANGER] if unknown else None
     if label is not None:
-        classes = catalogue.classes(database)
-        label = classes[class_id(classes, label)].name
-    if label is not None or unknown:
-        chosen = [each for each in chosen if each.label == label]
+        labels = [class_id(catalogue.classes(database), label)]
+    chosen = all_examples(database, labels)
     if provisional:
         names = {row.name for row in catalogue.classes(database).values() if row.provisional}
         chosen = [each for each in chosen if each.label in names]
@@ -54,10 +54,5 @@ def pick(examples: list[Example], handle: int | str) -> Example:
     return chosen[0]
 
 
-def full_name(example: Example) -> str:
-    """Such as `fox/camera-2/001.jpg`."""
-    return "/".join(filter(None, [example.label, example.source, example.name or f"#{example.id}"]))
-
-
 def _handles(example: Example) -> Collection[str]:
-    return {str(example.id), example.name, full_name(example)} - {""}
+    return {str(example.id), example.name, example.full_name} - {""}

@@ -10,7 +10,6 @@ from seenbefore.encoders.embedder import Embedding, Outputs
 from seenbefore.errors import ImageError, SeenBeforeError
 from seenbefore.gallery.labelling import Labelled, by_folder, groups_in
 from seenbefore.gallery.results import Example
-from seenbefore.gallery.selection import full_name
 from seenbefore.gallery.snapshot import Snapshot
 from seenbefore.images import likeness
 from seenbefore.images.decode import decode
@@ -59,7 +58,7 @@ class TestSet:
                 row = [g.recipe.blend.embed(o) for g, o in zip(galleries, outputs, strict=True)]
                 twins = [_twin(g, digest, sketch, e) for g, e in zip(galleries, row, strict=True)]
             if twin := next(filter(None, twins), None):
-                test.duplicates[each.place] = full_name(twin)
+                test.duplicates[each.place] = twin.full_name
             else:
                 test.images.append(each)
                 rows.append(row)

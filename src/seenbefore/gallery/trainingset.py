@@ -1,6 +1,5 @@
 """Gather what to train on, from a folder or a gallery."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from sqlite3 import Connection
@@ -14,8 +13,8 @@ from seenbefore.gallery.names import as_text
 from seenbefore.gallery.results import Problem
 from seenbefore.gallery.toolkit import Toolkit
 from seenbefore.gallery.upkeep import folds_of
-from seenbefore.images.boxes import read_boxes
-from seenbefore.images.decode import decode, full_size
+from seenbefore.images.boxes import Boxes
+from seenbefore.images.decode import decode
 from seenbefore.images.find import Finder, Found
 from seenbefore.images.likeness import digest
 from seenbefore.parallel import ordered_map
@@ -73,17 +72,18 @@ class Material:
 
     def with_boxes(self, path: Path, progress: Progress) -> "Material":
         """Images are matched by their pixels, so a gallery's examples find their boxes too."""
-        listed = defaultdict(list)
-        for image, box in read_boxes(path):
-            if as_text(image.name) in self.file_names:
-                listed[image].append(box)
+        listed = {
+            path.parent / name: marked
+            for name, marked in Boxes(path).of_image.items()
+            if as_text(name.name) in self.file_names
+        }
 
         def measure(image: Path) -> tuple[bytes, np.ndarray]:
             try:
                 pixels = digest(decode(Found(image), exact=True))
             except ImageError as error:
                 raise SeenBeforeError(f"{path} lists {image}: {error}") from None
-            return pixels, (np.array(listed[image]) / np.tile(full_size(image), 2)).clip(0, 1)
+            return pixels, np.array([marked.in_fractions(image) for marked in listed[image]])
 
         measured = dict(
             counted(ordered_map(measure, listed, THREADS), progress, "Boxes", len(listed))

@@ -1,5 +1,7 @@
 """Keep what a gallery derives from its examples (recipe, embeddings, fit) in step with them."""
 
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -11,28 +13,33 @@ from seenbefore.encoders.embedder import Embedder
 from seenbefore.errors import SeenBeforeError
 from seenbefore.gallery.embedding import embed
 from seenbefore.gallery.names import as_text
+from seenbefore.gallery.shelf import is_large
 from seenbefore.gallery.toolkit import Toolkit
 from seenbefore.images.augment import altered_copy
 from seenbefore.images.decode import decode
 from seenbefore.images.find import Found
 from seenbefore.images.patterns import empty_frames
 from seenbefore.progress import Progress, counted
+from seenbefore.scoring.centres import Shortlister
 from seenbefore.scoring.examples import STRANGER, Examples
 from seenbefore.scoring.fitting import Fit, Fitter
 from seenbefore.scoring.folds import NEVER, assign_folds
 from seenbefore.scoring.meta import META
+from seenbefore.scoring.metric import Metric
 from seenbefore.scoring.model import copies_needed
 from seenbefore.scoring.tuning import Recipe, Tuner, sample_rows
-from seenbefore.store import catalogue, state
+from seenbefore.store import catalogue, centres, state
 from seenbefore.store.catalogue import Entry
 from seenbefore.store.state import Tuning
 
 SELF_TUNING_EXAMPLES = 300  # a gallery tuned on more than this is tuned again only when asked
 COPIES = 48
+# A large gallery is fitted on this many examples, and again once it has changed by this share.
+FITTED_EXAMPLES, REFIT_SHARE, RIVALS = 3000, 0.1, 3
 
 
-def outgrown(tuning: Tuning, entries: list[Entry]) -> bool:
-    examples, classes = _size(entries)
+def outgrown(tuning: Tuning, sizes: Counter[int]) -> bool:
+    examples, classes = _size(sizes)
     return examples >= 2 * tuning.examples or classes >= 2 * tuning.classes
 
 
@@ -47,9 +54,10 @@ def folds_of(database: Connection, entries: list[Entry], toolkit: Toolkit) -> np
     """An example cannot stand in for a new image if the encoder was trained on it, or if it is
     there because the gallery found it easy."""
     labels = np.array([entry.label for entry in entries])
-    folds = assign_folds(labels, [entry.source for entry in entries], catalogue.sketches(database))
+    classes, sources = set(labels.tolist()), [entry.source for entry in entries]
+    folds = assign_folds(labels, sources, catalogue.sketches(database, classes))
     provisional = [number for number, row in catalogue.classes(database).items() if row.provisional]
-    easy = toolkit.saw(list(catalogue.digests(database))) | np.isin(labels, provisional)
+    easy = toolkit.saw(list(catalogue.digests(database, classes))) | np.isin(labels, provisional)
     return np.where(easy, NEVER, folds)
 
 
@@ -69,7 +77,7 @@ class Sample:
         folds = folds_of(database, entries, toolkit)
         rows = sample_rows(labels, folds)
         files = list(catalogue.images(database, [entries[row].id for row in rows]).values())
-        return cls(files, labels[rows], folds[rows], _size(entries))
+        return cls(files, labels[rows], folds[rows], _size(catalogue.sizes(database)))
 
     def tune(self, toolkit: Toolkit, fast: bool, progress: Progress) -> Tuning:
         images = [decode(Found(file)) for file in self.files]
@@ -82,15 +90,15 @@ class Sample:
 
 def refresh(database: Connection, progress: Progress, may_tune: bool = False) -> bool:
     """Bring everything derived up to date, inside the caller's transaction. True if it tuned."""
-    entries = catalogue.entries(database)
-    if not _size(entries)[1]:
+    sizes = catalogue.sizes(database)
+    if not _size(sizes)[1]:
         state.put(database, "tuning", None)
         state.put(database, "fit", None)
         catalogue.forget_embeddings(database)
         return False
     toolkit, tuning = Toolkit.of(database), state.tuning(database)
     due = tuning is None or (
-        may_tune and tuning.examples <= SELF_TUNING_EXAMPLES and outgrown(tuning, entries)
+        may_tune and tuning.examples <= SELF_TUNING_EXAMPLES and outgrown(tuning, sizes)
     )
     if tuning is None or due:
         fast = state.preferences(database).fast
@@ -98,7 +106,7 @@ def refresh(database: Connection, progress: Progress, may_tune: bool = False) ->
         state.put_tuning(database, tuning)
         catalogue.forget_embeddings(database)
     preferences, blend = state.preferences(database), tuning.recipe.blend
-    settings = toolkit.equipped(tuning.recipe.settings_for(len(entries), preferences.scoring))
+    settings = toolkit.equipped(tuning.recipe.settings_for(sizes.total(), preferences.scoring))
     embedder, copies = toolkit.embedder(blend), copies_needed(settings)
     missing = catalogue.unembedded(database, copies)
     files = (file for example in missing for file in catalogue.images(database, [example]).values())
@@ -107,15 +115,33 @@ def refresh(database: Connection, progress: Progress, may_tune: bool = False) ->
         catalogue.put_embedding(database, example, embedding)
     if toolkit.custom:
         catalogue.mark_trained(database, map(as_text, toolkit.custom.trained_on))
+    labels, earlier = None, None if due else state.fit(database)
+    if is_large(sizes.total(), settings):
+        centres.fill(database)
+        if earlier and _still_serves(earlier, sizes):
+            return due
+        labels = _neighbourhoods(database)
     progress("Setting the threshold", 0, None)
-    fit = fitter(database, tuning.recipe, toolkit, embedder).fit(settings, preferences.goal)
-    state.put_fit(database, fit)
+    fit = fitter(database, tuning.recipe, toolkit, embedder, labels).fit(settings, preferences.goal)
+    state.put_fit(database, replace(fit, examples=sizes.total(), strangers=sizes[STRANGER]))
     return due
 
 
-def fitter(database: Connection, recipe: Recipe, toolkit: Toolkit, embedder: Embedder) -> Fitter:
-    """It needs the file no more once it is made."""
-    entries, random = catalogue.entries(database), np.random.default_rng(0)
+def _still_serves(fit: Fit, sizes: Counter[int]) -> bool:
+    """One class more or less does not move a large gallery's metric or threshold."""
+    now, then = (sizes.total(), sizes[STRANGER]), (fit.examples, fit.strangers)
+    return all(abs(a - b) <= REFIT_SHARE * b for a, b in zip(now, then, strict=True))
+
+
+def fitter(
+    database: Connection,
+    recipe: Recipe,
+    toolkit: Toolkit,
+    embedder: Embedder,
+    labels: Collection[int] | None = None,
+) -> Fitter:
+    """For all classes, or those. It needs the file no more once it is made."""
+    entries, random = catalogue.entries(database, labels), np.random.default_rng(0)
     own = random.permutation([entry.id for entry in entries if entry.label != STRANGER])
     files = list(catalogue.images(database, own[:COPIES].tolist()).values())
 
@@ -125,7 +151,7 @@ def fitter(database: Connection, recipe: Recipe, toolkit: Toolkit, embedder: Emb
         return Examples.of_queries(embed(embedder, recipe.blend, images))
 
     return Fitter(
-        catalogue.embedded(database),
+        catalogue.embedded(database, labels),
         folds_of(database, entries, toolkit),
         recipe.layouts,
         cache(lambda: Examples.of_queries(embed(embedder, recipe.blend, empty_frames()))),
@@ -133,6 +159,20 @@ def fitter(database: Connection, recipe: Recipe, toolkit: Toolkit, embedder: Emb
     )
 
 
-def _size(entries: list[Entry]) -> tuple[int, int]:
+def _neighbourhoods(database: Connection) -> list[int]:
+    """Some classes of a large gallery with their nearest rivals: as hard as the whole."""
+    owners, means = centres.read(database)
+    centred = replace(Metric.plain(means.shape[1]), origin=means.mean(axis=0, dtype=np.float32))
+    shortlister, sizes = Shortlister(owners, means, centred), catalogue.sizes(database)
+    chosen, examples = {STRANGER}, 0
+    for row in np.random.default_rng(0).permutation(len(owners)):
+        new = set(shortlister(means[row].astype(np.float32), RIVALS + 1)) - chosen
+        chosen, examples = chosen | new, examples + sum(sizes[label] for label in new)
+        if examples >= FITTED_EXAMPLES:
+            break
+    return sorted(chosen)
+
+
+def _size(sizes: Counter[int]) -> tuple[int, int]:
     """The number of examples, and of classes."""
-    return len(entries), len({entry.label for entry in entries} - {STRANGER})
+    return sizes.total(), len(sizes.keys() - {STRANGER})

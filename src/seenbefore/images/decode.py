@@ -2,25 +2,26 @@
 
 import io
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pi_heif
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
-from seenbefore.errors import ImageError
-from seenbefore.images.find import Found
+from seenbefore.errors import ImageError, TooLarge
+from seenbefore.images.find import Box, Found
 
 REDUCED_SIDE = 448
 THUMBNAIL_SIDE = 240
 OVERSHOOT = 0.5  # resampling leaves floats a little outside their range
-MAX_PIXELS = 160_000_000
 # Pillow reads more, but hands some formats to outside programs (EPS to Ghostscript).
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF", "JPEG2000", "PPM")
 LOSSLESS_PIXELS = 128 * 128  # enlarging so small an image would enlarge JPEG's blocks too
 
 pi_heif.register_heif_opener()
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS rules
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # `most_pixels` rules
 
 
 def decode(found: Found, exact: bool = False) -> Image.Image:
@@ -29,30 +30,52 @@ def decode(found: Found, exact: bool = False) -> Image.Image:
     A large JPEG is decoded at a fraction of its size, several times faster, unless `exact` asks
     for the very pixels that the same picture would give as an array.
     """
-    try:
+    with _errors(found.most_pixels):
         content = found.content
         if isinstance(content, np.ndarray):
-            return _as_shown(_from_array(content))
+            return _as_shown(_from_array(content), found)
         if isinstance(content, Image.Image):
-            return _as_shown(content)
+            return _as_shown(content, found)
         with _open(content) as image:
-            scale = 1 if exact else REDUCED_SIDE / max(image.size)
-            image.draft(None, (max(1, int(image.width * scale)), max(1, int(image.height * scale))))
-            return _as_shown(image)
+            _check_size(image, found.most_pixels)
+            if not exact:
+                left, top, right, bottom = found.box or (0, 0, 1, 1)
+                # Before the image is turned upright, either side may be the box's longer one.
+                longest = max(right - left, bottom - top) * (min if found.box else max)(image.size)
+                scale = min(1, REDUCED_SIDE / max(1, longest))
+                image.draft(
+                    None, (max(1, int(image.width * scale)), max(1, int(image.height * scale)))
+                )
+            return _as_shown(image, found)
+
+
+def full_size(path: Path) -> tuple[int, int]:
+    """The width and height that a viewer shows."""
+    with _errors(Found.most_pixels), _open(path) as image:
+        # Pillow's TIFF reader gives the upright size itself.
+        turned = image.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
+        return image.size[::-1] if turned and image.format != "TIFF" else image.size
+
+
+@contextmanager
+def _errors(most_pixels: int) -> Iterator[None]:
+    try:
+        yield
     except ImageError:
         raise
     except UnidentifiedImageError:
         raise ImageError("not an image, or in a format that cannot be read") from None
     except Image.DecompressionBombError:
-        raise ImageError(f"too large: over {MAX_PIXELS // 10**6} megapixels") from None
+        raise TooLarge(f"too large: over {most_pixels // 10**6} megapixels") from None
+    except MemoryError:
+        raise TooLarge("too large for the memory that is free") from None
     except Exception as error:  # decoders raise many kinds on damaged files
         raise ImageError(getattr(error, "strerror", None) or f"damaged image: {error}") from error
 
 
-def full_size(path: Path) -> tuple[int, int]:
-    """The width and height that a viewer shows, of a file that `decode` reads."""
-    with _open(path) as image:
-        return ImageOps.exif_transpose(image).size
+def media_type(file: bytes) -> str:
+    """Of what `encode` or `thumbnail` gave."""
+    return "image/png" if file.startswith(b"\x89PNG") else "image/jpeg"
 
 
 def encode(image: Image.Image) -> bytes:
@@ -95,13 +118,26 @@ def _from_array(array: np.ndarray) -> Image.Image:
     return Image.fromarray(array)
 
 
-def _as_shown(image: Image.Image) -> Image.Image:
-    if image.width * image.height > MAX_PIXELS:
+def _check_size(image: Image.Image, most_pixels: int) -> None:
+    if image.width * image.height > most_pixels:
         raise Image.DecompressionBombError
     if not image.width or not image.height:
         raise ImageError("the image has no pixels")
+
+
+def _cropped(image: Image.Image, box: Box) -> Image.Image:
+    left, top, right, bottom = np.rint(np.multiply(box, image.size * 2)).tolist()
+    if left == right or top == bottom:
+        raise ImageError("the box is empty, or outside the image")
+    return image.crop((left, top, right, bottom))
+
+
+def _as_shown(image: Image.Image, found: Found) -> Image.Image:
+    _check_size(image, found.most_pixels)
     _widen_transparent_grey(image)
     ImageOps.exif_transpose(image, in_place=True)
+    if found.box:
+        image = _cropped(image, found.box)
     profile = image.info.get("icc_profile")
     if image.mode.startswith(("I", "F")):
         image = _from_deep_grey(image)

@@ -12,8 +12,8 @@ from PIL import Image
 from seenbefore.errors import SeenBeforeError
 from seenbefore.files import user_path
 
-ImageLike = str | os.PathLike[str] | bytes | io.BufferedIOBase | Image.Image | np.ndarray
-Images = ImageLike | Iterable[ImageLike]
+Box = tuple[float, float, float, float]  # left, top, right, bottom
+MAX_PIXELS = 160_000_000
 
 SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".avif", ".heic", ".heif"}
@@ -29,10 +29,17 @@ class Found:
 
     content: Path | bytes | Image.Image | np.ndarray
     folders: tuple[str, ...] = ()  # from the folder that the user named down to the file
+    name: str | None = None  # to show for content that is no file
+    box: Box | None = None  # the part that counts, in fractions of the upright image
+    most_pixels: int = MAX_PIXELS
 
     @property
     def path(self) -> str | None:
-        return str(self.content) if isinstance(self.content, Path) else None
+        return str(self.content) if isinstance(self.content, Path) else self.name
+
+
+ImageLike = str | os.PathLike[str] | bytes | io.BufferedIOBase | Image.Image | np.ndarray | Found
+Images = ImageLike | Iterable[ImageLike]
 
 
 @dataclass
@@ -44,11 +51,13 @@ class Finder:
     roots: list[Path] = field(default_factory=list)  # the folders that the user named
 
     def find(self, images: Images) -> Iterator[Found]:
-        single = isinstance(images, str | os.PathLike | bytes | io.IOBase | Image.Image) or (
-            isinstance(images, np.ndarray) and images.ndim < 4 and images.dtype.kind not in "OU"
-        )
+        single = isinstance(
+            images, str | os.PathLike | bytes | io.IOBase | Image.Image | Found
+        ) or (isinstance(images, np.ndarray) and images.ndim < 4 and images.dtype.kind not in "OU")
         for image in [images] if single else images:  # type: ignore[union-attr]
-            if isinstance(image, str | os.PathLike):
+            if isinstance(image, Found):
+                yield image
+            elif isinstance(image, str | os.PathLike):
                 path = user_path(image)
                 if image != "" and os.path.isdir(path):
                     if path.resolve() == self.excluded:

@@ -13,6 +13,7 @@ ENOUGH_STRANGERS = 5
 TRUSTED_KNOWN = 20  # this many held-out examples count as much as the assumed scatter
 TRUSTED_STRANGERS = 30  # this many of the user's strangers count as much as all imagined ones
 LEAST_KNOWN_ACCEPTED = 0.8
+OFFERED_RATES = [percent / 100 for percent in (*range(50, 80, 5), *range(80, 100))]
 QUANTILES = (np.arange(64) + 0.5) / 64
 
 
@@ -57,6 +58,7 @@ class Calibration:
     unknown_from: Literal["strangers", "classes", "empty frames"]
     known_trials: int
     unknown_trials: int
+    trade_off: list[tuple[float, float]]  # known accepted and unknown rejected, at other goals
     floor: float  # an image that scores lower is like nothing in the gallery
     spread: float  # of scores: half the way from the median unknown to the median known
 
@@ -124,7 +126,8 @@ def calibrate(
         unknown_from="strangers" if trusted else "classes" if len(hidden) else "empty frames",
         known_trials=len(tried if copies is None else copies),
         unknown_trials=len(unknown.scores),
-        floor=float(np.median(empty_frames)) + spread / 2,
+        trade_off=[(r, float(unknown.below(known.quantile(1 - r)))) for r in OFFERED_RATES],
+        floor=float(np.median(empty_frames)),
         spread=spread,
     )
 

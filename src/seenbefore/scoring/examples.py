@@ -31,6 +31,13 @@ class Examples:
         listed = list(embeddings)
         return cls.stack(np.zeros(len(listed), int), listed)
 
+    @classmethod
+    def joined(cls, parts: Iterable["Examples"]) -> "Examples":
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        labels, vectors, *rest = columns
+        kept = (None if part[0] is None else np.concatenate(part) for part in rest)
+        return cls(np.concatenate(labels), np.concatenate(vectors), *kept)
+
     @property
     def raw(self) -> np.ndarray:
         """The vectors before they were normalised."""

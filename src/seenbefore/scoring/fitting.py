@@ -21,6 +21,9 @@ class Fit:
     settings: Settings
     metric: Metric
     calibration: Calibration
+    length: float  # of a usual example, in the scorer's space
+    examples: int = 0  # that the gallery had
+    strangers: int = 0
 
     def model(self, examples: Examples) -> Model:
         return Model(examples, self.metric, self.settings)
@@ -55,4 +58,4 @@ class Fitter:
             goal,
             assumed,
         )
-        return Fit(settings, model.metric, calibration)
+        return Fit(settings, model.metric, calibration, model.length)

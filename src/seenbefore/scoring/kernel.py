@@ -30,7 +30,6 @@ class KernelScorer(Scorer):
         # Without this, a large class outbids small ones and draws in strangers.
         sizes = np.minimum(references.counts, NEIGHBOURS)
         self._ceilings = sizes * CLASSMATE_KERNEL / (1 + (sizes - 1) * CLASSMATE_KERNEL)
-        self._usual_length = max(float(np.sqrt(np.mean(references.lengths**2))), 1e-6)
 
     def __call__(self, queries: Queries) -> np.ndarray:
         references = self._references
@@ -48,7 +47,7 @@ class KernelScorer(Scorer):
         sums = np.zeros(queries.best.shape)
         np.add.at(sums, (rows, references.labels[nearest]), weights[..., 0])
         # A long query differs from all examples in ways that no class's examples do.
-        lengths = np.linalg.norm(queries.points, axis=1, keepdims=True) / self._usual_length
+        lengths = np.linalg.norm(queries.points, axis=1, keepdims=True) / references.usual_length
         return sums / self._ceilings / np.maximum(lengths, SHORTEST) + TIE_BREAK * queries.best
 
 

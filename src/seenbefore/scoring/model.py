@@ -47,13 +47,18 @@ class Scores(NamedTuple):
 
 
 class Model:
-    def __init__(self, examples: Examples, metric: Metric, settings: Settings) -> None:
+    def __init__(
+        self, examples: Examples, metric: Metric, settings: Settings, length: float | None = None
+    ) -> None:
+        """With a gallery's usual `length`, `examples` is a part of it, in the metric's space."""
         labels, numbers = np.unique(examples.labels, return_inverse=True)
         kind = SCORERS[settings.scorer]
         self.metric = metric
         self._settings = settings
         copies = examples.copies if kind.copies else None
-        self._references = References(self._points(examples), numbers, copies)
+        points = examples.vectors if length else self._points(examples)
+        self._references = References(points, numbers, copies, length)
+        self.length = self._references.usual_length
         self._scorer = kind(self._references, settings)
         patches = examples.patches if kind.detail_weight else None
         self.detail = None if patches is None else DetailCheck(patches)
@@ -91,12 +96,19 @@ class Model:
 
     def nearest_examples(self, query: Examples, column: int) -> np.ndarray:
         """The rows of a class, the nearest to the one query first."""
-        rows = self._references.rows(column + self._first)
+        rows = self.rows(column)
         return rows.start + np.argsort(-self._references.directions[rows] @ self._points(query)[0])
+
+    def rows(self, column: int) -> slice:
+        return self._references.rows(column + self._first)
+
+    def best_cosines(self, cosines: np.ndarray) -> np.ndarray:
+        """From one query's cosine to each example to the highest in each class."""
+        return np.maximum.reduceat(cosines, self._references.starts)[self._first :]
 
     def centre(self, column: int) -> np.ndarray:
         """A class's direction, in the scorer's space."""
-        return self._references.directions[self._references.rows(column + self._first)].mean(axis=0)
+        return self._references.directions[self.rows(column)].mean(axis=0)
 
     def _points(self, embedded: Examples) -> np.ndarray:
         learnt = SCORERS[self._settings.scorer].learnt_metric
@@ -110,7 +122,7 @@ class Model:
         leaders = leaders[scores[leaders] >= scores.max() - CHECKED_GAP]
         found = []
         for leader in leaders:
-            rows = self._references.rows(leader + self._first)
+            rows = self.rows(leader)
             nearest = rows.start + np.argsort(-cosines[rows])[:COMPARED_EXAMPLES]
             found.append(detail.penalty(query, nearest.tolist()))
         penalties = np.full(len(scores), max(found))

@@ -35,10 +35,15 @@ class References:
     """The examples in the scorer's space. Classes are numbered from 0, in the rows' order."""
 
     def __init__(
-        self, points: np.ndarray, labels: np.ndarray, copies: np.ndarray | None = None
+        self,
+        points: np.ndarray,
+        labels: np.ndarray,
+        copies: np.ndarray | None = None,
+        usual_length: float | None = None,
     ) -> None:
-        self.lengths = np.linalg.norm(points, axis=1)
-        self.directions = unit(points)
+        self.lengths = np.sqrt(np.einsum("nd,nd->n", points, points))
+        self.usual_length = usual_length or max(float(np.sqrt(np.mean(self.lengths**2))), 1e-6)
+        self.directions = points / np.maximum(self.lengths, 1e-12)[:, None]
         self.labels = labels
         self.copies = copies  # (n, copies, width)
         self.counts = np.bincount(labels)

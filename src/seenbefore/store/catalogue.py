@@ -1,6 +1,7 @@
 """The classes and examples in a gallery file."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import NamedTuple
@@ -41,14 +42,41 @@ def classes(database: Connection) -> dict[int, Class]:
     return {row[0]: Class(row[1], row[2], bool(row[3])) for row in rows}
 
 
-def entries(database: Connection) -> list[Entry]:
-    query = f"SELECT id, coalesce(class_id, ?), name, source FROM examples {_IN_ORDER}"
+def _of_classes(labels: Collection[int] | None) -> str:
+    if labels is None:
+        return _IN_ORDER
+    strangers = " OR class_id IS NULL" * (STRANGER in labels)
+    return (
+        f"WHERE class_id IN ({', '.join(f'{label:d}' for label in labels)}){strangers} {_IN_ORDER}"
+    )
+
+
+def entries(database: Connection, labels: Collection[int] | None = None) -> list[Entry]:
+    """Of all classes, or of those."""
+    query = f"SELECT id, coalesce(class_id, ?), name, source FROM examples {_of_classes(labels)}"
     return [Entry(*row) for row in database.execute(query, [STRANGER])]
 
 
-def sketches(database: Connection) -> list[bytes]:
+def labels(database: Connection) -> dict[int, int]:
+    """Each example's."""
+    query = "SELECT id, coalesce(class_id, ?) FROM examples INDEXED BY examples_by_class"
+    return dict(database.execute(query, [STRANGER]))
+
+
+def sizes(database: Connection) -> Counter[int]:
+    query = "SELECT coalesce(class_id, ?), count(*) FROM examples GROUP BY class_id"
+    return Counter(dict(database.execute(query, [STRANGER]).fetchall()))
+
+
+def first_examples(database: Connection) -> dict[int, int]:
+    return dict(database.execute("SELECT class_id, min(id) FROM examples GROUP BY class_id"))
+
+
+def sketches(database: Connection, labels: Collection[int] | None = None) -> list[bytes]:
     """In the order of `entries`."""
-    return [row[0] for row in database.execute(f"SELECT sketch FROM examples {_IN_ORDER}")]
+    return [
+        row[0] for row in database.execute(f"SELECT sketch FROM examples {_of_classes(labels)}")
+    ]
 
 
 def images(database: Connection, examples: Iterable[int]) -> dict[int, bytes]:
@@ -117,10 +145,10 @@ def delete_examples(database: Connection, examples: Iterable[int]) -> None:
 
 def unembedded(database: Connection, copies: int = 0) -> list[int]:
     """The examples that lack an embedding with at least that many copies."""
-    query = """SELECT id FROM examples WHERE id NOT IN (
-        SELECT example_id FROM embeddings
-        WHERE coalesce(length(copies), 0) >= 2 * ? * length(vector))"""
-    return [row[0] for row in database.execute(query, [copies])]
+    enough = f"WHERE length(copies) >= 2 * {copies:d} * length(vector)"
+    query = f"""SELECT id FROM examples INDEXED BY examples_by_class EXCEPT
+        SELECT example_id FROM embeddings {enough if copies else "INDEXED BY embedded_examples"}"""
+    return [row[0] for row in database.execute(query)]
 
 
 def put_embedding(database: Connection, example: int, embedding: Embedding) -> None:
@@ -139,36 +167,36 @@ def put_embedding(database: Connection, example: int, embedding: Embedding) -> N
 
 def forget_embeddings(database: Connection) -> None:
     database.execute("DELETE FROM embeddings")
+    database.execute("DELETE FROM centres")
 
 
-def embedded(database: Connection) -> Examples:
-    """In the order of `entries`."""
+def embedded(
+    database: Connection, labels: Collection[int] | None = None, bare: bool = False
+) -> Examples:
+    """In the order of `entries`. `bare` leaves out patches and copies."""
+    extras = "NULL, NULL" if bare else "patches, copies"
     rows = database.execute(
-        f"""SELECT coalesce(class_id, ?), vector, patches, length, copies FROM examples
-        JOIN embeddings ON example_id = id {_IN_ORDER}""",
+        f"""SELECT coalesce(class_id, ?), vector, length, {extras} FROM examples
+        JOIN embeddings ON example_id = id {_of_classes(labels)}""",
         [STRANGER],
-    ).fetchall()
-    shared_bytes = min(len(row[4] or b"") for row in rows)  # some may have more copies than others
-
-    def unpacked(
-        vector: bytes, patches: bytes | None, length: float, copies: bytes | None
-    ) -> Embedding:
-        values = np.frombuffer(vector, "<f2")
-        return Embedding(
-            values,
-            _from_shape(patches) if patches else None,
-            length,
-            np.frombuffer(copies[:shared_bytes], "<f4").reshape(-1, len(values))
-            if copies and shared_bytes
-            else None,
-        )
-
-    return Examples.stack(np.array([row[0] for row in rows]), (unpacked(*row[1:]) for row in rows))
+    )
+    numbers, vectors, lengths, patches, copies = zip(*rows, strict=True)
+    count, width = len(numbers), len(vectors[0]) // 2
+    shared = min(len(blob or b"") for blob in copies)  # some may have more copies than others
+    return Examples(
+        np.array(numbers),
+        np.frombuffer(b"".join(vectors), "<f2").reshape(count, width).astype(np.float32),
+        np.stack(list(map(_from_shape, patches))) if all(patches) else None,
+        np.array(lengths),
+        np.stack([np.frombuffer(blob[:shared], "<f4").reshape(-1, width) for blob in copies])
+        if shared
+        else None,
+    )
 
 
-def digests(database: Connection) -> dict[bytes, int]:
+def digests(database: Connection, labels: Collection[int] | None = None) -> dict[bytes, int]:
     """In the order of `entries`."""
-    return dict(database.execute(f"SELECT digest, id FROM examples {_IN_ORDER}"))
+    return dict(database.execute(f"SELECT digest, id FROM examples {_of_classes(labels)}"))
 
 
 def stored(database: Connection, example: int) -> NewImage:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from seenbefore.errors import SeenBeforeError
+from seenbefore.errors import SeenBeforeError, StorageError
 from seenbefore.files import written_whole
 from seenbefore.progress import Progress, silent
 
@@ -36,6 +36,20 @@ SCHEMA = (
     """CREATE TABLE embeddings (
         example_id INTEGER PRIMARY KEY REFERENCES examples ON DELETE CASCADE,
         vector BLOB NOT NULL, patches BLOB, length REAL NOT NULL, copies BLOB)""",
+    "CREATE INDEX embedded_examples ON embeddings (example_id)",  # lists them without their blobs
+    "CREATE TABLE centres (class_id INTEGER NOT NULL, vector BLOB NOT NULL)",
+    "CREATE INDEX centres_by_class ON centres (class_id)",
+    *(
+        f"""CREATE TRIGGER centres_after_{number} AFTER {event} ON examples
+        BEGIN DELETE FROM centres WHERE class_id IN ({classes}); END"""
+        for number, (event, classes) in enumerate(
+            [
+                ("INSERT", "new.class_id"),
+                ("DELETE", "old.class_id"),
+                ("UPDATE", "old.class_id, new.class_id"),
+            ]
+        )
+    ),
     """CREATE TABLE history (
         id INTEGER PRIMARY KEY, description TEXT NOT NULL, reversal TEXT NOT NULL, tuning BLOB)""",
     f"PRAGMA application_id = {APPLICATION_ID}",
@@ -150,7 +164,7 @@ def _connection(path: Path, create: bool) -> Iterator[sqlite3.Connection]:
         }
         if (cause := causes.get(_code(error))) is None:
             raise
-        raise SeenBeforeError(f"{path} {cause}") from error
+        raise StorageError(f"{path} {cause}") from error
 
 
 def _code(error: sqlite3.Error) -> int:

@@ -15,19 +15,17 @@ class Checkpoint:
     def __init__(self, database: Connection) -> None:
         self._database = database
         self._classes = catalogue.classes(database)
-        self._labels = {entry.id: entry.label for entry in catalogue.entries(database)}
+        self._labels = catalogue.labels(database)
         self._tuning = state.get(database, "tuning")
 
     def record(self, description: str) -> None:
         database = self._database
-        classes, entries = catalogue.classes(database), catalogue.entries(database)
+        classes, labels = catalogue.classes(database), catalogue.labels(database)
         reversal = {
             "classes": [(i, *row) for i, row in self._classes.items() if classes.get(i) != row],
-            "added": [entry.id for entry in entries if entry.id not in self._labels],
+            "added": list(labels.keys() - self._labels.keys()),
             "moved": [
-                (entry.id, self._labels[entry.id])
-                for entry in entries
-                if self._labels.get(entry.id, entry.label) != entry.label
+                (e, label) for e, label in self._labels.items() if labels.get(e, label) != label
             ],
         }
         if any(reversal.values()):
@@ -56,6 +54,7 @@ def take_back(database: Connection) -> None:
     catalogue.move_examples(database, reversal["moved"])
     if tuning:
         state.put(database, "tuning", tuning)
+        state.put(database, "fit", None)
         catalogue.forget_embeddings(database)
     database.execute("DELETE FROM history WHERE id = ?", [number])
 

@@ -56,6 +56,7 @@ def preferences(database: Connection) -> Preferences:
 
 
 def put_preferences(database: Connection, chosen: Preferences) -> None:
+    put(database, "fit", None)  # it served the old ones
     put(database, "preferences", pack(asdict(chosen)))
 
 
@@ -105,11 +106,20 @@ def fit(database: Connection) -> Fit | None:
     if (blob := get(database, "fit")) is None:
         return None
     facts, arrays = unpack(blob)
-    return Fit(Settings(**facts["settings"]), Metric(**arrays), Calibration(**facts["calibration"]))
+    return Fit(
+        Settings(**facts["settings"]),
+        Metric(**arrays),
+        Calibration(**facts["calibration"]),
+        *facts["sizes"],
+    )
 
 
 def put_fit(database: Connection, fitted: Fit) -> None:
-    facts = {"settings": _facts(fitted.settings), "calibration": asdict(fitted.calibration)}
+    facts = {
+        "settings": _facts(fitted.settings),
+        "calibration": asdict(fitted.calibration),
+        "sizes": (fitted.length, fitted.examples, fitted.strangers),
+    }
     put(database, "fit", pack(facts, **vars(fitted.metric)))
 
 

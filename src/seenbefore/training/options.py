@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from seenbefore.encoders.devices import DEVICES
 from seenbefore.errors import SeenBeforeError
 
 THESIS_NETS = ("resnet", "vgg")
@@ -13,7 +14,6 @@ RECIPES = ("adapt", *THESIS_NETS, "meta", "meta-joint")
 MARGINS = {"arcface": 0.2, "cosface": 0.1, "sphereface": 1.35, "triplet": 0.2}
 LOSSES = ("softmax", *MARGINS, "autoencoder")
 SCALED_LOSSES = ("arcface", "cosface")
-DEVICES = ("auto", "cpu", "cuda")
 SIDES = (32, 448)  # five poolings need 32 pixels, and examples are kept at 448
 WANTED_CONFIDENCE = 0.99
 

@@ -5,7 +5,16 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from seenbefore.cli.commands import explaining, keeping, measuring, openworld, recognising, training
+from seenbefore.cli.commands import (
+    classifying,
+    explaining,
+    keeping,
+    measuring,
+    openworld,
+    recognising,
+    serving,
+    training,
+)
 
 app = typer.Typer(
     help="Show it a few images of each class; it names new images or says that they are unknown.",
@@ -35,9 +44,9 @@ def options(
 
 
 for command in (
-    recognising.demo, recognising.add, recognising.classify, recognising.info,
+    recognising.demo, recognising.add, classifying.classify, recognising.info,
     explaining.explain, openworld.discover, openworld.audit,
-    measuring.evaluate, measuring.tune, training.train,
+    measuring.evaluate, measuring.tune, training.train, serving.serve,
     keeping.remove, keeping.rename, keeping.merge, keeping.move, keeping.undo,
     keeping.backup, keeping.export,
 ):  # fmt: skip

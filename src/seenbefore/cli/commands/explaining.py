@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from seenbefore.cli.commands.shared import GalleryPath, at_most_one
+from seenbefore.cli.commands.shared import Device, GalleryPath, at_most_one
 from seenbefore.cli.console import printable, say, watched
 from seenbefore.errors import ImageError, SeenBeforeError
 from seenbefore.files import check_output
@@ -46,6 +46,7 @@ def explain(
     channel: Annotated[
         int | None, Option(min=0, metavar="N", help="Optimise an image toward this channel.")
     ] = None,
+    device: Device = "auto",
 ) -> None:
     """Draw where in an image the answer came from."""
     from seenbefore.gallery.names import safe_file_name

@@ -26,7 +26,6 @@ def remove(
     """Erase a class or one example for good."""
     from seenbefore import Gallery
     from seenbefore.cli import summaries
-    from seenbefore.gallery.selection import full_name
 
     at_most_one(label=label, unknown=unknown, provisional=provisional)
     if label is None and example is None and not unknown and not provisional:
@@ -37,7 +36,7 @@ def remove(
         label, example=example, unknown=unknown, provisional=provisional
     )
     if example is not None:
-        what = f"example {doomed[0].id} ({full_name(doomed[0])})"
+        what = f"example {doomed[0].id} ({doomed[0].full_name})"
     elif label is not None:
         what = f"the class {doomed[0].label!r} and its {count(len(doomed), 'example')}"
     elif provisional:

@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from seenbefore.cli.commands.shared import (
+    Device,
     Encoder,
     GalleryPath,
     InfoFormat,
@@ -38,6 +39,7 @@ def evaluate(
             "beside it. May be repeated.",
         ),
     ] = None,
+    device: Device = "auto",
 ) -> None:
     """Measure how good the gallery is and where it fails.
 
@@ -102,6 +104,7 @@ def tune(
         bool, Option("--fast", help="Give up at most 2 points of OSCR, as measured, for speed.")
     ] = False,
     encoder: Encoder = None,
+    device: Device = "auto",
 ) -> None:
     """Choose views and scorer anew, or state a goal for the threshold.
 

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from seenbefore.cli.commands.shared import GalleryPath, InfoFormat, RowFormat
+from seenbefore.cli.commands.shared import Cache, Device, GalleryPath, InfoFormat, RowFormat
 from seenbefore.cli.console import printable, say, watched
 from seenbefore.errors import SeenBeforeError
 from seenbefore.files import check_new_folder, check_output
@@ -35,6 +35,8 @@ def discover(
     grow: Annotated[
         bool, Option("--grow", help="Add the sure proposals as provisional classes.")
     ] = False,
+    cache: Cache = False,
+    device: Device = "auto",
 ) -> None:
     """Propose new classes in a pile of known and new images."""
     from seenbefore.cli import summaries
@@ -44,7 +46,7 @@ def discover(
     if into:
         check_new_folder(into)
     with watched(gallery) as opened:
-        found = opened.discover(paths, grow=grow)
+        found = opened.discover(paths, grow=grow, cache=cache)
     if not found.rows:
         raise SeenBeforeError(f"found no images in {', '.join(paths)}")
     by_number = {

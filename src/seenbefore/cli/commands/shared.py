@@ -7,6 +7,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from seenbefore.encoders.devices import DEVICES, use_device
+
 
 class RowFormat(StrEnum):
     table = "table"
@@ -36,6 +38,20 @@ def at_most_one(**given: object) -> None:
         raise typer.BadParameter(f"{' and '.join(names)} cannot be used together")
 
 
+def _device(context: typer.Context, name: str) -> str:
+    if name not in DEVICES:
+        raise typer.BadParameter(f"use {', '.join(DEVICES)}, not {name!r}")
+    if not context.params.get("ray"):  # then it is the workers' device
+        use_device(name)
+    return name
+
+
+Device = Annotated[str, Option(metavar="NAME", callback=_device, help=f"{', '.join(DEVICES)}.")]
+BoxesFile = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Take each box as an image: CSV, COCO or MegaDetector JSON."),
+]
+Cache = Annotated[bool, Option("--cache", help="Keep the files' embeddings for the next run.")]
 GalleryPath = Annotated[Path, Argument(metavar="GALLERY", help="The gallery file.")]
 Encoder = Annotated[
     str | None,

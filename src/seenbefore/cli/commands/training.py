@@ -8,8 +8,9 @@ import typer
 from typer import Argument, Option
 
 from seenbefore.cli.console import progress_bar, say
+from seenbefore.encoders.devices import DEVICES
 from seenbefore.errors import SeenBeforeError
-from seenbefore.training.options import DEVICES, LOSSES, RECIPES, Options
+from seenbefore.training.options import LOSSES, RECIPES, Options
 
 
 def _size(text: str | None) -> tuple[int, int] | None:

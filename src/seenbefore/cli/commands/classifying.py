@@ -1,0 +1,141 @@
+"""The `classify` command."""
+
+import sys
+from collections import Counter
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from seenbefore.cli.commands.shared import (
+    BoxesFile,
+    Cache,
+    Device,
+    GalleryPath,
+    RowFormat,
+    at_most_one,
+)
+from seenbefore.cli.console import progress_bar, say
+from seenbefore.errors import SeenBeforeError
+from seenbefore.progress import counted
+from seenbefore.wording import count
+
+
+def classify(
+    gallery: GalleryPath,
+    paths: Annotated[list[str], Argument(metavar="PATH...", help="Images, or folders of them.")],
+    format: Annotated[
+        RowFormat | None, Option(help="[default: table, or by the output's suffix]")
+    ] = None,
+    top: Annotated[int, Option(min=1, metavar="N", help="Show the N best classes.")] = 1,
+    sort_into: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Copy each image to a subfolder for its answer.")
+    ] = None,
+    output: Annotated[
+        str | None,
+        Option("--output", "-o", metavar="FILE", help="Write there; if stopped, it can go on."),
+    ] = None,
+    boxes: BoxesFile = None,
+    cache: Cache = False,
+    ray: Annotated[
+        str | None,
+        Option(
+            metavar="ADDRESS",
+            is_eager=True,
+            help="Run on this Ray cluster, or a 'local' one; needs --output.",
+        ),
+    ] = None,
+    device: Device = "auto",
+) -> None:
+    """Name each image's class, or say that it is unknown."""
+    if ray:
+        for name, value in {"sort_into": sort_into, "boxes": boxes, "cache": cache}.items():
+            at_most_one(ray=ray, **{name: value})
+        tally, passed_over = _on_ray(gallery, paths, format, top, output, ray, device), ""
+    else:
+        file = Path(output) if output else None
+        tally, passed_over = _here(gallery, paths, format, top, sort_into, file, boxes, cache)
+    kinds = ", ".join(f"{number:,} {kind}" for kind, number in sorted(tally.items()))
+    if tally:
+        say(f"{count(tally.total(), 'box' if boxes else 'image')}: {kinds}.{passed_over}")
+    raise typer.Exit(1 if tally["unreadable"] else 0)
+
+
+def _here(
+    gallery: Path,
+    paths: list[str],
+    format: RowFormat | None,
+    top: int,
+    sort_into: Path | None,
+    output: Path | None,
+    boxes: Path | None,
+    cache: bool,
+) -> tuple[Counter[str], str]:
+    from seenbefore import Gallery
+    from seenbefore.cli import rows
+    from seenbefore.cli.resuming import ResumableOutput
+    from seenbefore.images.boxes import Boxes
+    from seenbefore.images.find import Finder
+
+    opened, finder = Gallery(gallery), Finder(sort_into.resolve() if sort_into else None)
+    format = format or (
+        RowFormat.csv
+        if output and output.suffix.lower() == ".csv"
+        else RowFormat.jsonl
+        if output
+        else RowFormat.table
+    )
+    marked, images = Boxes(boxes) if boxes else None, finder.find(paths)
+    if marked:
+        images = (image for image, _ in marked.cut(images))
+    resumable = output and ResumableOutput(output, opened.state(), f"{format} {top} {sort_into}")
+    if done := resumable.rows if resumable else 0:
+        images = resumable.remaining(images)  # type: ignore[union-attr]
+        say(f"Going on after {count(done, 'row')}.")
+    predictions = opened.classify(images, top=top, sort_into=sort_into, cache=cache)
+    # Rows that may reach the screen, directly or through a pipe, would tear the bar.
+    barred = sys.stderr.isatty() and bool(
+        output or (sys.stdout.seekable() and not sys.stdout.isatty())
+    )
+    total = sum(1 for _ in Finder().find(paths)) - done if barred and not boxes else None
+    tally = Counter[str]()
+    with resumable.as_stdout() if resumable else nullcontext(), progress_bar(barred) as progress:
+        emit = rows.printer(format, opened.info, top, bool(boxes), header=not done)
+        for prediction in counted(predictions, progress, "Classifying", total):
+            emit(prediction)
+            tally[prediction.kind] += 1
+            if resumable:
+                resumable.wrote(prediction)
+    passed_over = f" Skipped {count(finder.skipped, 'file')} of other kinds." * bool(finder.skipped)
+    if marked and marked.boxless:
+        passed_over += f" {count(marked.boxless, 'image')} had no box."
+    if not tally and not done:
+        raise SeenBeforeError(f"found no images in {', '.join(paths)}.{passed_over}")
+    return tally, passed_over
+
+
+def _on_ray(
+    gallery: Path,
+    paths: list[str],
+    format: RowFormat | None,
+    top: int,
+    output: str | None,
+    address: str,
+    device: str,
+) -> Counter[str]:
+    from seenbefore.extras import require
+
+    if not output or format not in (None, RowFormat.jsonl):
+        raise typer.BadParameter("--ray writes a new --output folder, of Parquet or --format jsonl")
+    require("ray")
+    from seenbefore import Gallery
+    from seenbefore.cluster.connection import connected
+
+    if not Gallery(gallery).classes():
+        raise SeenBeforeError(f"{gallery} has no classes yet; add some first")
+    with connected(address):
+        from seenbefore.cluster import job
+
+        return job.classify(gallery, paths, output, bool(format), top, device)

@@ -1,0 +1,91 @@
+"""Keep queries' embeddings, so that the same files are not embedded twice."""
+
+import hashlib
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from seenbefore.encoders.cache import cache_folder
+from seenbefore.encoders.embedder import Embedding
+from seenbefore.errors import StorageError
+from seenbefore.images.find import Found
+from seenbefore.packing import pack, unpack
+
+WRITTEN_AT_ONCE = 64
+
+
+class VectorCache:
+    """In a SQLite file, or with no path in memory. With `most`, the oldest entries make room."""
+
+    def __init__(self, path: Path | None, most: int | None = None) -> None:
+        self._path, self._most = path, most
+        self._lock = threading.Lock()
+        self._waiting: list[tuple[bytes, bytes]] = []
+        with self._guarded():
+            self._database = sqlite3.connect(path or ":memory:", 60, check_same_thread=False)
+            self._database.executescript(
+                """PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+                CREATE TABLE IF NOT EXISTS vectors
+                (key BLOB NOT NULL UNIQUE, value BLOB NOT NULL)"""
+            )
+
+    def __del__(self) -> None:
+        if hasattr(self, "_database"):
+            self._database.close()
+
+    @classmethod
+    def shared(cls) -> "VectorCache":
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        (path := cache_folder() / "vectors.sqlite").touch(0o600)
+        return cls(path)
+
+    @staticmethod
+    def key(stamp: bytes, image: Found) -> bytes | None:
+        """`stamp` names the encoders and their blend. A file is known by its place and times."""
+        if isinstance(content := image.content, Path):
+            try:
+                facts = content.stat()
+            except OSError:
+                return None
+            content = ascii(
+                (content.resolve(), facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)
+            ).encode()
+        if not isinstance(content, bytes):
+            return None
+        return hashlib.sha256(stamp + repr(image.box).encode() + content).digest()[:16]
+
+    def get(self, key: bytes) -> Embedding | None:
+        with self._guarded():
+            row = self._database.execute(
+                "SELECT value FROM vectors WHERE key = ?", [key]
+            ).fetchone()
+        if row is None:
+            return None
+        length, arrays = unpack(row[0])
+        return Embedding(arrays["vector"], arrays.get("patches"), length["length"])
+
+    def put(self, key: bytes, embedding: Embedding) -> None:
+        patches = {} if embedding.patches is None else {"patches": embedding.patches}
+        value = pack({"length": embedding.length}, vector=embedding.vector, **patches)
+        with self._lock:
+            self._waiting.append((key, value))
+        if len(self._waiting) >= WRITTEN_AT_ONCE:
+            self.flush()
+
+    def flush(self) -> None:
+        with self._guarded(), self._database as database:
+            database.executemany("REPLACE INTO vectors VALUES (?, ?)", self._waiting)
+            self._waiting.clear()
+            if self._most:
+                oldest = "rowid <= (SELECT max(rowid) FROM vectors) - ?"
+                database.execute(f"DELETE FROM vectors WHERE {oldest}", [self._most])
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except sqlite3.Error as error:
+            raise StorageError(f"the cache {self._path}: {error}; it is safe to delete") from error

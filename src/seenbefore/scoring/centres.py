@@ -1,0 +1,55 @@
+"""Class centres, which pick the few classes of a large gallery that are worth scoring."""
+
+import numpy as np
+
+from seenbefore.arrays import principal_axes, unit
+from seenbefore.scoring.metric import Metric
+
+MOST_CENTRES = 4  # of a class with several looks
+SAMPLE = 200  # of its examples
+# A squared distance to a centre, over the usual one to the nearest classmate; 0.5 in a round class.
+FARTHEST = 1.5
+WIDTH, AXES_SAMPLE, AT_ONCE = 256, 800, 2000
+
+
+def centres_of(vectors: np.ndarray) -> np.ndarray:
+    """(1 to MOST_CENTRES, width): enough that each of a class's examples is near one."""
+    points = vectors[:: -(-len(vectors) // SAMPLE)]
+    gram = points @ points.T
+    squares = gram.diagonal()[:, None] + gram.diagonal() - 2 * gram
+    reach = FARTHEST * np.median(np.sort(squares, axis=1)[:, :2].max(axis=1)) + 1e-6
+    shares = np.full((len(points), 1), 1 / len(points), np.float32)
+    while shares.shape[1] < MOST_CENTRES:
+        to_members = squares @ shares
+        to_centres = to_members - (shares * to_members).sum(axis=0) / 2
+        if (nearest := to_centres.min(axis=1)).max() <= reach:
+            break
+        owners = np.c_[to_centres, squares[nearest.argmax()]].argmin(axis=1)
+        members = owners[:, None] == np.unique(owners)
+        if members.shape[1] <= shares.shape[1]:
+            break
+        shares = (members / members.sum(axis=0)).astype(np.float32)
+    return shares.T @ points
+
+
+class Shortlister:
+    def __init__(self, owners: np.ndarray, centres: np.ndarray, metric: Metric) -> None:
+        """`owners` has each centre's class. Centres are kept narrow, since each query reads all."""
+        self.owners, self._metric = owners, metric
+        self._axes = None
+        if centres.shape[1] > 2 * WIDTH:
+            sample = metric(centres[:: -(-len(centres) // AXES_SAMPLE)].astype(np.float32))
+            self._axes = principal_axes(sample, WIDTH)[1]
+        parts = np.split(centres, range(AT_ONCE, len(centres), AT_ONCE))
+        self._points = np.vstack([self._narrowed(part.astype(np.float32)) for part in parts])
+
+    def __call__(self, vector: np.ndarray, count: int) -> list[int]:
+        """The classes with the nearest centres, the nearest first."""
+        cosines = self._points @ self._narrowed(vector[None])[0]
+        rows = np.argpartition(-cosines, min(len(cosines) - 1, MOST_CENTRES * count))
+        rows = rows[: MOST_CENTRES * count]
+        return list(dict.fromkeys(self.owners[rows[np.argsort(-cosines[rows])]].tolist()))[:count]
+
+    def _narrowed(self, vectors: np.ndarray) -> np.ndarray:
+        points = self._metric(vectors)
+        return unit(points if self._axes is None else points @ self._axes)

@@ -1,0 +1,1 @@
+"""The HTTP API and the review page: a thin layer over `Gallery`."""

@@ -1,0 +1,120 @@
+"""Put the service together, and run it."""
+
+import socket
+from collections.abc import Callable, Collection
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.requests import ClientDisconnect
+
+from seenbefore.errors import SeenBeforeError, StorageError, TooLarge
+from seenbefore.gallery.facade import Gallery
+from seenbefore.gallery.names import as_text
+from seenbefore.parallel import one_blas_thread
+from seenbefore.service import answering, curating, reviewing
+from seenbefore.service.desk import Desk
+from seenbefore.service.guard import OPEN, Guard
+from seenbefore.service.inbox import Inbox
+from seenbefore.service.schemas import Refusal
+from seenbefore.service.tokens import Tokens
+
+PAGE = Path(__file__).with_name("page")
+REFUSALS = {
+    400: "It cannot be done; `detail` says why",
+    401: "No valid token",
+    403: "Not with this token, host or origin",
+    404: "There is no such thing",
+    413: "Too many bytes, pixels or files",
+    422: "The request is malformed",
+    503: "Overloaded, or the gallery's file cannot be used",
+}
+
+
+def beside(gallery: Path, kind: str) -> Path:
+    return gallery.with_name(f"{gallery.name}.{kind}")
+
+
+def create_app(desk: Desk, tokens: Tokens, hosts: Collection[str] = ()) -> FastAPI:
+    # FastAPI's own documentation pages load scripts from elsewhere.
+    app = FastAPI(title="seenbefore", version=version("seenbefore"), docs_url=None, redoc_url=None)
+    refusals: dict[int | str, Any] = {
+        status: {"model": Refusal, "description": meaning} for status, meaning in REFUSALS.items()
+    }
+    for part in (answering, curating, reviewing):
+        app.include_router(part.routes(desk), responses=refusals)
+
+    @app.get("/health", tags=["service"])
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.get("/metrics", tags=["service"], response_class=Response, responses=refusals)
+    async def metrics() -> Response:
+        """For Prometheus."""
+        return Response(generate_latest(desk.registry), media_type=CONTENT_TYPE_LATEST)
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> FileResponse:
+        return FileResponse(PAGE / "index.html")
+
+    async def refuse(request: Request, error: Exception) -> JSONResponse:
+        status = (
+            413 if isinstance(error, TooLarge) else 503 if isinstance(error, StorageError) else 400
+        )
+        detail = str(error).replace(str(desk.gallery.path), "the gallery")
+        if isinstance(error, RequestValidationError):
+            first = error.errors()[0]
+            status, detail = 422, f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        return JSONResponse({"detail": as_text(detail)}, status)
+
+    for kind in (SeenBeforeError, RequestValidationError, ClientDisconnect):
+        app.add_exception_handler(kind, refuse)
+    app.mount("/page", StaticFiles(directory=PAGE))
+    app.add_middleware(Guard, tokens=tokens, hosts=hosts)
+
+    document = app.openapi()  # kept, so that these additions stay
+    document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    for path, operations in document["paths"].items():
+        for operation in operations.values():
+            operation["security"] = [] if path in OPEN else [{"token": []}]
+    return app
+
+
+def serve(
+    path: Path,
+    host: str,
+    port: int,
+    hosts: Collection[str],
+    collect: bool,
+    state: Path | None,
+    announce: Callable[[str, Tokens], None],
+) -> None:
+    """Until it is interrupted. Tokens and inbox lie beside the gallery, or in `state`."""
+    six = ":" in host
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if six else socket.AF_INET
+        )
+    except OSError as error:
+        raise SeenBeforeError(
+            f"cannot listen on {host}, port {port}: {error.strerror}; try another --port"
+        ) from error
+    with listener, one_blas_thread():
+        gallery = Gallery(path)
+        gallery.prepare()
+        home = state / gallery.path.name if state else gallery.path
+        home.parent.mkdir(parents=True, exist_ok=True)
+        tokens = Tokens.at(beside(home, "tokens"))
+        app = create_app(
+            Desk(gallery, Inbox(beside(home, "inbox")), collect), tokens, [host, *hosts]
+        )
+        shown = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if six else host
+        announce(f"http://{shown}:{listener.getsockname()[1]}", tokens)
+        settings = uvicorn.Config(app, log_level="warning", ws="none", server_header=False)
+        uvicorn.Server(settings).run([listener])

@@ -1,0 +1,93 @@
+"""Routes that show and change the gallery's classes and examples."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, Path, Response, UploadFile
+
+from seenbefore.gallery.results import Addition, ClassSummary, Example, Finding, Info
+from seenbefore.service import schemas
+from seenbefore.service.answering import picture
+from seenbefore.service.desk import Desk, on, uploads
+from seenbefore.service.schemas import Done
+from seenbefore.wording import count
+
+Id = Annotated[int, Path(ge=0, le=schemas.LARGEST_ID)]
+AN_IMAGE: dict[str, Any] = {
+    "response_class": Response,
+    "responses": {200: {"content": {"image/jpeg": {}, "image/png": {}}}},
+}
+
+
+def routes(desk: Desk) -> APIRouter:
+    """Class names travel in queries and bodies, never in paths, where a slash would split them."""
+    router, gallery = APIRouter(tags=["gallery"]), desk.gallery
+
+    @router.get("/info")
+    def info() -> Info:
+        return gallery.info()
+
+    @router.get("/classes")
+    def classes() -> list[ClassSummary]:
+        return gallery.classes()
+
+    @router.post("/classes/rename")
+    async def rename(asked: schemas.Renaming) -> Done:
+        """This confirms a provisional class."""
+        await on(desk.changing, gallery.rename, asked.old, asked.new)
+        return Done(message=f"Renamed {asked.old!r} to {asked.new!r}.")
+
+    @router.post("/classes/merge")
+    async def merge(asked: schemas.Merging) -> Done:
+        await on(desk.changing, gallery.merge, asked.labels, asked.into)
+        return Done(message=f"Merged into {asked.into!r}.")
+
+    @router.post("/classes/group")
+    async def set_group(asked: schemas.Grouping) -> Done:
+        await on(desk.changing, gallery.add, label=asked.label, group=asked.group)
+        return Done(message=f"Set the group of {asked.label!r}.")
+
+    @router.delete("/classes")
+    async def remove_class(label: str) -> Done:
+        """For good."""
+        erased = await on(desk.changing, gallery.remove, label)
+        return Done(message=f"Removed {label!r} and its {count(erased, 'example')}.")
+
+    @router.get("/examples")
+    def examples(label: str) -> list[Example]:
+        return gallery.examples(label)
+
+    @router.post("/examples")
+    async def add(files: list[UploadFile], label: Annotated[str, Form()]) -> Addition:
+        """Add examples to a class, and make it if it is new."""
+        return await on(desk.changing, gallery.add, uploads(files), label)
+
+    @router.get("/examples/{example}/image", **AN_IMAGE)
+    def example_image(example: Id) -> Response:
+        return picture(gallery.thumbnail(example))
+
+    @router.post("/examples/move")
+    async def move(asked: schemas.Moving) -> Done:
+        await on(desk.changing, gallery.move, asked.examples, asked.to)
+        return Done(message=f"Moved {count(len(asked.examples), 'example')} to {asked.to!r}.")
+
+    @router.delete("/examples/{example}")
+    async def remove_example(example: Id) -> Done:
+        """For good."""
+        await on(desk.changing, gallery.remove, example=example)
+        return Done(message="Removed the example.")
+
+    @router.post("/undo")
+    async def undo() -> Done:
+        return Done(message=f"Took back: {await on(desk.changing, gallery.undo)}.")
+
+    @router.put("/goal")
+    async def set_goal(goal: schemas.Goal) -> Info:
+        """What the threshold aims at."""
+        rates = goal.model_dump(exclude_none=True)
+        return await on(desk.changing, gallery.tune, balanced=not rates, **rates)
+
+    @router.get("/audit")
+    async def audit() -> list[Finding]:
+        return await on(desk.reviewing, gallery.audit)
+
+    return router

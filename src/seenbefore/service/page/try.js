@@ -1,0 +1,53 @@
+import { call, form } from "./api.js";
+import { newClassForm } from "./classes.js";
+import { addFiles, addition, button, change, dropZone, h, inlineForm, nameField, percent, thumbnail } from "./parts.js";
+
+const results = h("div.stack"); // outlives a visit to another view
+let queue = Promise.resolve();
+
+export function tryView(classes) {
+  if (!classes.length) {
+    const steps = "Name a class and give it a few images, about five. Then drop any image here, to see it named or called unknown.";
+    return h("section.card", h("h1", "Start with your first class"), h("p", steps), newClassForm());
+  }
+  const takeFiles = (files) => {
+    const cards = files.map((file) => h("article.card", h("p.faint", `Looking at ${file.name}…`)));
+    results.prepend(...cards);
+    files.forEach((file, place) => {
+      queue = queue.then(() => answer(file, cards[place])).catch((error) => cards[place].replaceChildren(h("p.unknown", error.message)));
+    });
+  };
+  const hint = classes.length === 1 && h("p.faint", "It knows one class so far. Add more under ", h("a", { href: "#classes" }, "Classes"), ", or name what it calls unknown.");
+  return h("section.stack", { takeFiles }, dropZone("Drop or paste images here, or choose some", takeFiles), hint, results);
+}
+
+async function answer(file, card) {
+  const { answer, image, maps, examples } = await call("POST", "explain", form("file", [file]));
+  const doubtful = !answer.label || answer.unsure;
+  const items = doubtful ? (await call("POST", "inbox", form("files", [file]))).items : [];
+  dispatchEvent(new Event("changed"));
+
+  const teach = async (label) => {
+    const fromInbox = async () => addition([await call("POST", "inbox/assign", { items, label })], label);
+    if (await (items.length ? change(fromInbox) : addFiles(label, [file]))) actions.replaceChildren(h("p.known", `Added to ${label}.`));
+  };
+  const choices = [answer.nearest, ...answer.runners_up.map(({ label }) => label)];
+  const actions = h("div.row",
+    choices.map((label) => button(`${label === answer.label ? "Right: add to" : "It is"} ${label}`, () => teach(label))),
+    inlineForm(nameField("Another class, or a new one"), "Add", teach));
+  const facts = [
+    !answer.label && `nearest to ${answer.nearest}`,
+    `score ${answer.score.toFixed(2)}, threshold ${answer.threshold.toFixed(2)}`,
+    answer.group && (answer.label ? `group ${answer.group}` : `likely of the group ${answer.group} (${percent(answer.group_confidence)})`),
+    doubtful && "kept in the inbox",
+  ];
+  const figure = (picture, caption) => h("figure", picture, h("figcaption", caption));
+  card.replaceChildren(
+    h(answer.label ? "h2.known" : "h2.unknown", answer.label ?? "Unknown",
+      answer.provisional && h("span.tag", "provisional"), answer.unsure && h("span.tag", "unsure")),
+    h("p.faint", facts.filter(Boolean).join(" · ")),
+    h("div.pictures", figure(h("img", { src: image, alt: "" }), file.name), maps.map((map) => figure(h("img", { src: map.image, alt: "Heat map" }), map.title))),
+    h("h3", "Nearest examples"),
+    h("div.tiles", examples.map(({ id, label }) => figure(thumbnail(`examples/${id}`), label))),
+    actions);
+}

@@ -1,0 +1,115 @@
+"""The bodies of requests and answers, where the gallery's own results do not serve."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from seenbefore.gallery.results import Example, Placement, Prediction, Problem, Proposal
+
+LARGEST_ID = 2**53
+Id = Annotated[int, Field(ge=0, le=LARGEST_ID)]
+Rate = Annotated[float, Field(gt=0, lt=1)]
+
+
+class Refusal(BaseModel):
+    detail: str
+
+
+class RunnerUp(BaseModel):
+    label: str
+    score: float
+    provisional: bool
+
+
+class Answer(BaseModel):
+    """A `classify` row. `label` is null for unknown; an unreadable file has only an `error`."""
+
+    path: str | None
+    label: str | None = None
+    nearest: str | None = None
+    score: float | None = None
+    threshold: float | None = None
+    unsure: bool = False
+    provisional: bool = False
+    group: str | None = None
+    group_confidence: float | None = None
+    example: str | None = None
+    example_id: int | None = None
+    runners_up: list[RunnerUp] = []
+    revision: int | None = None
+    error: str | None = None
+
+    @classmethod
+    def of(cls, prediction: Prediction) -> "Answer":
+        return cls(**prediction.to_dict())
+
+
+class Heat(BaseModel):
+    title: str
+    image: str = Field(description="A data: URL of the image with the heat map on it")
+
+
+class Explained(BaseModel):
+    answer: Answer
+    image: str = Field(description="A data: URL of the image as it was read")
+    maps: list[Heat]
+    examples: list[Example] = Field(description="The nearest, then the runner-up's")
+
+
+class Discovered(BaseModel):
+    rows: list[Placement]
+    proposals: list[Proposal]
+
+
+class Renaming(BaseModel):
+    old: str
+    new: str
+
+
+class Merging(BaseModel):
+    labels: list[str] = Field(max_length=1000)
+    into: str
+
+
+class Grouping(BaseModel):
+    label: str
+    group: str = Field(description="Empty for none")
+
+
+class Moving(BaseModel):
+    examples: list[Id] = Field(min_length=1, max_length=10_000)
+    to: str
+
+
+class Goal(BaseModel):
+    """One rate, or neither to weigh both errors alike."""
+
+    keep_known: Rate | None = None
+    reject_unknown: Rate | None = None
+
+
+class Done(BaseModel):
+    message: str
+
+
+class Items(BaseModel):
+    items: list[Id] = Field(min_length=1, max_length=10_000)
+
+
+class Assigning(Items):
+    label: str | None = Field(description="A class, old or new; null for images of no class")
+
+
+class Heap(BaseModel):
+    """Inbox images that belong together, the most typical first; or those that fit nowhere."""
+
+    items: list[int]
+    proposed: bool = False
+    label: str | None = Field(default=None, description="The class that they go with, if it exists")
+    nearest: str | None = None
+    group: str | None = None
+
+
+class Received(BaseModel):
+    items: list[int]
+    failed: list[Problem]

@@ -1,0 +1,39 @@
+"""The two secrets that open a served gallery."""
+
+import json
+import secrets
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal
+
+from seenbefore.errors import SeenBeforeError
+from seenbefore.files import written_whole
+
+SHORTEST = 16
+
+
+@dataclass(frozen=True)
+class Tokens:
+    full: str
+    classify: str
+
+    @classmethod
+    def at(cls, path: Path) -> "Tokens":
+        """Made at first use, in a file that only its owner can read."""
+        if not path.exists():
+            made = cls(secrets.token_urlsafe(24), secrets.token_urlsafe(24))
+            with written_whole(path) as partial:
+                partial.touch(0o600)
+                partial.write_text(json.dumps(asdict(made), indent=2))
+        try:
+            tokens = cls(**json.loads(path.read_bytes()))
+            if min(len(tokens.full.encode()), len(tokens.classify.encode())) < SHORTEST:
+                raise ValueError
+        except (ValueError, TypeError, AttributeError):
+            raise SeenBeforeError(f"{path} is damaged; delete it to get new tokens") from None
+        return tokens
+
+    def rights(self, offered: bytes) -> Literal["full", "classify"] | None:
+        if secrets.compare_digest(offered, self.full.encode()):
+            return "full"
+        return "classify" if secrets.compare_digest(offered, self.classify.encode()) else None
