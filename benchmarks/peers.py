@@ -21,8 +21,9 @@ from sklearn.preprocessing import normalize
 from transformers import AutoModel
 
 from seenbefore.encoders.graph import IMAGENET_MEAN, IMAGENET_STD
+from seenbefore.parallel import ordered_map
 
-BATCH = 16
+BATCH, GPU_BATCH = 16, 64
 Recipe = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
@@ -40,7 +41,8 @@ def _input(path: Path, cropped: bool = False) -> np.ndarray:
 
 @cache
 def _model() -> Any:
-    return AutoModel.from_pretrained("facebook/dinov2-small").eval()
+    folder = os.environ.get("SEENBEFORE_WEIGHTS")  # then with its config.json
+    return AutoModel.from_pretrained(f"{folder or 'facebook'}/dinov2-small").eval()
 
 
 @cache
@@ -50,6 +52,15 @@ def _requests() -> Any:
         converted = openvino.convert_model(_model(), example_input=sample, input=list(sample.shape))
     compiled = openvino.compile_model(converted, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"})
     return openvino.AsyncInferQueue(compiled)
+
+
+@torch.inference_mode()
+def embed_on_gpu(paths: list[Path], threads: int) -> np.ndarray:
+    model = _model().to("cuda", torch.bfloat16)
+    batches = (paths[start : start + GPU_BATCH] for start in range(0, len(paths), GPU_BATCH))
+    inputs = ordered_map(lambda batch: np.stack(list(map(_input, batch))), batches, threads)
+    outputs = [model(torch.from_numpy(x).cuda().bfloat16()).pooler_output for x in inputs]
+    return normalize(torch.cat(outputs).float().cpu().numpy())
 
 
 @torch.inference_mode()

@@ -166,3 +166,20 @@ def test_a_move_is_taken_back_even_for_an_image_of_no_class(gallery):
     assert gallery.info().classes["new"] == 6 and NAMES[0] not in gallery.info().classes
     gallery.undo()
     assert gallery.examples() == before and gallery.info().groups[NAMES[0]] == "north"
+
+
+def test_growth_skips_what_is_of_no_class_and_what_it_holds_already(gallery, monkeypatch):
+    monkeypatch.setattr("seenbefore.gallery.discovering.MOST_PROVISIONAL_EXAMPLES", 8)
+    gallery.add(plates(13, 5, seed=0), unknown=True)
+    first = plates(11, 6)
+    (name,) = gallery.discover(first + plates(13, 6), grow=True).founded
+    assert gallery.discover(first + plates(11, 5, seed=2), grow=True).joined == {name: 2}
+
+
+def test_audit_leaves_twins_that_the_gallery_tells_apart(tmp_path):
+    random = np.random.default_rng(0)
+    for design in invent_designs(8, family_size=2):
+        save([draw_plate(design, random).image for _ in range(5)], tmp_path / "set" / design.name)
+    gallery = Gallery(tmp_path / "g.gallery")
+    gallery.add(tmp_path / "set")
+    assert gallery.audit() == []

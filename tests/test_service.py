@@ -72,7 +72,8 @@ def test_classes_are_changed_and_each_change_counts_at_once(server, path, cli):
     client.post("/classes/merge", json={"labels": ["renamed"], "into": NAMES[0]})
     assert label(client, query) == NAMES[0]
     assert client.get("/audit").json()[0]["kind"] == "two classes"
-    client.post("/undo")
+    assert client.post("/undo?change=0").status_code == 400  # not the last one
+    client.post("/undo", params={"change": client.get("/undo").json()})
     client.delete(f"/examples/{examples[0]['id']}")
     assert "3 examples" in client.delete("/classes", params={"label": "renamed"}).json()["message"]
     assert label(client, query) is None

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Collection
 
 from seenbefore.cli.console import printable
-from seenbefore.gallery.results import Info, Prediction
+from seenbefore.gallery.results import Candidate, Info, Prediction
 from seenbefore.tables import write_rows
 
 Printer = Callable[[Prediction], None]
@@ -36,13 +36,13 @@ def printer(format: str, info: Callable[[], Info], top: int, boxes: bool, header
 def _csv(top: int, boxes: bool, header: bool) -> Printer:
     places, edges = range(2, top + 1), ["left", "top", "right", "bottom"] * boxes
     if header:
-        others = (f"{column}_{place}" for place in places for column in ("label", "score"))
+        others = (f"{column}_{place}" for place in places for column in Candidate._fields)
         write_rows(sys.stdout, [[*CSV_COLUMNS, *edges, *others]])
 
     def emit(prediction: Prediction) -> None:
         row, box = prediction.to_dict(), prediction.box or [None] * len(edges)
-        others = [cell for each in prediction.runners_up for cell in each[:2]]
-        padding = [None] * (2 * len(places) - len(others))
+        others = [cell for each in prediction.runners_up for cell in each]
+        padding = [None] * (len(Candidate._fields) * len(places) - len(others))
         write_rows(sys.stdout, [[*map(row.get, CSV_COLUMNS), *box, *others, *padding]])
         sys.stdout.flush()
 

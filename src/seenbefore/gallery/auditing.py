@@ -12,16 +12,23 @@ from seenbefore.gallery.upkeep import fitted
 from seenbefore.images.likeness import sketch_vectors
 from seenbefore.openworld.audit import Audit
 from seenbefore.openworld.space import Space
-from seenbefore.scoring.examples import STRANGER
+from seenbefore.scoring.examples import STRANGER, Examples, places
+from seenbefore.scoring.folds import FOLDS
+from seenbefore.scoring.metric import origin_of
+from seenbefore.scoring.model import Model
+from seenbefore.scoring.protocol import Settings
+from seenbefore.scoring.validation import held_out
 from seenbefore.store import catalogue
 from seenbefore.store.database import reading
 from seenbefore.wording import count
 
+FEWEST_TO_TELL, TOLD_APART = 3, 0.9
+
 
 def audit(path: Path) -> Iterator[Finding]:
     with reading(path) as database:
-        fitted(database, path)
-        embedded, listed = catalogue.embedded(database, bare=True), all_examples(database)
+        settings = fitted(database, path)[1].settings
+        embedded, listed = catalogue.embedded(database), all_examples(database)
         sketches, classes = catalogue.sketches(database), list(catalogue.classes(database).values())
     first = int(np.searchsorted(embedded.labels, STRANGER, "right"))
     known, examples, names = embedded[first:], listed[first:], [row.name for row in classes]
@@ -30,10 +37,18 @@ def audit(path: Path) -> Iterator[Finding]:
     # A gallery's name must not pass for an option.
     gallery = f"./{path}" if str(path).startswith("-") else str(path)
 
-    same_classes = found.same_classes()
+    same_classes = [
+        both
+        for both in found.same_classes()
+        if not _told_apart(known[np.isin(labels, both)], settings)
+    ]
+    sound = ~np.isin(np.arange(len(labels)), list(found.mislabelled))
     for row, label in found.mislabelled.items():
         if tuple(sorted((labels[row], label))) in same_classes:
             continue
+        rivals = known[np.isin(labels, (labels[row], label)) & sound]
+        if len(rivals) and _named(known[row : row + 1], rivals, settings) == known.labels[row]:
+            continue  # the gallery sees a detail that the plain vectors miss
         example, to = examples[row], names[label]
         message = f"{example.full_name} looks like {to!r}."
         fix = ("move", gallery, str(example.id), f"--to={to}")
@@ -56,3 +71,16 @@ def audit(path: Path) -> Iterator[Finding]:
         message = f"{name!r} looks like two classes: {count(len(ids), 'example')} stand apart."
         move = ("move", gallery, *map(str, ids), f"--to={free}")
         yield Finding("two classes", message, ids, [name, free], move)
+
+
+def _named(query: Examples, examples: Examples, settings: Settings) -> int:
+    return int(Model.fit(examples, settings, origin_of(examples)).score(query).best[0])
+
+
+def _told_apart(both: Examples, settings: Settings) -> bool:
+    """Look-alikes that differ in one detail are close, yet the gallery names them right."""
+    if np.unique(both.labels, return_counts=True)[1].min() < FEWEST_TO_TELL:
+        return False
+    tried = held_out(both, places(both.labels) % FOLDS, settings, most=20)
+    right = np.concatenate([scores.best == both.labels[rows] for rows, scores in tried])
+    return bool(right.mean() >= TOLD_APART)

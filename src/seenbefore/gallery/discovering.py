@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from sqlite3 import Connection
@@ -24,17 +24,21 @@ from seenbefore.gallery.vectors import VectorCache
 from seenbefore.images.decode import decode
 from seenbefore.images.find import Found
 from seenbefore.openworld import discovery
+from seenbefore.openworld.grouping import LEAST_CONFIDENCE
+from seenbefore.openworld.linkage import neighbours
 from seenbefore.openworld.space import Space
-from seenbefore.progress import Progress, counted
-from seenbefore.scoring.examples import STRANGER
+from seenbefore.progress import Progress, counted, silent
+from seenbefore.scoring.examples import STRANGER, Examples
 from seenbefore.store import catalogue
 from seenbefore.store.catalogue import Class
 from seenbefore.store.history import Checkpoint
 from seenbefore.wording import count
 
 MOST_IMAGES = 200_000  # time grows with the square
+SAMPLED_CLASSES, RIVALS = 100, 2  # of a large gallery: to fit the space; for each image
 AT_ONCE = 750  # vectors that are held at their full width
 LEAST_MARGIN = -0.5  # to go with a class; a usual unknown is at about -1
+LIKE_STRANGERS = 0.75  # of the cosine between a proposal's own members
 MOST_PROVISIONAL_EXAMPLES = 30
 SHOWN_PROPOSALS, SHOWN_MEMBERS = 100, 8
 
@@ -68,33 +72,34 @@ class Discovery:
 
 
 def discover(
-    recogniser: Recogniser, queries: Iterable[Found], cache: VectorCache | None, progress: Progress
+    recogniser: Recogniser, images: list[Found], cache: VectorCache | None, progress: Progress
 ) -> Discovery:
-    images = list(itertools.islice(queries, MOST_IMAGES + 1))
     if len(images) > MOST_IMAGES:
         raise SeenBeforeError(f"a pile has at most {MOST_IMAGES:,} images; give it in parts")
-    embedded = recogniser.whole().embedded
-    known = embedded[int(np.searchsorted(embedded.labels, STRANGER, "right")) :]
+    sample = _parted(recogniser.examples_of(list(recogniser.classes)[:SAMPLED_CLASSES]))[1]
     answers: list[Prediction] = []
 
     def vectors() -> Iterator[np.ndarray]:
         for image, seen in counted(
             recogniser.embed(images, cache), progress, "Looking", len(images)
         ):
-            answers.append(recogniser.answer(image, seen, top=1))
+            answers.append(recogniser.answer(image, seen, top=RIVALS))
             if not isinstance(seen, ImageError):
                 yield seen.vector
 
     stream, space, parts = vectors(), None, []
     while len(part := np.array(list(itertools.islice(stream, AT_ONCE)), np.float32)):
-        space = space or Space.fit(known, part)
+        space = space or Space.fit(sample, part)
         parts.append(space(part))
     rows = [Placement(each.path, error=each.error) for each in answers]
     if space is None:
         return Discovery(rows, [], images=images)
 
     progress("Clustering", 0, None)
-    classes = list(recogniser.classes.values())
+    near = {name for a in answers for name in (a.nearest, *(each.label for each in a.runners_up))}
+    wanted = [number for number, row in recogniser.classes.items() if row.name in near]
+    strangers, known = _parted(recogniser.examples_of(wanted))
+    classes, pile = [recogniser.classes[n] for n in np.unique(known.labels)], np.vstack(parts)
     readable = np.flatnonzero([not each.error for each in answers])
     scores = np.array([answers[place].score for place in readable])
     calibration = recogniser.fit.calibration
@@ -103,7 +108,7 @@ def discover(
         space.as_if_new(known),
         np.unique(known.labels, return_inverse=True)[1],
         np.array([not row.provisional for row in classes]),
-        np.vstack(parts),
+        pile,
         margins,
     )
     members: dict[int, list[int]] = {}
@@ -121,12 +126,27 @@ def discover(
             name, provisional = classes[cluster].name, classes[cluster].provisional
             rows[place] = replace(rows[place], label=name, provisional=provisional)
     proposals = [_proposal(number, members[number], answers) for number in sorted(members)]
+    if len(strangers):  # a person has said that such images are of no class
+        to_strangers = neighbours(pile, space(strangers.vectors), 1)[1][:, 0]
+        for index, proposal in enumerate(proposals):
+            own = np.searchsorted(readable, proposal.members)
+            if (
+                np.median(to_strangers[own])
+                > np.median(clusters.typicality[own]) ** 2 * LIKE_STRANGERS
+            ):
+                proposals[index] = replace(proposal, sure=False)
     return Discovery(rows, proposals, images=images)
+
+
+def _parted(embedded: Examples) -> tuple[Examples, Examples]:
+    """The strangers, and the others."""
+    first = int(np.searchsorted(embedded.labels, STRANGER, "right"))
+    return embedded[:first], embedded[first:]
 
 
 def _proposal(number: int, members: list[int], answers: list[Prediction]) -> Proposal:
     own = [answers[place] for place in members]
-    groups: dict[str | None, float] = {None: len(own) * 0.35}
+    groups: dict[str | None, float] = {None: len(own) * LEAST_CONFIDENCE}
     for each in own:
         if each.group:
             groups[each.group] = groups.get(each.group, 0) + (each.group_confidence or 0)
@@ -153,13 +173,13 @@ def grow(database: Connection, found: Discovery, progress: Progress) -> Discover
     numbers = itertools.count(catalogue.last_class_id(database) + 1)
     free = (name for number in numbers if (name := f"new-{number}") not in room)
     new = {next(free): proposal.members for proposal in found.proposals if proposal.sure}
-    arrivals = [
-        Labelled(found.images[place], str(place), name, "")
-        for name, places in (wanted | new).items()
-        for place in places[: max(0, room.get(name, MOST_PROVISIONAL_EXAMPLES))]
-    ]
     report = Addition()
-    store(database, arrivals, report, progress)
+    for name, places in (wanted | new).items():
+        waiting = (Labelled(found.images[place], str(place), name, "") for place in places)
+        most = room.get(name, MOST_PROVISIONAL_EXAMPLES)
+        # In turns, since images that the gallery has already take no room.
+        while some := list(itertools.islice(waiting, max(0, most - report.added.get(name, 0)))):
+            store(database, some, report, silent)
     founded = {name: added for name, added in report.added.items() if name in new}
     for name in founded:
         catalogue.put_class(

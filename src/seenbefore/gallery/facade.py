@@ -2,9 +2,10 @@
 
 import os
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import islice
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from PIL import Image
 
@@ -30,7 +31,7 @@ from seenbefore.images.boxes import Boxes
 from seenbefore.images.decode import decode, thumbnail
 from seenbefore.images.find import Finder, Found, ImageLike, Images
 from seenbefore.progress import Progress, silent
-from seenbefore.store import catalogue
+from seenbefore.store import catalogue, history
 from seenbefore.store.database import back_up, reading, revision, writing
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from seenbefore.gallery.explaining import Explainer, Explanation
 
 PathLike = str | os.PathLike[str]
+Result = TypeVar("Result")
 
 
 class Predictions(Iterator[Prediction]):
@@ -147,7 +149,7 @@ class Gallery:
         need the extra `train`.
         """
         with _one(image) as query:
-            return self._explainer().explain(query, against, method)
+            return _retried(lambda: self._explainer().explain(query, against, method))
 
     def explain_class(
         self, label: str, images: Images | None = None, *, method: str = "occlusion"
@@ -172,8 +174,9 @@ class Gallery:
         """
         from seenbefore.gallery import discovering
 
-        found = discovering.discover(
-            self._recogniser(), Finder().find(images), _cache(cache), self._progress
+        pile = list(islice(Finder().find(images), discovering.MOST_IMAGES + 1))
+        found = _retried(
+            lambda: discovering.discover(self._recogniser(), pile, _cache(cache), self._progress)
         )
         if not grow:
             return found
@@ -271,9 +274,19 @@ class Gallery:
             listed = select(database, None, None, False)
             editing.move(database, {pick(listed, each).id for each in wanted}, to, self._progress)
 
-    def undo(self) -> str:
-        """Take back the last add, growth, rename, merge or move, and say what it was."""
+    def last_change(self) -> int | None:
+        """The number of the change that `undo` would take back; later ones have higher numbers."""
+        with reading(self.path) as database:
+            return history.last_number(database)
+
+    def undo(self, change: int | None = None) -> str:
+        """Take back the last add, growth, rename, merge or move, and say what it was.
+
+        With the number of a `change`, it takes back that one or none.
+        """
         with writing(self.path, self._progress) as database:
+            if change not in (None, history.last_number(database)):
+                raise SeenBeforeError("nothing was taken back: the gallery has changed since")
             return editing.undo(database, self._progress)
 
     def tune(
@@ -348,7 +361,7 @@ class Gallery:
     def _answers(
         self, first: Recogniser, queries: Iterator[Found], top: int, cache: VectorCache | None
     ) -> Iterator[Prediction]:
-        """A large gallery is read as it is needed, so a change can overtake a long run."""
+        """From the revision that a change has brought, if the first can no longer be read."""
         current = first
         for query, seen in first.embed(queries, cache):
             while True:
@@ -369,6 +382,14 @@ class Gallery:
         if explainer is None or explainer.recogniser is not recogniser:
             explainer = self._explaining = Explainer(recogniser)
         return explainer
+
+
+def _retried(work: Callable[[], Result]) -> Result:
+    """A large gallery is read as it is needed, so a change can overtake the work."""
+    for _ in range(2):
+        with suppress(Stale):
+            return work()
+    return work()
 
 
 def _cache(wanted: bool | VectorCache) -> VectorCache | None:

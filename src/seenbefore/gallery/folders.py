@@ -35,7 +35,11 @@ class Sorter:
             return prediction
         if prediction.path is None:
             return replace(prediction, error="only files can be sorted into folders")
-        folder = self._folders[prediction.label] if prediction.label else UNKNOWN_FOLDER
+        folder = UNKNOWN_FOLDER
+        if label := prediction.label:
+            if label not in self._folders:  # another program has added it meanwhile
+                self._folders |= folder_names([label], taken=self._folders.values())
+            folder = self._folders[label] + " (provisional)" * prediction.provisional
         copy_into(self._root / folder, Found(Path(prediction.path)), 0)
         return prediction
 

@@ -53,9 +53,9 @@ def safe_file_name(name: str) -> str:
     return f"_{safe}" if _RESERVED.match(safe) else safe
 
 
-def folder_names(names: Collection[str]) -> dict[str, str]:
+def folder_names(names: Collection[str], taken: Collection[str] = ()) -> dict[str, str]:
     """A folder for each class, distinct even on file systems that ignore case."""
-    folders, taken = {}, {UNKNOWN_FOLDER, GROUPS_FILE}
+    folders, taken = {}, {UNKNOWN_FOLDER, GROUPS_FILE, *map(str.casefold, taken)}
     for name in sorted(names, key=lambda name: safe_file_name(name) != name):
         folder = safe = safe_file_name(name)
         number = 1

@@ -2,6 +2,8 @@
 
 import hashlib
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from sqlite3 import Connection
@@ -20,7 +22,7 @@ from seenbefore.images.decode import decode
 from seenbefore.images.find import Found
 from seenbefore.openworld.grouping import likely_group
 from seenbefore.parallel import one_blas_thread
-from seenbefore.scoring.examples import Examples
+from seenbefore.scoring.examples import STRANGER, Examples
 from seenbefore.scoring.model import Scores
 from seenbefore.store import catalogue, state
 from seenbefore.store.database import reading, revision
@@ -40,7 +42,7 @@ class Recogniser:
         self.stamp = hashlib.sha256(b"".join(recipe)).digest()  # equal stamps embed alike
         self._shelf = self._whole = None
         sizes = catalogue.sizes(database)
-        if is_large(sizes.total(), self.fit.settings):
+        if is_large(sizes, self.fit.settings):
             self._shelf = Shelf(path, database, self.classes, sizes, self.fit)
         else:
             self._whole = self._read_whole(database)
@@ -53,10 +55,22 @@ class Recogniser:
         """Every class. A large gallery is read anew each time."""
         if self._whole:
             return self._whole
+        with self._reading() as database:
+            return self._read_whole(database)
+
+    def examples_of(self, labels: Collection[int]) -> Examples:
+        """At least those classes' examples, and the strangers."""
+        if self._whole:
+            return self._whole.embedded
+        with self._reading() as database:
+            return catalogue.embedded(database, [STRANGER, *labels], bare=True)
+
+    @contextmanager
+    def _reading(self) -> Iterator[Connection]:
         with reading(self.path) as database:
             if revision(database) != self.revision:
                 raise Stale(f"{self.path} has changed meanwhile; try again")
-            return self._read_whole(database)
+            yield database
 
     def around(self, query: Examples, least: int = 1, also: Collection[int] = ()) -> Scope:
         """At least that many classes near the one query, and the classes `also`."""
@@ -96,8 +110,17 @@ class Recogniser:
             return Prediction(image.path, box=image.box, error=str(seen))
         with one_blas_thread():
             query = Examples.of_queries([seen])
-            scope = self.around(query, top)
-            return self.prediction(image, scope, query, scope.model.score(query), top)
+            scope = self.around(query)
+            answer = self.prediction(image, scope, query, scope.model.score(query), top)
+            if len(scope.classes) >= min(top, len(self.classes)):
+                return answer
+            # Only for further runners-up: the answer must not depend on how many are asked for.
+            scope = self.around(query, top + 1)
+            more = self.prediction(
+                image, scope, query, scope.model.score(query), top + 1
+            ).runners_up
+        others = [each for each in more if each.label != answer.nearest]
+        return replace(answer, runners_up=tuple(others[: top - 1]))
 
     def prediction(
         self, image: Found, scope: Scope, query: Examples, scores: Scores, top: int

@@ -195,7 +195,9 @@ class Proposal:
     paths: list[str | None]  # in the same order
     nearest: str  # the known class that it is most like
     group: str | None
-    sure: bool  # False if `classify` takes most of it for a confirmed class
+    sure: (
+        bool  # False if `classify` takes most of it for a confirmed class, or it is like strangers
+    )
 
     def __str__(self) -> str:
         group = f", likely of the group {self.group}" if self.group else ""

@@ -14,6 +14,7 @@ from seenbefore.gallery.results import Example
 from seenbefore.scoring.centres import Shortlister
 from seenbefore.scoring.examples import STRANGER, Examples
 from seenbefore.scoring.fitting import Fit
+from seenbefore.scoring.kernel import NEIGHBOURS
 from seenbefore.scoring.model import SCORERS, Model
 from seenbefore.scoring.protocol import Settings
 from seenbefore.store import catalogue, centres
@@ -21,14 +22,15 @@ from seenbefore.store.catalogue import Class
 from seenbefore.store.database import reading, revision
 
 LARGE = 6000  # examples; up to here, comparing a query with every one is quick
+MANY_CLASSES = 100  # with fewer, a shortlist is much of the gallery
 SHORTLIST, SHORTLIST_OF_DESIGNS = 8, 4  # a design's examples are wide, and close to their centre
 KEPT_BYTES = 2**30  # of classes that were read
 
 
-def is_large(examples: int, settings: Settings) -> bool:
+def is_large(sizes: Counter[int], settings: Settings) -> bool:
     """Other scorers, and confidences, need every class for each answer."""
     shortlisted = SCORERS[settings.scorer].learnt_metric and settings.reject_by == "distance"
-    return examples > LARGE and shortlisted
+    return sizes.total() > LARGE and len(sizes) > MANY_CLASSES and shortlisted
 
 
 class Stale(SeenBeforeError):
@@ -72,8 +74,10 @@ class Shelf:
             return listed, Examples(own.labels, fit.metric(own.vectors), own.patches)
 
         self._shortlist = SHORTLIST if means.shape[1] <= 1024 else SHORTLIST_OF_DESIGNS
+        # The kernel scorer must find as many neighbours as it did when the threshold was set.
+        self._shortlist = max(self._shortlist, 3 * NEIGHBOURS * len(sizes) // (2 * sizes.total()))
         class_bytes = 6 * means.shape[1] * sizes.total() // len(classes)
-        self._read = lru_cache(max(4 * SHORTLIST, KEPT_BYTES // class_bytes))(read)
+        self._read = lru_cache(max(4 * self._shortlist, KEPT_BYTES // class_bytes))(read)
 
     def around(self, vector: np.ndarray, least: int, also: Collection[int] = ()) -> Scope:
         """`embedded` holds points of the metric's space."""

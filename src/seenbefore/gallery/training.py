@@ -58,10 +58,21 @@ def train(
         material = material.with_boxes(user_path(options.boxes), progress)
     data = material.data
     split = Split.of(data.labels, data.folds, options.hold_out, options.seed)
-    trained = replace(_learn(data, split, options, path, progress), failed=material.failed)
-    if source.is_dir() or not options.hold_out:
-        return trained
-    return replace(trained, verdict=_contest(source, path, material, split, progress))
+    checkpoints = path.with_name(f"{path.name}.checkpoints") / _fingerprint(data, split, options)
+    draft = checkpoints / path.name  # until all is done, so that an interrupt loses nothing
+    checkpoints.mkdir(parents=True, exist_ok=True)
+    try:
+        trained = _learn(data, split, options, draft, progress)
+        if options.hold_out and not source.is_dir():
+            trained = replace(trained, verdict=_contest(source, draft, material, split, progress))
+        for written in (draft.with_suffix(".toml"), draft):
+            written.replace(path.with_name(written.name))
+        shutil.rmtree(checkpoints.parent)
+    finally:
+        with suppress(OSError):  # only if it stopped before its first checkpoint
+            checkpoints.rmdir()
+            checkpoints.parent.rmdir()
+    return replace(trained, path=str(path), failed=material.failed)
 
 
 def _free_output(source: Path, output: PathLike | None) -> Path:
@@ -96,21 +107,11 @@ def _learn(
     rows = split.trained
     classes = [data.names[label] for label in np.unique(data.labels[rows])]
     options, device = options.for_classes(len(classes)), device_named(options.device)
-    checkpoints = path.with_name(f"{path.name}.checkpoints") / _fingerprint(data, split, options)
-    checkpoints.mkdir(parents=True, exist_ok=True)
-    try:
-        suited = (
-            _frozen_choice(data, progress) if options.recipe == "adapt" else (Shape(0, 0), False)
-        )
-        run = Run(device, options.seed, checkpoints, progress)
-        learnt = (search if options.search else learn)(Task(data, split, *suited), options, run)
-        progress("Writing the encoder", 0, None)
-        write_encoder(learnt, path, classes, (each for row in rows for each in data.digests[row]))
-        shutil.rmtree(checkpoints.parent)
-    finally:
-        with suppress(OSError):  # only if it stopped before its first checkpoint
-            checkpoints.rmdir()
-            checkpoints.parent.rmdir()
+    suited = _frozen_choice(data, progress) if options.recipe == "adapt" else (Shape(0, 0), False)
+    run = Run(device, options.seed, path.parent, progress)
+    learnt = (search if options.search else learn)(Task(data, split, *suited), options, run)
+    progress("Writing the encoder", 0, None)
+    write_encoder(learnt, path, classes, (each for row in rows for each in data.digests[row]))
     return Trained(
         path=str(path),
         options={field.name: learnt.options[field.name] for field in fields(Options)},

@@ -116,20 +116,20 @@ def refresh(database: Connection, progress: Progress, may_tune: bool = False) ->
     if toolkit.custom:
         catalogue.mark_trained(database, map(as_text, toolkit.custom.trained_on))
     labels, earlier = None, None if due else state.fit(database)
-    if is_large(sizes.total(), settings):
+    if is_large(sizes, settings):
         centres.fill(database)
         if earlier and _still_serves(earlier, sizes):
             return due
         labels = _neighbourhoods(database)
     progress("Setting the threshold", 0, None)
     fit = fitter(database, tuning.recipe, toolkit, embedder, labels).fit(settings, preferences.goal)
-    state.put_fit(database, replace(fit, examples=sizes.total(), strangers=sizes[STRANGER]))
+    state.put_fit(database, replace(fit, sizes=(*_size(sizes), sizes[STRANGER])))
     return due
 
 
 def _still_serves(fit: Fit, sizes: Counter[int]) -> bool:
     """One class more or less does not move a large gallery's metric or threshold."""
-    now, then = (sizes.total(), sizes[STRANGER]), (fit.examples, fit.strangers)
+    now, then = (*_size(sizes), sizes[STRANGER]), fit.sizes
     return all(abs(a - b) <= REFIT_SHARE * b for a, b in zip(now, then, strict=True))
 
 

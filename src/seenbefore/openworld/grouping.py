@@ -21,6 +21,7 @@ SHORTLIST, COMPARED_EXAMPLES = 16, 3
 TEMPERATURE, VOTE_TEMPERATURE, VOTE_WEIGHT = 0.07, 0.03, 3.0
 SCORE_WEIGHT = 1.5  # for a standard deviation of the leading classes' scores
 UNRELATED = 0.2  # the cosine at which "none of these groups" competes
+FAINT = 0.25  # a cosine; with a score as low as a blank's too, the image is of another kind
 LEAST_CONFIDENCE = 0.35
 
 
@@ -33,7 +34,7 @@ def likely_group(
     columns = list(
         islice((c for c in np.argsort(-best).tolist() if labels[c] in groups), SHORTLIST)
     )
-    if not columns or scores.score[0] < floor:
+    if not columns or (scores.score[0] < floor and best.max() < FAINT):
         return None, None
     evidence = best[columns] / TEMPERATURE
     if model.detail and query.patches is not None:

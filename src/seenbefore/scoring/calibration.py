@@ -59,7 +59,7 @@ class Calibration:
     known_trials: int
     unknown_trials: int
     trade_off: list[tuple[float, float]]  # known accepted and unknown rejected, at other goals
-    floor: float  # an image that scores lower is like nothing in the gallery
+    floor: float  # the usual score of blanks and noise
     spread: float  # of scores: half the way from the median unknown to the median known
 
 

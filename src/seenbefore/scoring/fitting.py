@@ -22,8 +22,7 @@ class Fit:
     metric: Metric
     calibration: Calibration
     length: float  # of a usual example, in the scorer's space
-    examples: int = 0  # that the gallery had
-    strangers: int = 0
+    sizes: tuple[int, ...] = ()  # the gallery's examples, classes and strangers at the time
 
     def model(self, examples: Examples) -> Model:
         return Model(examples, self.metric, self.settings)

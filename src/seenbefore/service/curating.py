@@ -1,5 +1,6 @@
 """Routes that show and change the gallery's classes and examples."""
 
+from functools import lru_cache
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Path, Response, UploadFile
@@ -76,9 +77,15 @@ def routes(desk: Desk) -> APIRouter:
         await on(desk.changing, gallery.remove, example=example)
         return Done(message="Removed the example.")
 
+    @router.get("/undo")
+    def last_change() -> int | None:
+        """The number of the change that can be taken back."""
+        return gallery.last_change()
+
     @router.post("/undo")
-    async def undo() -> Done:
-        return Done(message=f"Took back: {await on(desk.changing, gallery.undo)}.")
+    async def undo(change: int | None = None) -> Done:
+        """Take back the last change; with its number, that one or none."""
+        return Done(message=f"Took back: {await on(desk.changing, gallery.undo, change)}.")
 
     @router.put("/goal")
     async def set_goal(goal: schemas.Goal) -> Info:
@@ -86,8 +93,10 @@ def routes(desk: Desk) -> APIRouter:
         rates = goal.model_dump(exclude_none=True)
         return await on(desk.changing, gallery.tune, balanced=not rates, **rates)
 
+    findings = lru_cache(1)(lambda state: gallery.audit())
+
     @router.get("/audit")
     async def audit() -> list[Finding]:
-        return await on(desk.reviewing, gallery.audit)
+        return await on(desk.auditing, lambda: findings(gallery.state()))
 
     return router

@@ -30,6 +30,7 @@ class Desk:
         # Apart, so that a refit or a long review never holds up an answer.
         self.answering = ThreadPoolExecutor((os.cpu_count() or 1) + 1)
         self.changing, self.reviewing = ThreadPoolExecutor(1), ThreadPoolExecutor(2)
+        self.auditing = ThreadPoolExecutor(1)
         self.registry = registry = CollectorRegistry()
         self.seconds = Histogram(
             "seenbefore_classify_seconds",

@@ -48,12 +48,13 @@ def routes(desk: Desk) -> APIRouter:
     @router.post("")
     async def put(files: list[UploadFile]) -> Received:
         def keep(images: Iterable[Found]) -> Received:
-            received = Received(items=[], failed=[])
+            received, before = Received(items=[], failed=[]), inbox.ids()
             for image in images:
                 try:
                     received.items.append(inbox.put(image))
                 except ImageError as error:
                     received.failed.append(Problem(image.path or "", str(error)))
+            received.pushed_out = len({*before, *received.items} - {*inbox.ids()})
             return received
 
         return await on(desk.reviewing, keep, uploads(files))

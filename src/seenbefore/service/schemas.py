@@ -113,3 +113,4 @@ class Heap(BaseModel):
 class Received(BaseModel):
     items: list[int]
     failed: list[Problem]
+    pushed_out: int = Field(default=0, description="The oldest images, which made room")

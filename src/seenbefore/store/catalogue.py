@@ -122,12 +122,13 @@ def put_class(database: Connection, class_id: int, row: Class) -> None:
 
 def insert_example(
     database: Connection, class_id: int | None, name: str, source: str, new: NewImage
-) -> None:
+) -> int:
     example = database.execute(
         "INSERT INTO examples VALUES (NULL, ?, ?, ?, ?, ?, ?)",
         [class_id, name, source, new.digest, new.copy_digest, new.sketch],
     ).lastrowid
     database.execute("INSERT INTO images VALUES (?, ?)", [example, new.file])
+    return example or 0
 
 
 def move_examples(database: Connection, moves: Iterable[tuple[int, int]]) -> None:

@@ -13,11 +13,9 @@ from seenbefore.files import written_whole
 from seenbefore.progress import Progress, silent
 
 APPLICATION_ID = int.from_bytes(b"SEEN")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 WAIT_SECONDS = 600
-CACHE_KIB = (
-    256 * 1024
-)  # a change that fits stays out of the file, and of readers' way, until it ends
+CACHE_KIB = 2**20  # a change that fits stays out of the file, and of readers' way, until it ends
 
 SCHEMA = (
     "CREATE TABLE state (key TEXT PRIMARY KEY, value BLOB NOT NULL)",
@@ -51,7 +49,8 @@ SCHEMA = (
         )
     ),
     """CREATE TABLE history (
-        id INTEGER PRIMARY KEY, description TEXT NOT NULL, reversal TEXT NOT NULL, tuning BLOB)""",
+        id INTEGER PRIMARY KEY AUTOINCREMENT, description TEXT NOT NULL, reversal TEXT NOT NULL,
+        tuning BLOB)""",
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
@@ -195,3 +194,5 @@ def _check_format(database: sqlite3.Connection, path: Path) -> None:
             f"{path} has format {version}, and this seenbefore reads up to {FORMAT_VERSION}; "
             "upgrade seenbefore"
         )
+    if version < FORMAT_VERSION:
+        raise SeenBeforeError(f"{path} is from before the first release; add its images anew")

@@ -30,16 +30,21 @@ class Checkpoint:
         }
         if any(reversal.values()):
             tuning = self._tuning if state.get(database, "tuning") != self._tuning else None
-            latest = database.execute(
+            database.execute(
                 "INSERT INTO history VALUES (NULL, ?, ?, ?)",
                 [description, json.dumps(reversal), tuning],
-            ).lastrowid
-            database.execute("DELETE FROM history WHERE id <= ? - ?", [latest, KEPT_CHANGES])
+            )
+            older = "SELECT id FROM history ORDER BY id DESC LIMIT -1 OFFSET ?"
+            database.execute(f"DELETE FROM history WHERE id IN ({older})", [KEPT_CHANGES])
 
 
 def last_change(database: Connection) -> str | None:
     row = database.execute("SELECT description FROM history ORDER BY id DESC LIMIT 1").fetchone()
     return row[0] if row else None
+
+
+def last_number(database: Connection) -> int | None:
+    return database.execute("SELECT max(id) FROM history").fetchone()[0]
 
 
 def take_back(database: Connection) -> None:

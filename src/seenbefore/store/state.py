@@ -110,7 +110,8 @@ def fit(database: Connection) -> Fit | None:
         Settings(**facts["settings"]),
         Metric(**arrays),
         Calibration(**facts["calibration"]),
-        *facts["sizes"],
+        facts["length"],
+        tuple(facts["sizes"]),
     )
 
 
@@ -118,7 +119,8 @@ def put_fit(database: Connection, fitted: Fit) -> None:
     facts = {
         "settings": _facts(fitted.settings),
         "calibration": asdict(fitted.calibration),
-        "sizes": (fitted.length, fitted.examples, fitted.strangers),
+        "length": fitted.length,
+        "sizes": fitted.sizes,
     }
     put(database, "fit", pack(facts, **vars(fitted.metric)))
 

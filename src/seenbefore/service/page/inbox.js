@@ -5,8 +5,14 @@ export async function inboxView() {
   const heaps = await call("GET", "inbox");
   const takeFiles = (files) => change(async () => {
     const failed = [];
-    for (const part of batches(files)) failed.push(...(await call("POST", "inbox", form("files", part))).failed);
-    return [`Took in ${count(files.length - failed.length, "image")}.`, ...failed.slice(0, 3).map((problem) => problem.join(": "))].join(" ");
+    let pushedOut = 0;
+    for (const part of batches(files)) {
+      const received = await call("POST", "inbox", form("files", part));
+      failed.push(...received.failed);
+      pushedOut += received.pushed_out;
+    }
+    const full = pushedOut ? `The inbox is full, so the oldest ${count(pushedOut, "image")} made room.` : "";
+    return [`Took in ${count(files.length - failed.length, "image")}.`, full, ...failed.slice(0, 3).map((problem) => problem.join(": "))].join(" ");
   }, { undoable: false }).then(refresh);
   const help = heaps.length
     ? "Type a name and press Enter. ↓ and ↑ go between groups, Tab and Space untick an image, Alt+Delete dismisses."
@@ -18,15 +24,16 @@ function card({ items, proposed, label, nearest, group }, place) {
   const strays = !proposed && !label;
   const boxes = items.map((id) => h("input", { type: "checkbox", checked: !strays, value: id, ariaLabel: `Image ${id}` }));
   const ticked = () => boxes.filter((box) => box.checked).map((box) => Number(box.value));
-  const act = async (work, options) => {
+  // The inbox may hold the only copy, which an undo would erase; Classes can mend a wrong name.
+  const act = async (work) => {
     const chosen = ticked();
     const checked = () => (chosen.length ? work(chosen) : Promise.reject(new Error("Tick some images first.")));
-    if (await change(checked, options)) refresh();
+    if (await change(checked, { undoable: false })) refresh();
   };
   const assign = (name) => act(async (chosen) => addition([await call("POST", "inbox/assign", { items: chosen, label: name })], name));
   const dismiss = async () => {
     if (ticked().length > 1 && !(await confirmed(`Erase ${count(ticked().length, "image")} from the inbox?`, "Dismiss"))) return;
-    act((chosen) => said("POST", "inbox/dismiss", { items: chosen })(), { undoable: false });
+    act((chosen) => said("POST", "inbox/dismiss", { items: chosen })());
   };
   const toggle = () => {
     const all = ticked().length < boxes.length;

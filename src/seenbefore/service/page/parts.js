@@ -29,9 +29,11 @@ export function notify(text, kind = "", ...extras) {
 export async function change(work, { undoable = true } = {}) {
   notify("Working…", "busy");
   try {
+    const before = await call("GET", "undo");
     const message = await work();
-    const undo = () => change(said("POST", "undo"), { undoable: false }).then(refresh);
-    notify(message, "", ...(undoable ? [button("Undo", undo)] : []));
+    const number = await call("GET", "undo");
+    const undo = () => change(said("POST", `undo?change=${number}`), { undoable: false }).then(refresh);
+    notify(message, "", ...(undoable && number > before ? [button("Undo", undo)] : []));
     dispatchEvent(new Event("changed"));
     return true;
   } catch (error) {

@@ -29,7 +29,7 @@ async function answer(file, card) {
 
   const teach = async (label) => {
     const fromInbox = async () => addition([await call("POST", "inbox/assign", { items, label })], label);
-    if (await (items.length ? change(fromInbox) : addFiles(label, [file]))) actions.replaceChildren(h("p.known", `Added to ${label}.`));
+    if (await (items.length ? change(fromInbox, { undoable: false }) : addFiles(label, [file]))) actions.replaceChildren(h("p.known", `Added to ${label}.`));
   };
   const choices = [answer.nearest, ...answer.runners_up.map(({ label }) => label)];
   const actions = h("div.row",
