@@ -1,15 +1,13 @@
 """Discovery, growth, groups and the audit, with default settings, in percent."""
 
-import argparse
 import resource
 import shutil
-import tempfile
 import time
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from tasks import Task, classes_of, copy_by_class, print_header, print_row
+from tasks import Task, classes_of, copy_by_class, print_header, print_row, run_part
 
 from seenbefore import Gallery
 from seenbefore.arrays import unit
@@ -174,16 +172,5 @@ def scale(folder: Path, work: Path) -> None:
     )
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (discovery, growth, groups, audit, scale)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=parts)
-    parser.add_argument("folders", nargs="*", type=Path, default=[Path()])
-    options = parser.parse_args()
-    for folder in options.folders:
-        with tempfile.TemporaryDirectory() as scratch:
-            parts[options.part](folder, Path(scratch))
-
-
 if __name__ == "__main__":
-    main()
+    run_part(__doc__, discovery, growth, groups, audit, scale)

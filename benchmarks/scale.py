@@ -1,17 +1,15 @@
 """Large galleries and large photos. Each timing is of a whole process."""
 
-import argparse
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from tasks import Task, classes_of, copy_by_class, print_header, print_row
+from tasks import Task, classes_of, copy_by_class, print_header, print_row, run_part
 
 from seenbefore import Gallery
 from seenbefore.encoders.embedder import Embedding
@@ -155,16 +153,5 @@ def ray(folder: Path, work: Path) -> None:
         )
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (galleries, photos, drawn, ray)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=parts)
-    parser.add_argument("folders", nargs="*", type=Path, default=[Path()])
-    options = parser.parse_args()
-    for folder in options.folders:
-        with tempfile.TemporaryDirectory() as scratch:
-            parts[options.part](folder, Path(scratch))
-
-
 if __name__ == "__main__":
-    main()
+    run_part(__doc__, galleries, photos, drawn, ray)

@@ -1,6 +1,9 @@
 """A data folder: train/<class>/*, test/<class>/*, and unknown.txt with the classes to withhold."""
 
+import argparse
 import shutil
+import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,3 +51,17 @@ def print_row(*cells: object) -> None:
 def print_header(*names: str) -> None:
     print_row(*names)
     print("|---" * len(names) + "|")
+
+
+def run_part(description: str, *parts: Callable[[Path, Path], None]) -> None:
+    """The part that the command line names, on each data folder, with a scratch folder."""
+    by_name, parser = (
+        {p.__name__: p for p in parts},
+        argparse.ArgumentParser(description=description),
+    )
+    parser.add_argument("part", choices=by_name)
+    parser.add_argument("folders", nargs="*", type=Path, default=[Path()])
+    options = parser.parse_args()
+    for folder in options.folders:
+        with tempfile.TemporaryDirectory() as scratch:
+            by_name[options.part](folder, Path(scratch))

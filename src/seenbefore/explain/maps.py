@@ -14,7 +14,7 @@ from seenbefore.encoders.pooling import Layout
 from seenbefore.explain.occlusion import Occlusion, plain_cover
 from seenbefore.explain.regions import colour_patches, regions
 from seenbefore.parallel import one_blas_thread
-from seenbefore.scoring.detail import COMPARED_EXAMPLES, DetailCheck
+from seenbefore.scoring.detail import COMPARED_EXAMPLES, DetailCheck, in_blocks
 from seenbefore.scoring.examples import Examples
 from seenbefore.scoring.model import Model, Scores
 
@@ -104,7 +104,9 @@ class Maps:
         """Where the image is unlike the class's examples, though they are like each other."""
         lens, rows = self.lens, self.nearest_rows(column, COMPARED_EXAMPLES)
         if self.model.detail and self.embedded.patches is not None:
-            return self.model.detail.shortfall(self.embedded.patches[0], rows)
+            # The check judges blocks of 2x2 patches; each patch gets the mean of its blocks.
+            shortfall = self.model.detail.shortfall(self.embedded.patches[0], rows)
+            return in_blocks(in_blocks(np.pad(shortfall, 1, "edge")))
         if lens.layout is None or self._layout is None or lens.blend.bases:
             # What the score gains when a region comes from the nearest example instead.
             example = self.pictures(rows[:1])[0].resize(self._small.size)

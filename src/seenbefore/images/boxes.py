@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -77,16 +78,19 @@ class Boxes:
 def _from_table(path: Path) -> Iterator[tuple[str, Marked]]:
     for line, row in read_table(path, COLUMNS, optional=["label", "class", "confidence"]):
         try:
-            *edges, confidence = (
-                float(row.get(name, "1").replace(",", ".")) for name in (*EDGES, "confidence")
-            )
+            *edges, confidence = (_number(row.get(name, "1")) for name in (*EDGES, "confidence"))
             marked = Marked(_checked(*edges), row.get("label") or row.get("class") or None)
         except ValueError:
             raise SeenBeforeError(
-                f"{path}, line {line}: a box is four numbers, from left and top to right and bottom"
+                f"{path}, line {line}: a box is four plain numbers: left, top, right, bottom"
             ) from None
         if confidence >= LEAST_CONFIDENCE:
             yield row["path"], marked
+
+
+def _number(cell: str) -> float:
+    """With a decimal point or comma. "1,100" could be either, and is refused."""
+    return float(cell if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell) else cell.replace(",", "."))
 
 
 def _from_json(path: Path) -> list[tuple[str, Marked]]:

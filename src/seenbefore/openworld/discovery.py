@@ -16,14 +16,14 @@ from seenbefore.openworld.space import Spacing, tightness
 
 NONE = -1
 MOST_NEIGHBOURS = 8
-SIZE_PER_NEIGHBOUR = 1.3
-GATE, GATE_WIDTH = 0.3, 0.06  # on the same scale as the sparse cut: neighbours count above it
+SIZE_PER_NEIGHBOUR = 1.5
+GATE, GATE_WIDTH = 0.6, 0.06  # on the same scale as the sparse cut: neighbours count above it
 # From the nearest class's cosine, at 0, to classmates', at 1; by the number of classes, since a few
 # say little of how tight the next one is.
 SPARSE_CUTS = (6, 20), (0.5, 0.8)
 DENSE_CUT = 0.78  # a cosine; smoothed points of one class are close in any domain
 REJECTION_SHARE = 0.1  # of a cosine: whether the gallery accepts both images, or neither
-NOVELTY, ACCEPTED_WEIGHT = 0.5, 1.5
+NOVELTY, ACCEPTED_WEIGHT = 0.45, 1.0
 CHANCE = 10.0  # the further novelty that a pair needs in a pile of known images
 PROVISIONAL_WEIGHT = 0.2  # of an image of a provisional class, in the known share
 COPIES = 0.1  # of the usual distance between classmates; closer images show one picture

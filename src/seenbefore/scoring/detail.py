@@ -10,7 +10,8 @@ the class, such as a serial number, expect little and so cost nothing. The penal
 shortfall of the worst few 2x2 blocks.
 """
 
-from functools import cache, lru_cache
+from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -26,9 +27,20 @@ class DetailCheck:
     def __init__(self, patches: np.ndarray, slack: int = SLACK) -> None:
         """`patches` is int8 (examples, rows, columns, channels), each of length 127."""
         self._patches, self._slack = patches, slack
-        self._pair = lru_cache(CACHED_PAIRS)(
-            lambda a, b: _match(patches[a], patches[b][None], slack)
-        )
+        self._names: Sequence[int] = range(len(patches))
+        self._pairs: dict[tuple[int, int], np.ndarray] = {}
+
+    def share(self, pairs: dict[tuple[int, int], np.ndarray], names: Sequence[int]) -> None:
+        """Keep how examples match each other in a table that outlives this check."""
+        self._pairs, self._names = pairs, names
+
+    def _pair(self, a: int, b: int) -> np.ndarray:
+        key = self._names[a], self._names[b]
+        if (match := self._pairs.get(key)) is None:
+            if len(self._pairs) >= CACHED_PAIRS:
+                self._pairs.clear()
+            match = self._pairs[key] = _match(self._patches[a], self._patches[b][None], self._slack)
+        return match
 
     def mismatch(self, query: np.ndarray, examples: list[int]) -> np.ndarray:
         """(rows, columns): 0 where one of the examples has the very same patch."""
@@ -43,13 +55,18 @@ class DetailCheck:
         return expected - _match(query, self._patches[examples], self._slack)
 
     def penalty(self, query: np.ndarray, examples: list[int]) -> float:
-        blocks = self.shortfall(query, examples)
-        for _ in range(2):
-            blocks = ((blocks[1:] + blocks[:-1]) / 2 if len(blocks) > 1 else blocks).T
+        blocks = in_blocks(self.shortfall(query, examples))
         worst = max(1, round(WORST_SHARE * blocks.size))
         return float(np.sort(blocks, axis=None)[-worst:].mean()) * (
             1 if examples[1:] else LONE_TRUST
         )
+
+
+def in_blocks(values: np.ndarray) -> np.ndarray:
+    """The means of all 2x2 blocks."""
+    for _ in range(2):
+        values = ((values[1:] + values[:-1]) / 2 if len(values) > 1 else values).T
+    return values
 
 
 def _match(query: np.ndarray, examples: np.ndarray, slack: int) -> np.ndarray:
