@@ -42,7 +42,7 @@ def copy_by_class(paths: list[Path], folder: Path) -> Path:
 def print_row(*cells: object) -> None:
     print(
         "|",
-        " | ".join(f"{c:.1f}" if isinstance(c, float) else str(c) for c in cells),
+        " | ".join(f"{c:.1f}" if isinstance(c, float | np.floating) else str(c) for c in cells),
         "|",
         flush=True,
     )

@@ -36,7 +36,7 @@ def test_linkage_equals_scipys(seed):
 
 
 def test_linkage_keeps_anchors_apart_and_survives_ties():
-    clusters = average_linkage(unit(np.ones((40, 3))), np.ones(40), 3, 0.5)
+    clusters = average_linkage(unit(np.ones((40_000, 3))), np.ones(40_000), 3, 0.5)
     assert clusters[:3].tolist() == [0, 1, 2] and set(clusters) == {0, 1, 2}
 
 

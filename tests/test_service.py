@@ -37,9 +37,8 @@ def label(client, image):
 def test_each_way_to_upload_gives_the_gallerys_own_answer(server, path):
     content = jpeg(plates(0, 1)[0])
     post, own = server.client.post, Gallery(path).classify_one(content).to_dict()
-    assert post("/classify", content=content).json() == pytest.approx(
-        own | {"error": None}, abs=1e-5
-    )
+    close = {"score": pytest.approx(own["score"], abs=1e-5), "error": None}
+    assert post("/classify", content=content).json() == own | close
     expected = post("/classify?top=3", content=content).json()
     assert len(expected["runners_up"]) == 2
     named = expected | {"path": "../<b>.jpg"}

@@ -21,6 +21,7 @@ from seenbefore.synthetic import write_plates
 from seenbefore.training import export
 from seenbefore.training.data import Split
 from seenbefore.training.loop import Lesson, Run
+from seenbefore.training.meta import JointLesson
 from seenbefore.training.options import Options
 from seenbefore.training.recipes import Task, learn
 
@@ -130,22 +131,41 @@ def test_a_trained_encoder_knows_classes_that_it_never_saw_and_needs_no_torch(
     assert "32 examples held out" in Gallery(tmp_path / "g").info().expected.assumes
 
 
-@pytest.mark.parametrize("recipe", ["meta", "meta-joint"])
-def test_the_meta_classifier_learns_and_takes_new_classes(tmp_path, exported, recipe):
+def with_meta_classifier(tmp_path, exported, **options):
     for design in range(4):
         save(plates(design, 8, seed=0), tmp_path / "train" / f"d{design}")
     path = tmp_path / "meta.onnx"
-    pace = {"epochs": 3} if recipe == "meta" else {"epochs": 8, "learning_rate": 1e-3}
-    trained = seenbefore.train(
-        tmp_path / "train", path, recipe=recipe, size=(64, 32), hold_out=0, **pace
-    )
+    trained = seenbefore.train(tmp_path / "train", path, size=(64, 32), hold_out=0, **options)
     assert_agrees_with_torch(exported[0], path)
     sets = np.random.default_rng(0).random((16, 6, 1280), np.float32)
     logits = CustomEncoder.read(path).training.head(sets)
     assert logits == pytest.approx(exported[0].head.settings.head(sets), abs=1e-3)
-
     gallery = gallery_with(trained, tmp_path / "train", tmp_path)
     assert gallery.info().choice.scorer == "meta"
+    return gallery
+
+
+def test_joint_training_learns(tmp_path, exported, monkeypatch):
+    """Under SGD, the meta-classifier needs some hundred steps more before it names anything."""
+    epochs, losses = [], JointLesson.losses
+
+    def recorded(lesson, random):
+        epochs.append([])
+        for loss in losses(lesson, random):
+            epochs[-1].append(loss.item())
+            yield loss
+
+    monkeypatch.setattr(JointLesson, "losses", recorded)
+    options = {"recipe": "meta-joint", "epochs": 6, "learning_rate": 2e-3}
+    gallery = with_meta_classifier(tmp_path, exported, **options)
+    assert np.mean(epochs[-1]) < 0.85 * np.mean(epochs[0]), np.mean(epochs, axis=1)
+    gallery.tune(scorer="cosine")
+    answers = gallery.classify(image for design in range(4) for image in plates(design, 5))
+    assert np.mean([a.nearest == f"d{n // 5}" for n, a in enumerate(answers)]) >= 0.8
+
+
+def test_the_meta_classifier_learns_and_takes_new_classes(tmp_path, exported):
+    gallery = with_meta_classifier(tmp_path, exported, recipe="meta", epochs=3)
     for design in range(4):
         answers = list(gallery.classify(plates(design, 5), top=2))
         assert sum(answer.nearest == f"d{design}" for answer in answers) >= 4

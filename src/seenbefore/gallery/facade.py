@@ -1,11 +1,10 @@
 """The `Gallery` class."""
 
 import os
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
@@ -13,7 +12,7 @@ from seenbefore.errors import ImageError, SeenBeforeError
 from seenbefore.files import user_path
 from seenbefore.gallery import auditing, editing, enrolment, folders, retuning
 from seenbefore.gallery.description import describe
-from seenbefore.gallery.recogniser import Recogniser
+from seenbefore.gallery.loading import Loader, retried
 from seenbefore.gallery.results import (
     Addition,
     ClassSummary,
@@ -24,7 +23,6 @@ from seenbefore.gallery.results import (
     Trained,
 )
 from seenbefore.gallery.selection import pick, select
-from seenbefore.gallery.shelf import Stale
 from seenbefore.gallery.toolkit import Toolkit
 from seenbefore.gallery.vectors import VectorCache
 from seenbefore.images.boxes import Boxes
@@ -38,10 +36,9 @@ if TYPE_CHECKING:
     from seenbefore.evaluation.result import Evaluation
     from seenbefore.explain.results import ClassExplanation, Illustration
     from seenbefore.gallery.discovering import Discovery
-    from seenbefore.gallery.explaining import Explainer, Explanation
+    from seenbefore.gallery.explaining import Explanation
 
 PathLike = str | os.PathLike[str]
-Result = TypeVar("Result")
 
 
 class Predictions(Iterator[Prediction]):
@@ -70,9 +67,7 @@ class Gallery:
     def __init__(self, path: PathLike, progress: Progress = silent) -> None:
         self.path = user_path(path)
         self._progress = progress
-        self._loaded: Recogniser | None = None
-        self._loading = threading.Lock()
-        self._explaining: Explainer | None = None
+        self._loader = Loader(self.path)
 
     def __reduce__(self) -> tuple[type, tuple[PathLike]]:
         return Gallery, (self.path,)  # to another process goes only where it is
@@ -119,13 +114,13 @@ class Gallery:
         """
         if top < 1:
             raise SeenBeforeError(f"top must be 1 or more, not {top}")
-        recogniser = self._recogniser()
+        recogniser = self._loader.recogniser()
         target = None if sort_into is None else user_path(sort_into)
         finder = Finder(excluded=target and target.resolve())
         queries = finder.find(images)
         if boxes:
             queries = (image for image, _ in Boxes(user_path(boxes)).cut(queries))
-        answers = self._answers(recogniser, queries, top, _cache(cache))
+        answers = self._loader.answers(recogniser, queries, top, _cache(cache))
         if target:
             names = [row.name for row in recogniser.classes.values()]
             answers = map(folders.Sorter(target, names), answers)
@@ -149,13 +144,13 @@ class Gallery:
         need the extra `train`.
         """
         with _one(image) as query:
-            return _retried(lambda: self._explainer().explain(query, against, method))
+            return retried(lambda: self._loader.explainer().explain(query, against, method))
 
     def explain_class(
         self, label: str, images: Images | None = None, *, method: str = "occlusion"
     ) -> "ClassExplanation":
         """The average image and map, over up to 40 images, or examples, that are named right."""
-        explainer = self._explainer()
+        explainer = self._loader.explainer()
         if images is None:
             explainer, examples = explainer.held_out(label)
             return explainer.average(label, examples, method, self._progress)
@@ -163,7 +158,7 @@ class Gallery:
 
     def visualise(self, label: str | None = None, *, channel: int | None = None) -> "Illustration":
         """An image optimised toward a class's centre, or one channel; needs the extra `train`."""
-        return self._explainer().visualise(label, channel, self._progress)
+        return self._loader.explainer().visualise(label, channel, self._progress)
 
     def discover(
         self, images: Images, *, grow: bool = False, cache: bool | VectorCache = False
@@ -175,8 +170,10 @@ class Gallery:
         from seenbefore.gallery import discovering
 
         pile = list(islice(Finder().find(images), discovering.MOST_IMAGES + 1))
-        found = _retried(
-            lambda: discovering.discover(self._recogniser(), pile, _cache(cache), self._progress)
+        found = retried(
+            lambda: discovering.discover(
+                self._loader.recogniser(), pile, _cache(cache), self._progress
+            )
         )
         if not grow:
             return found
@@ -348,48 +345,6 @@ class Gallery:
         """Changes whenever the gallery does, and differs between galleries that are not copies."""
         with reading(self.path) as database:
             return revision(database)[1]
-
-    def _recogniser(self) -> Recogniser:
-        with reading(self.path) as database:
-            wanted, loaded = revision(database), self._loaded
-            if loaded is None or loaded.revision != wanted:
-                with self._loading:  # other threads wait for it, rather than load it too
-                    if (loaded := self._loaded) is None or loaded.revision != wanted:
-                        loaded = self._loaded = Recogniser(self.path, database)
-        return loaded
-
-    def _answers(
-        self, first: Recogniser, queries: Iterator[Found], top: int, cache: VectorCache | None
-    ) -> Iterator[Prediction]:
-        """From the revision that a change has brought, if the first can no longer be read."""
-        current = first
-        for query, seen in first.embed(queries, cache):
-            while True:
-                try:
-                    same = current.stamp == first.stamp
-                    answer = current.answer(
-                        query, seen if same else next(current.embed([query]))[1], top
-                    )
-                    break
-                except Stale:
-                    current = self._recogniser()
-            yield answer
-
-    def _explainer(self) -> "Explainer":
-        from seenbefore.gallery.explaining import Explainer
-
-        recogniser, explainer = self._recogniser(), self._explaining
-        if explainer is None or explainer.recogniser is not recogniser:
-            explainer = self._explaining = Explainer(recogniser)
-        return explainer
-
-
-def _retried(work: Callable[[], Result]) -> Result:
-    """A large gallery is read as it is needed, so a change can overtake the work."""
-    for _ in range(2):
-        with suppress(Stale):
-            return work()
-    return work()
 
 
 def _cache(wanted: bool | VectorCache) -> VectorCache | None:

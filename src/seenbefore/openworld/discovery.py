@@ -23,7 +23,7 @@ GATE, GATE_WIDTH = 0.6, 0.06  # on the same scale as the sparse cut: neighbours 
 SPARSE_CUTS = (6, 20), (0.5, 0.8)
 DENSE_CUT = 0.78  # a cosine; smoothed points of one class are close in any domain
 REJECTION_SHARE = 0.1  # of a cosine: whether the gallery accepts both images, or neither
-NOVELTY, ACCEPTED_WEIGHT = 0.45, 1.0
+NOVELTY, ACCEPTED_WEIGHT = 0.5, 1.5
 CHANCE = 10.0  # the further novelty that a pair needs in a pile of known images
 PROVISIONAL_WEIGHT = 0.2  # of an image of a provisional class, in the known share
 COPIES = 0.1  # of the usual distance between classmates; closer images show one picture
@@ -91,9 +91,8 @@ def _vetted(
     novelty = apart / (spacing.same - spacing.near) * np.sqrt(np.minimum(sizes, 9))
     novelty += ACCEPTED_WEIGHT * (0.5 - np.bincount(numbers, accepted) / sizes)
     # The more known images there are, the likelier that a few odd ones are alike by chance.
-    known_share = np.where(trusted, 1, PROVISIONAL_WEIGHT)[
-        clusters[clusters < len(classes)]
-    ].sum() / len(pile)
+    weights = np.where(trusted, 1, PROVISIONAL_WEIGHT)
+    known_share = weights[clusters[clusters < len(classes)]].sum() / len(pile)
     needed = NOVELTY + CHANCE * known_share**2 / np.maximum(sizes - 1, 1)
     proposed = np.flatnonzero((found >= len(classes)) & several & (novelty >= needed))
     proposed = proposed[np.argsort(-sizes[proposed], kind="stable")]

@@ -35,8 +35,13 @@ def average_linkage(means: np.ndarray, sizes: np.ndarray, anchors: int, cut: flo
     two that are each other's nearest may merge at once, so no table of distances is needed.
     """
     means, sizes, parents = means.copy(), sizes.astype(np.float32), np.arange(len(means))
+    # Copies all tie for one neighbour, and would merge only one in each round.
+    firsts: dict[int, int] = {}
+    for row in range(anchors, len(means)):
+        if (twin := firsts.setdefault(hash(means[row].tobytes()), row)) != row:
+            parents[row], sizes[twin] = twin, sizes[twin] + sizes[row]
     nearest, closeness = parents.copy(), np.zeros(len(means), np.float32)
-    active = stale = parents.copy()
+    active = stale = np.unique(parents)
     while len(active) > 1:
         others = means[active]
         for block in _blocks(stale, len(active)):

@@ -95,9 +95,9 @@ class Options:
             raise SeenBeforeError(f"the loss autoencoder does not apply to {recipe}")
 
     def _check_ranges(self) -> None:
-        sphere = self["loss"] == "sphereface"
+        least, most = (1, 4) if self["loss"] == "sphereface" else (0, 1.5)
         for name, low, high, whole in (
-            ("margin", *((1, 4, False) if sphere else (0, 1.5, False))),
+            ("margin", least, most, False),
             ("scale", 0.01, 1000, False),
             ("embedding_size", 2, 4096, True),
             ("mask", 0, 1, False),
