@@ -38,10 +38,6 @@ def measure(root: Path, scratch: Path) -> list[object]:
     shutil.copyfile(gallery, fast)
     command("tune", fast, "--fast")
 
-    report = ("--report", scratch / "report.html")
-    evaluating = timed(command, "evaluate", gallery, root / "test", *report)
-    evaluating -= timed(command, "classify", gallery, root / "test")
-
     queries = list(itertools.islice(itertools.cycle(task.queries), QUERIES))
     folder = scratch / "queries"
     folder.mkdir()
@@ -71,7 +67,6 @@ def measure(root: Path, scratch: Path) -> list[object]:
         f"{adding:.0f} ({len(task.examples)})",
         one_more,
         1 / single,
-        f"{evaluating:.1f} ({len(task.queries)})",
     ]
 
 
@@ -82,7 +77,6 @@ def main() -> None:
     print_header(
         "set", "default, images/s", "`--fast`, images/s", "OpenVINO", "transformers",
         "`add`, s (images)", "one more class, s", "one image, s",
-        "`evaluate --report` over `classify`, s (images)",
     )  # fmt: skip
     for folder in folders:
         with tempfile.TemporaryDirectory() as scratch:
