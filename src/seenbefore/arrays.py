@@ -22,6 +22,11 @@ def principal_axes(rows: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]
     return energy, rows.T @ axes / np.sqrt(energy) if wide else axes
 
 
+def class_rows(labels: np.ndarray) -> list[np.ndarray]:
+    """The rows of each distinct label; `labels` is sorted."""
+    return np.split(np.arange(len(labels)), np.flatnonzero(np.diff(labels)) + 1)
+
+
 def class_means(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """(classes, width). `labels` is sorted and holds every number from 0 up."""
     starts = np.flatnonzero(np.diff(labels))

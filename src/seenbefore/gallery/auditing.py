@@ -12,7 +12,7 @@ from seenbefore.gallery.upkeep import fitted
 from seenbefore.images.likeness import sketch_vectors
 from seenbefore.openworld.audit import Audit
 from seenbefore.openworld.space import Space
-from seenbefore.scoring.examples import STRANGER, Examples, places
+from seenbefore.scoring.examples import Examples, places
 from seenbefore.scoring.folds import FOLDS
 from seenbefore.scoring.metric import origin_of
 from seenbefore.scoring.model import Model
@@ -30,8 +30,9 @@ def audit(path: Path) -> Iterator[Finding]:
         settings = fitted(database, path)[1].settings
         embedded, listed = catalogue.embedded(database), all_examples(database)
         sketches, classes = catalogue.sketches(database), list(catalogue.classes(database).values())
-    first = int(np.searchsorted(embedded.labels, STRANGER, "right"))
-    known, examples, names = embedded[first:], listed[first:], [row.name for row in classes]
+    strangers, known = embedded.parted()
+    first = len(strangers)
+    examples, names = listed[first:], [row.name for row in classes]
     labels = np.unique(known.labels, return_inverse=True)[1]
     found = Audit(Space.unlearnt(known)(known.vectors), labels)
     # A gallery's name must not pass for an option.

@@ -28,7 +28,6 @@ from seenbefore.openworld.grouping import LEAST_CONFIDENCE
 from seenbefore.openworld.linkage import neighbours
 from seenbefore.openworld.space import Space
 from seenbefore.progress import Progress, counted, silent
-from seenbefore.scoring.examples import STRANGER, Examples
 from seenbefore.store import catalogue
 from seenbefore.store.catalogue import Class
 from seenbefore.store.history import Checkpoint
@@ -76,7 +75,7 @@ def discover(
 ) -> Discovery:
     if len(images) > MOST_IMAGES:
         raise SeenBeforeError(f"a pile has at most {MOST_IMAGES:,} images; give it in parts")
-    sample = _parted(recogniser.examples_of(list(recogniser.classes)[:SAMPLED_CLASSES]))[1]
+    sample = recogniser.examples_of(list(recogniser.classes)[:SAMPLED_CLASSES]).parted()[1]
     answers: list[Prediction] = []
 
     def vectors() -> Iterator[np.ndarray]:
@@ -98,7 +97,7 @@ def discover(
     progress("Clustering", 0, None)
     near = {name for a in answers for name in (a.nearest, *(each.label for each in a.runners_up))}
     wanted = [number for number, row in recogniser.classes.items() if row.name in near]
-    strangers, known = _parted(recogniser.examples_of(wanted))
+    strangers, known = recogniser.examples_of(wanted).parted()
     classes, pile = [recogniser.classes[n] for n in np.unique(known.labels)], np.vstack(parts)
     readable = np.flatnonzero([not each.error for each in answers])
     scores = np.array([answers[place].score for place in readable])
@@ -136,12 +135,6 @@ def discover(
             ):
                 proposals[index] = replace(proposal, sure=False)
     return Discovery(rows, proposals, images=images)
-
-
-def _parted(embedded: Examples) -> tuple[Examples, Examples]:
-    """The strangers, and the others."""
-    first = int(np.searchsorted(embedded.labels, STRANGER, "right"))
-    return embedded[:first], embedded[first:]
 
 
 def _proposal(number: int, members: list[int], answers: list[Prediction]) -> Proposal:

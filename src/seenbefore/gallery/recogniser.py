@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +13,7 @@ from seenbefore.encoders.embedder import Embedder, Embedding, Outputs
 from seenbefore.errors import ImageError
 from seenbefore.gallery.results import Candidate, Prediction
 from seenbefore.gallery.selection import all_examples
-from seenbefore.gallery.shelf import Scope, Shelf, Stale, is_large
+from seenbefore.gallery.shelf import Scope, Shelf, is_large, reading_at
 from seenbefore.gallery.toolkit import Toolkit
 from seenbefore.gallery.upkeep import fitted
 from seenbefore.gallery.vectors import VectorCache
@@ -25,7 +24,7 @@ from seenbefore.parallel import one_blas_thread
 from seenbefore.scoring.examples import STRANGER, Examples
 from seenbefore.scoring.model import Scores
 from seenbefore.store import catalogue, state
-from seenbefore.store.database import reading, revision
+from seenbefore.store.database import revision
 
 Seen = Embedding | ImageError
 UNSURE = 0.2  # a score this near the threshold, in the spread of scores
@@ -55,22 +54,15 @@ class Recogniser:
         """Every class. A large gallery is read anew each time."""
         if self._whole:
             return self._whole
-        with self._reading() as database:
+        with reading_at(self.path, self.revision) as database:
             return self._read_whole(database)
 
     def examples_of(self, labels: Collection[int]) -> Examples:
         """At least those classes' examples, and the strangers."""
         if self._whole:
             return self._whole.embedded
-        with self._reading() as database:
+        with reading_at(self.path, self.revision) as database:
             return catalogue.embedded(database, [STRANGER, *labels], bare=True)
-
-    @contextmanager
-    def _reading(self) -> Iterator[Connection]:
-        with reading(self.path) as database:
-            if revision(database) != self.revision:
-                raise Stale(f"{self.path} has changed meanwhile; try again")
-            yield database
 
     def around(self, query: Examples, least: int = 1, also: Collection[int] = ()) -> Scope:
         """At least that many classes near the one query, and the classes `also`."""

@@ -1,7 +1,8 @@
 """A large gallery stays in its file: a query reads only the classes whose centres are nearest."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from sqlite3 import Connection
@@ -37,6 +38,14 @@ class Stale(SeenBeforeError):
     """The file is no longer at the revision that was opened."""
 
 
+@contextmanager
+def reading_at(path: Path, opened: tuple[int, str]) -> Iterator[Connection]:
+    with reading(path) as database:
+        if revision(database) != opened:
+            raise Stale(f"{path} has changed meanwhile; try again")
+        yield database
+
+
 class Scope(NamedTuple):
     """Some of a gallery's classes, or all, ready to score."""
 
@@ -63,9 +72,7 @@ class Shelf:
         opened = revision(database)
 
         def read(label: int) -> tuple[list[Example], Examples]:
-            with reading(path) as database:
-                if revision(database) != opened:
-                    raise Stale(f"{path} has changed meanwhile; try again")
+            with reading_at(path, opened) as database:
                 entries, own = (
                     catalogue.entries(database, [label]),
                     catalogue.embedded(database, [label]),

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from seenbefore.arrays import class_means
+from seenbefore.arrays import class_means, class_rows
 from seenbefore.images.likeness import NEAR_DUPLICATE, SAME_EMBEDDING
 from seenbefore.openworld.linkage import average_linkage, neighbours
 from seenbefore.openworld.space import tightness
@@ -23,7 +23,7 @@ class Audit:
     def __init__(self, points: np.ndarray, labels: np.ndarray) -> None:
         """`labels` is sorted and holds every number from 0 up."""
         self._points, self._labels = points, labels
-        self._members = np.split(np.arange(len(labels)), np.flatnonzero(np.diff(labels)) + 1)
+        self._members = class_rows(labels)
         self._rows, self._cosines = neighbours(points, points, NEIGHBOURS + 1)
         self.mislabelled = dict(self._mislabelled())  # row to its likely class, the surest first
         sound = (rows[~np.isin(rows, list(self.mislabelled))] for rows in self._members)

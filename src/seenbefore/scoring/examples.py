@@ -45,6 +45,11 @@ class Examples:
             return self.vectors
         return self.vectors * self.lengths[:, None].astype(np.float32)
 
+    def parted(self) -> tuple["Examples", "Examples"]:
+        """The strangers, and the others."""
+        first = int(np.searchsorted(self.labels, STRANGER, "right"))
+        return self[:first], self[first:]
+
     def __len__(self) -> int:
         return len(self.labels)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from seenbefore.arrays import class_rows
 from seenbefore.images.likeness import NEAR_DUPLICATE, sketch_vectors
 
 FOLDS = 5
@@ -23,7 +24,7 @@ def assign_folds(labels: np.ndarray, sources: Sequence[str], sketches: list[byte
         np.array([source.partition("/")[0] for source in sources]),
     )
     dealt = 0
-    for rows in np.split(np.arange(len(labels)), np.flatnonzero(np.diff(labels)) + 1):
+    for rows in class_rows(labels):
         units = np.unique(places[rows], return_inverse=True)[1]
         units = _join_near_duplicates(units if units.any() else rows.copy(), vectors[rows])
         if units.any():

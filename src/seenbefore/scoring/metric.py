@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from seenbefore.arrays import class_means, principal_axes, unit
-from seenbefore.scoring.examples import STRANGER, Examples
+from seenbefore.scoring.examples import Examples
 
 MAX_RESIDUALS = 1000
 MOST_COPIES, COPY_BUDGET = 4, 900  # of each example; of examples and copies together
@@ -90,6 +90,6 @@ def _with_copies(examples: Examples, count: int) -> Examples:
 
 
 def _by_class(examples: Examples) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    known = examples[int(np.searchsorted(examples.labels, STRANGER, "right")) :]
+    known = examples.parted()[1]
     labels = np.unique(known.labels, return_inverse=True)[1]
     return known.vectors, labels, class_means(known.vectors, labels)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seenbefore.arrays import unit
+from seenbefore.arrays import class_rows, unit
 from seenbefore.scoring.examples import Examples, places
 from seenbefore.scoring.protocol import Settings
 from seenbefore.scoring.validation import SOFTNESS
@@ -42,7 +42,7 @@ class Course:
     @cached_property
     def members(self) -> list[np.ndarray]:
         """Each class's places in `rows`."""
-        return np.split(np.arange(len(self.rows)), np.cumsum(np.bincount(self.labels))[:-1])
+        return class_rows(self.labels)
 
     def draw(self, label: int, count: int, random: np.random.Generator) -> np.ndarray:
         """Examples repeat only if the class has too few."""

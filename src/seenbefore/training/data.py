@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from seenbefore.arrays import class_rows
 from seenbefore.errors import SeenBeforeError
 from seenbefore.scoring.examples import places
 from seenbefore.scoring.folds import NEVER
@@ -60,7 +61,7 @@ class Split:
         asked = np.zeros(len(labels), bool)
         if not share:
             return cls(labels, asked, np.zeros(0, int))
-        for rows in np.split(np.arange(len(labels)), np.cumsum(sizes)[:-1]):
+        for rows in class_rows(labels):
             for fold in random.permutation(np.setdiff1d(folds[rows], NEVER)):
                 more = asked[rows] | (folds[rows] == fold)
                 if not more.all() and asked[rows].mean() < 0.75 * share:

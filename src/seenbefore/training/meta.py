@@ -8,7 +8,7 @@ from timm.optim.lookahead import Lookahead
 from torch import Tensor, nn
 from torch.nn import functional
 
-from seenbefore.arrays import class_means, unit
+from seenbefore.arrays import class_means, class_rows, unit
 from seenbefore.scoring.meta import META, NEAREST, nearest_examples
 from seenbefore.scoring.protocol import Settings
 from seenbefore.training.course import Course
@@ -68,7 +68,7 @@ def mine_pairs(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """(sets, 1 + k) rows: each image with its nearest classmates, never itself, and with its
     nearest examples of each of the nearest other classes."""
     directions, sets = unit(vectors), []
-    members = np.split(np.arange(len(labels)), np.flatnonzero(np.diff(labels)) + 1)
+    members = class_rows(labels)
     for row, rivals in enumerate(nearest_classes(vectors, labels)):
         for label in (labels[row], *rivals):
             if len(rows := members[label][members[label] != row]):
