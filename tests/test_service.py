@@ -138,8 +138,9 @@ def begun_request(server, length):
     return connection
 
 
-def awaited(server, status):
+def awaited(server, status, before_each_probe=lambda: None):
     for _ in range(200):
+        before_each_probe()
         if (answer := server.client.get("/classes")).status_code == status:
             break
         time.sleep(0.05)
@@ -155,9 +156,10 @@ def test_large_uploads_and_overload_are_refused(server):
     assert server.client.post("/classify", content=bomb.getvalue()).status_code == 413
     assert server.client.post("/classify/many", files=[("files", b"x")] * 501).status_code == 413
     with ExitStack() as held:
-        for _ in range(MOST_REQUESTS):
+        for _ in range(MOST_REQUESTS - 1):
             held.enter_context(begun_request(server, 10))
-        answer = awaited(server, 503)
+        # A probe can take the last place for a moment, so each is preceded by one more request.
+        answer = awaited(server, 503, lambda: held.enter_context(begun_request(server, 10)))
         assert (answer.status_code, answer.headers["Retry-After"]) == (503, "1")
         assert server.client.get("/health").status_code == 200
     assert awaited(server, 200).status_code == 200
