@@ -64,17 +64,20 @@ def test_kernel_and_prototype_scorers(sizes):
             )
 
 
-def test_detail_shortfall():
+@pytest.mark.parametrize("recurs", [False, True])
+@pytest.mark.parametrize("query", range(4))  # later ones meet what earlier ones left remembered
+def test_detail_shortfall(query, recurs):
     patches = np.random.default_rng(0).integers(-60, 60, (4, 5, 7, 6)).astype(np.int8)
 
     def match(image, others, y, x):
         window = patches[others][:, max(0, y - 2) : y + 3, max(0, x - 2) : x + 3]
         return (window.astype(int) @ patches[image, y, x]).max() / 127**2
 
-    shortfall = detail.DetailCheck(patches).shortfall(patches[3], [0, 1, 2])
+    shown = [row for row in range(4) if row != query]
+    shortfall = detail.DetailCheck(patches[shown]).shortfall(patches[query], [2, 0, 1], recurs)
     for y, x in np.ndindex(5, 7):
-        usual = np.mean([match(a, [b for b in range(3) if b != a], y, x) for a in range(3)])
-        assert shortfall[y, x] == pytest.approx(usual - match(3, [0, 1, 2], y, x), abs=1e-5)
+        usual = np.mean([match(a, [b for b in shown if b != a], y, x) for a in shown])
+        assert shortfall[y, x] == pytest.approx(usual - match(query, shown, y, x), abs=1e-5)
 
 
 def test_oscr():

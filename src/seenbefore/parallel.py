@@ -1,5 +1,6 @@
 """Keep the cores busy without reading far ahead."""
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +14,8 @@ from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+THREADS = min(8, os.cpu_count() or 1)  # more would only queue for the GIL
 
 _blas_lock = threading.Lock()
 

@@ -36,9 +36,11 @@ class Blend:
     detail: View | None = None  # the grid view whose patches are kept
 
     def embed(self, outputs: Outputs) -> Embedding:
-        parts = {view: pool(view, outputs[view], self.bases) for view in self.gains}
+        return self.join({view: pool(view, outputs[view], self.bases) for view in self.gains})
+
+    def join(self, parts: Mapping[View, Embedding]) -> Embedding:
         vector = np.concatenate([parts[view].vector * gain for view, gain in self.gains.items()])
-        first = next(iter(parts))
+        first = next(iter(self.gains))
         patches = parts[self.detail].patches if self.detail else None
         return Embedding(vector, patches, parts[first].length / self.gains[first])
 

@@ -42,9 +42,8 @@ def learning_curve(splits: list[tuple[Examples, Examples]], settings: Settings) 
         shuffled = np.lexsort((random.random(len(examples)), examples.labels))
         for size in sizes:
             few = examples[shuffled[places(examples.labels) < size]]
-            hits[size].extend(
-                Model.fit(few, settings, origin_of(few)).score(asked).best == asked.labels
-            )
+            scores = Model.fit(few, settings, origin_of(few)).score(asked, recurring=True)
+            hits[size].extend(scores.best == asked.labels)
     return {size: float(np.mean(each)) for size, each in hits.items()}
 
 

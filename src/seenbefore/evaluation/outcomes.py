@@ -62,7 +62,7 @@ def outcomes_of(examples: Examples, folds: np.ndarray, fit: Fit, test: Examples 
         model, everyone = fit.model(examples), np.arange(len(examples))
         for start in range(0, len(test), QUERIES_AT_ONCE):
             rows = np.arange(start, min(start + QUERIES_AT_ONCE, len(test)))
-            keep(rows, test.labels[rows], model.score(test[rows]), everyone)
+            keep(rows, test.labels[rows], model.score(test[rows], recurring=True), everyone)
     else:
         for split, truths in (
             (example_folds(examples.labels, folds), examples.labels),

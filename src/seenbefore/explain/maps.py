@@ -14,7 +14,7 @@ from seenbefore.encoders.pooling import Layout
 from seenbefore.explain.occlusion import Occlusion, plain_cover
 from seenbefore.explain.regions import colour_patches, regions
 from seenbefore.parallel import one_blas_thread
-from seenbefore.scoring.detail import COMPARED_EXAMPLES, DetailCheck, in_blocks
+from seenbefore.scoring.detail import COMPARED_EXAMPLES, best_match, in_blocks
 from seenbefore.scoring.examples import Examples
 from seenbefore.scoring.model import Model, Scores
 
@@ -117,9 +117,9 @@ class Maps:
         # Photos are not aligned, so a patch may match anywhere, and the background must not count.
         photos = lens.embedder.map(lens.layout, self.pictures(rows[:COMPARED_PHOTOS]))
         query, *theirs = (pooling.details(*each) for each in (self._layout, *photos))
-        check = DetailCheck(np.stack(theirs), slack=max(query.shape[:2]))
+        mismatch = 1 - best_match(query, np.stack(theirs), slack=max(query.shape[:2]))
         moved = 1 - unit(self._covered.vectors) @ unit(self.embedded.vectors[0])
-        return check.mismatch(query, list(range(len(theirs)))) * self._occlusion.heat(moved).clip(0)
+        return mismatch * self._occlusion.heat(moved).clip(0)
 
     @cached_property
     def _layout(self) -> Layout | None:

@@ -18,15 +18,13 @@ from seenbefore.images import likeness
 from seenbefore.images.boxes import Boxes
 from seenbefore.images.decode import decode, encode
 from seenbefore.images.find import Finder, Found, Images, is_hidden
-from seenbefore.parallel import ordered_map
+from seenbefore.parallel import THREADS, ordered_map
 from seenbefore.progress import Progress, counted
 from seenbefore.store import catalogue, state
 from seenbefore.store.catalogue import NewImage
 from seenbefore.store.database import writing
 from seenbefore.store.history import Checkpoint
 from seenbefore.wording import count, listing
-
-THREADS = min(8, os.cpu_count() or 1)
 
 
 def add(

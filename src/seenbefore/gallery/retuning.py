@@ -98,11 +98,12 @@ class Retuning:
             sample = Sample.read(database, toolkit)
             examples = [entry.id for entry in catalogue.entries(database)]
             scoring = wishes.applied(state.preferences(database)).scoring
-        tuning = sample.tune(toolkit, fast, progress)
+        tuning, made = sample.tune(toolkit, fast, progress)
         settings = toolkit.equipped(tuning.recipe.settings_for(len(examples), scoring))
         blend, copies = tuning.recipe.blend, copies_needed(settings)
-        embeddings = embed_stored(path, examples, toolkit.embedder(blend), blend, copies, progress)
-        return cls(toolkit, fast, wishes, tuning, settings, embeddings)
+        if missing := [example for example in examples if copies or example not in made]:
+            made |= embed_stored(path, missing, toolkit.embedder(blend), blend, copies, progress)
+        return cls(toolkit, fast, wishes, tuning, settings, made)
 
     def swap_in(self, path: Path, progress: Progress) -> None:
         with writing(path, progress) as database:
@@ -115,9 +116,7 @@ class Retuning:
             state.put_custom_encoder(database, self.toolkit.custom)
             state.put_tuning(database, self.tuning)
             history.forget_tunings(database)
-            catalogue.forget_embeddings(database)
-            for example in self.embeddings.keys() & catalogue.unembedded(database):
-                catalogue.put_embedding(database, example, self.embeddings[example])
+            catalogue.replace_embeddings(database, self.embeddings)
             refresh(database, progress)  # embeds whatever was added meanwhile
 
 

@@ -68,7 +68,6 @@ class Shelf:
         self._shortlister = Shortlister(owners, means, fit.metric)
         self._classes, self._fit = classes, fit
         self._strangers = [STRANGER] * bool(sizes[STRANGER])
-        self._pairs: dict[tuple[int, int], np.ndarray] = {}
         opened = revision(database)
 
         def read(label: int) -> tuple[list[Example], Examples]:
@@ -94,6 +93,4 @@ class Shelf:
         points = Examples.joined(parts)
         model = Model(points, self._fit.metric, self._fit.settings, self._fit.length)
         examples = [example for each in listed for example in each]
-        if model.detail:
-            model.detail.share(self._pairs, [example.id for example in examples])
         return Scope({label: self._classes[label] for label in labels}, examples, points, model)

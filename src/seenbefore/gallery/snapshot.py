@@ -32,7 +32,7 @@ class Snapshot:
             self.sketches = sketch_vectors(catalogue.sketches(database))
             toolkit = self.toolkit = Toolkit.of(database)
             self.embedder = toolkit.embedder(self.recipe.blend)
-            self.fitter = fitter(database, self.recipe, toolkit, self.embedder)
+            self.fitter = fitter(database, self.recipe, toolkit, lambda: self.embedder)
             self.trained: np.ndarray | None = None  # for each class, if the encoder says
             if toolkit.custom and toolkit.custom.trained_on:
                 self.trained = np.isin(list(self.classes), catalogue.trained(database))

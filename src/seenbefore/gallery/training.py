@@ -135,8 +135,10 @@ def _frozen_choice(data: TrainingSet, progress: Progress) -> tuple[Shape, bool]:
     """The input shape that a gallery would choose, and whether it would compare layouts."""
     rows = sample_rows(data.labels, data.folds)
     size = len(data.labels), len(data.names)
-    sample = Sample([data.files[row] for row in rows], data.labels[rows], data.folds[rows], size)
-    recipe = sample.tune(Toolkit(state.AUTOMATIC), False, progress).recipe
+    sample = Sample(
+        {row: data.files[row] for row in rows}, data.labels[rows], data.folds[rows], size
+    )
+    recipe = sample.tune(Toolkit(state.AUTOMATIC), False, progress)[0].recipe
     return recipe.blend.shape, recipe.layouts
 
 

@@ -7,7 +7,7 @@ from sqlite3 import Connection
 import numpy as np
 
 from seenbefore.errors import ImageError, SeenBeforeError
-from seenbefore.gallery.enrolment import THREADS, prepare
+from seenbefore.gallery.enrolment import prepare
 from seenbefore.gallery.labelling import by_folder, groups_in
 from seenbefore.gallery.names import as_text
 from seenbefore.gallery.results import Problem
@@ -17,7 +17,7 @@ from seenbefore.images.boxes import Boxes
 from seenbefore.images.decode import decode
 from seenbefore.images.find import Finder, Found
 from seenbefore.images.likeness import digest
-from seenbefore.parallel import ordered_map
+from seenbefore.parallel import THREADS, ordered_map
 from seenbefore.progress import Progress, counted
 from seenbefore.scoring.folds import assign_folds
 from seenbefore.store import catalogue

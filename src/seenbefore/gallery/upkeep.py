@@ -1,15 +1,15 @@
 """Keep what a gallery derives from its examples (recipe, embeddings, fit) in step with them."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from sqlite3 import Connection
 
 import numpy as np
 
-from seenbefore.encoders.embedder import Embedder
+from seenbefore.encoders.embedder import Blend, Embedder, Embedding
 from seenbefore.errors import SeenBeforeError
 from seenbefore.gallery.embedding import embed
 from seenbefore.gallery.names import as_text
@@ -19,6 +19,7 @@ from seenbefore.images.augment import altered_copy
 from seenbefore.images.decode import decode
 from seenbefore.images.find import Found
 from seenbefore.images.patterns import empty_frames
+from seenbefore.parallel import THREADS, ordered_map
 from seenbefore.progress import Progress, counted
 from seenbefore.scoring.centres import Shortlister
 from seenbefore.scoring.examples import STRANGER, Examples
@@ -65,7 +66,7 @@ def folds_of(database: Connection, entries: list[Entry], toolkit: Toolkit) -> np
 class Sample:
     """What tuning needs from the file, read at once so that no lock is held meanwhile."""
 
-    files: list[bytes]
+    files: dict[int, bytes]  # by example
     labels: np.ndarray
     folds: np.ndarray
     size: tuple[int, int]
@@ -76,16 +77,20 @@ class Sample:
         labels = np.array([entry.label for entry in entries])
         folds = folds_of(database, entries, toolkit)
         rows = sample_rows(labels, folds)
-        files = list(catalogue.images(database, [entries[row].id for row in rows]).values())
+        files = catalogue.images(database, [entries[row].id for row in rows])
         return cls(files, labels[rows], folds[rows], _size(catalogue.sizes(database)))
 
-    def tune(self, toolkit: Toolkit, fast: bool, progress: Progress) -> Tuning:
-        images = [decode(Found(file)) for file in self.files]
+    def tune(
+        self, toolkit: Toolkit, fast: bool, progress: Progress
+    ) -> tuple[Tuning, dict[int, Embedding]]:
+        """With the embeddings that were made on the way."""
+        images = list(ordered_map(decode, map(Found, self.files.values()), THREADS))
         tuner = Tuner(toolkit.encoders, images, self.labels, self.folds, progress)
         recipe = tuner.tune(toolkit.views, fast)
         if toolkit.head:
             recipe = replace(recipe, settings=replace(recipe.settings, scorer=META))
-        return Tuning(recipe, *self.size)
+        made = dict(zip(self.files, tuner.embeddings(recipe.blend), strict=False))
+        return Tuning(recipe, *self.size), made
 
 
 def refresh(database: Connection, progress: Progress, may_tune: bool = False) -> bool:
@@ -94,7 +99,7 @@ def refresh(database: Connection, progress: Progress, may_tune: bool = False) ->
     if not _size(sizes)[1]:
         state.put(database, "tuning", None)
         state.put(database, "fit", None)
-        catalogue.forget_embeddings(database)
+        catalogue.replace_embeddings(database, {})
         return False
     toolkit, tuning = Toolkit.of(database), state.tuning(database)
     due = tuning is None or (
@@ -102,17 +107,13 @@ def refresh(database: Connection, progress: Progress, may_tune: bool = False) ->
     )
     if tuning is None or due:
         fast = state.preferences(database).fast
-        tuning = Sample.read(database, toolkit).tune(toolkit, fast, progress)
+        tuning, made = Sample.read(database, toolkit).tune(toolkit, fast, progress)
         state.put_tuning(database, tuning)
-        catalogue.forget_embeddings(database)
+        catalogue.replace_embeddings(database, made)
     preferences, blend = state.preferences(database), tuning.recipe.blend
     settings = toolkit.equipped(tuning.recipe.settings_for(sizes.total(), preferences.scoring))
-    embedder, copies = toolkit.embedder(blend), copies_needed(settings)
-    missing = catalogue.unembedded(database, copies)
-    files = (file for example in missing for file in catalogue.images(database, [example]).values())
-    embeddings = counted(embed(embedder, blend, files, copies), progress, "Embedding", len(missing))
-    for example, embedding in zip(missing, embeddings, strict=True):
-        catalogue.put_embedding(database, example, embedding)
+    embedder = cache(partial(toolkit.embedder, blend))  # most edits need none
+    _embed_missing(database, embedder, blend, copies_needed(settings), progress)
     if toolkit.custom:
         catalogue.mark_trained(database, map(as_text, toolkit.custom.trained_on))
     labels, earlier = None, None if due else state.fit(database)
@@ -127,6 +128,22 @@ def refresh(database: Connection, progress: Progress, may_tune: bool = False) ->
     return due
 
 
+def _embed_missing(
+    database: Connection,
+    embedder: Callable[[], Embedder],
+    blend: Blend,
+    copies: int,
+    progress: Progress,
+) -> None:
+    if missing := catalogue.unembedded(database, copies):
+        files = (file for each in missing for file in catalogue.images(database, [each]).values())
+        made = counted(embed(embedder(), blend, files, copies), progress, "Embedding", len(missing))
+        for example, embedding in zip(missing, made, strict=True):
+            catalogue.put_embedding(database, example, embedding)
+    if state.get(database, "frames") is None:
+        state.put_frames(database, Examples.of_queries(embed(embedder(), blend, empty_frames())))
+
+
 def _still_serves(fit: Fit, sizes: Counter[int]) -> bool:
     """One class more or less does not move a large gallery's metric or threshold."""
     now, then = (*_size(sizes), sizes[STRANGER]), fit.sizes
@@ -137,7 +154,7 @@ def fitter(
     database: Connection,
     recipe: Recipe,
     toolkit: Toolkit,
-    embedder: Embedder,
+    embedder: Callable[[], Embedder],
     labels: Collection[int] | None = None,
 ) -> Fitter:
     """For all classes, or those. It needs the file no more once it is made."""
@@ -148,13 +165,13 @@ def fitter(
     @cache
     def altered_copies() -> Examples:
         images = (altered_copy(decode(Found(file)), random) for file in (files * 8)[:COPIES])
-        return Examples.of_queries(embed(embedder, recipe.blend, images))
+        return Examples.of_queries(embed(embedder(), recipe.blend, images))
 
     return Fitter(
         catalogue.embedded(database, labels),
         folds_of(database, entries, toolkit),
         recipe.layouts,
-        cache(lambda: Examples.of_queries(embed(embedder, recipe.blend, empty_frames()))),
+        state.frames(database),
         altered_copies,
     )
 

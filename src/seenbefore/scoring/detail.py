@@ -10,8 +10,7 @@ the class, such as a serial number, expect little and so cost nothing. The penal
 shortfall of the worst few 2x2 blocks.
 """
 
-from collections.abc import Sequence
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
 
@@ -20,46 +19,68 @@ COMPARED_EXAMPLES = 5
 WORST_SHARE = 0.05  # of the blocks
 LONE_EXPECTATION = 0.7  # for a class of one example
 LONE_TRUST = 2 / 3  # since that expectation is a guess
-CACHED_PAIRS = 50_000
+REMEMBERED = 50_000
+
+# Folds, candidates and a large gallery's shortlists meet the same images again and again, each
+# time in a new model. So what was worked out is kept here, under the hashes of the patches.
+_matches: dict[tuple[int, int], np.ndarray] = {}
+_expectations: dict[tuple[int, ...], np.ndarray] = {}
 
 
 class DetailCheck:
-    def __init__(self, patches: np.ndarray, slack: int = SLACK) -> None:
+    def __init__(self, patches: np.ndarray) -> None:
         """`patches` is int8 (examples, rows, columns, channels), each of length 127."""
-        self._patches, self._slack = patches, slack
-        self._names: Sequence[int] = range(len(patches))
-        self._pairs: dict[tuple[int, int], np.ndarray] = {}
-
-    def share(self, pairs: dict[tuple[int, int], np.ndarray], names: Sequence[int]) -> None:
-        """Keep how examples match each other in a table that outlives this check."""
-        self._pairs, self._names = pairs, names
-
-    def _pair(self, a: int, b: int) -> np.ndarray:
-        key = self._names[a], self._names[b]
-        if (match := self._pairs.get(key)) is None:
-            if len(self._pairs) >= CACHED_PAIRS:
-                self._pairs.clear()
-            match = self._pairs[key] = _match(self._patches[a], self._patches[b][None], self._slack)
-        return match
+        self._patches = patches
+        self._name = cache(lambda row: _name(patches[row]))
 
     def mismatch(self, query: np.ndarray, examples: list[int]) -> np.ndarray:
         """(rows, columns): 0 where one of the examples has the very same patch."""
-        return 1 - _match(query, self._patches[examples], self._slack)
+        return 1 - best_match(query, self._patches[examples])
 
-    def shortfall(self, query: np.ndarray, examples: list[int]) -> np.ndarray:
-        """(rows, columns), against the given examples of one class."""
-        expected: np.ndarray | float = LONE_EXPECTATION
-        if len(examples) > 1:
-            pairs = [[self._pair(a, b) for b in examples if b != a] for a in examples]
-            expected = np.max(pairs, axis=1).mean(axis=0)
-        return expected - _match(query, self._patches[examples], self._slack)
+    def shortfall(self, query: np.ndarray, examples: list[int], recurs: bool = False) -> np.ndarray:
+        """(rows, columns), against the given examples of one class. The matches of a query that
+        `recurs` are remembered."""
+        if recurs:
+            return self._expected(examples) - self._remembered(query, _name(query), examples)
+        return self._expected(examples) - best_match(query, self._patches[examples])
 
-    def penalty(self, query: np.ndarray, examples: list[int]) -> float:
-        blocks = in_blocks(self.shortfall(query, examples))
+    def penalty(self, query: np.ndarray, examples: list[int], recurs: bool = False) -> float:
+        blocks = in_blocks(self.shortfall(query, examples, recurs))
         worst = max(1, round(WORST_SHARE * blocks.size))
-        return float(np.sort(blocks, axis=None)[-worst:].mean()) * (
-            1 if examples[1:] else LONE_TRUST
-        )
+        trust = 1 if examples[1:] else LONE_TRUST
+        return trust * float(np.sort(blocks, axis=None)[-worst:].sum()) / worst
+
+    def _expected(self, examples: list[int]) -> np.ndarray | float:
+        if len(examples) == 1:
+            return LONE_EXPECTATION
+        rows = sorted(examples, key=self._name)  # so that rounding is the same, kept or not
+        key = tuple(map(self._name, rows))
+        if (expected := _expectations.get(key)) is None:
+            each = [
+                self._remembered(self._patches[a], self._name(a), [b for b in rows if b != a])
+                for a in rows
+            ]
+            _make_room()
+            expected = _expectations[key] = sum(each[1:], each[0]) / len(rows)
+        return expected
+
+    def _remembered(self, query: np.ndarray, name: int, examples: list[int]) -> np.ndarray:
+        """As `best_match`. One product serves a pair in both directions."""
+        kept = {row: _matches.get((name, self._name(row))) for row in examples}
+        found = [match for match in kept.values() if match is not None]
+        if missing := [row for row, match in kept.items() if match is None]:
+            products, shape = _products(query, self._patches[missing]), query.shape[:2]
+            forth, back = (_within_reach(products, shape, SLACK, way) for way in (False, True))
+            _make_room()
+            for row, ours, theirs in zip(missing, forth, back, strict=True):
+                _matches[name, self._name(row)], _matches[self._name(row), name] = ours, theirs
+            found += list(forth)
+        return reduce(np.maximum, found)
+
+
+def best_match(query: np.ndarray, examples: np.ndarray, slack: int = SLACK) -> np.ndarray:
+    """(rows, columns): each patch's best cosine in any of the examples, near the same place."""
+    return _within_reach(_products(query, examples), query.shape[:2], slack, False).max(axis=0)
 
 
 def in_blocks(values: np.ndarray) -> np.ndarray:
@@ -69,16 +90,36 @@ def in_blocks(values: np.ndarray) -> np.ndarray:
     return values
 
 
-def _match(query: np.ndarray, examples: np.ndarray, slack: int) -> np.ndarray:
-    rows, columns, channels = query.shape
-    theirs = examples.reshape(-1, channels).astype(np.float32)
-    products = theirs @ query.reshape(-1, channels).T.astype(np.float32)
-    best = products.reshape(len(examples), rows * columns, -1).max(axis=0)
-    return (best + _out_of_reach(rows, columns, slack)).max(axis=0).reshape(rows, columns) / 127**2
+def _name(patches: np.ndarray) -> int:
+    return hash((patches.shape, patches.tobytes()))
+
+
+def _make_room() -> None:
+    if len(_matches) + len(_expectations) > REMEMBERED:
+        _matches.clear()
+        _expectations.clear()
+
+
+def _products(query: np.ndarray, examples: np.ndarray) -> np.ndarray:
+    """(examples, their patches * the query's). Whole numbers, so no batch changes them."""
+    theirs, ours = (
+        each.reshape(-1, query.shape[2]).astype(np.float32) for each in (examples, query)
+    )
+    return (theirs @ ours.T).reshape(len(examples), -1)
+
+
+def _within_reach(
+    products: np.ndarray, shape: tuple[int, ...], slack: int, theirs: bool
+) -> np.ndarray:
+    """(examples, rows, columns): the best cosine for each of the query's patches, or `theirs`."""
+    near = products.take(_reach(*shape, slack, theirs), axis=1, mode="wrap")  # "raise" is slower
+    return near.max(axis=1).reshape(-1, *shape) / 127**2
 
 
 @cache
-def _out_of_reach(rows: int, columns: int, slack: int) -> np.ndarray:
-    y, x = np.divmod(np.arange(rows * columns), columns)
-    near = (np.abs(y[:, None] - y) <= slack) & (np.abs(x[:, None] - x) <= slack)
-    return np.where(near, 0, -np.inf).astype(np.float32)
+def _reach(rows: int, columns: int, slack: int, theirs: bool) -> np.ndarray:
+    """(neighbours, patches): where their products lie."""
+    own, steps = np.arange(rows * columns), np.arange(-slack, slack + 1)[:, None]
+    y, x = (own // columns + steps).clip(0, rows - 1), (own % columns + steps).clip(0, columns - 1)
+    near = (y[:, None] * columns + x).reshape(-1, len(own))
+    return own * len(own) + near if theirs else near * len(own) + own

@@ -45,6 +45,11 @@ class Examples:
             return self.vectors
         return self.vectors * self.lengths[:, None].astype(np.float32)
 
+    def embedding(self, row: int) -> Embedding:
+        patches = None if self.patches is None else self.patches[row]
+        length = 1.0 if self.lengths is None else float(self.lengths[row])
+        return Embedding(self.vectors[row], patches, length)
+
     def parted(self) -> tuple["Examples", "Examples"]:
         """The strangers, and the others."""
         first = int(np.searchsorted(self.labels, STRANGER, "right"))

@@ -33,7 +33,7 @@ class Fitter:
     examples: Examples
     folds: np.ndarray
     layouts: bool  # whether grids carry the blend
-    empty_frames: Callable[[], Examples]
+    empty_frames: Examples
     altered_copies: Callable[[], Examples]  # embedded only if too few examples can be held out
 
     def fit(self, settings: Settings, goal: Goal) -> Fit:
@@ -52,7 +52,7 @@ class Fitter:
             assumed = assumed.as_in_the_thesis()
         calibration = calibrate(
             validation,
-            model.score(self.empty_frames()).score,
+            model.score(self.empty_frames).score,
             None if copies is None else model.score(copies).score,
             goal,
             assumed,

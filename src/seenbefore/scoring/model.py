@@ -72,7 +72,8 @@ class Model:
             return cls(examples, metric, settings)
         return cls(examples, Metric.plain(len(origin)), settings)
 
-    def score(self, embedded: Examples) -> Scores:
+    def score(self, embedded: Examples, recurring: bool = False) -> Scores:
+        """`recurring` queries will be scored by other models too."""
         queries = self._references.compare(self._points(embedded))
         everyone = self._scorer(queries)
         similarities = everyone[:, self._first :]
@@ -81,7 +82,7 @@ class Model:
                 similarities, queries.cosines, embedded.patches, strict=True
             ):
                 row -= self._scorer.detail_weight * self._penalties(
-                    self.detail, row, cosines, query
+                    self.detail, row, cosines, query, recurring
                 )
         if self._settings.reject_by == "confidence":
             scores = softmax(self._settings.scale * similarities)
@@ -115,7 +116,12 @@ class Model:
         return self.metric(embedded.vectors) if learnt else embedded.raw
 
     def _penalties(
-        self, detail: DetailCheck, scores: np.ndarray, cosines: np.ndarray, query: np.ndarray
+        self,
+        detail: DetailCheck,
+        scores: np.ndarray,
+        cosines: np.ndarray,
+        query: np.ndarray,
+        recurs: bool,
     ) -> np.ndarray:
         """Only the leading classes are checked; the rest take the worst of their penalties."""
         leaders = np.argsort(-scores)[:CHECKED_CLASSES]
@@ -124,7 +130,7 @@ class Model:
         for leader in leaders:
             rows = self.rows(leader)
             nearest = rows.start + np.argsort(-cosines[rows])[:COMPARED_EXAMPLES]
-            found.append(detail.penalty(query, nearest.tolist()))
+            found.append(detail.penalty(query, nearest.tolist(), recurs))
         penalties = np.full(len(scores), max(found))
         penalties[leaders] = found
         return penalties

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from seenbefore.encoders.spec import COLOUR, Encoder, Shape, View
+from seenbefore.parallel import THREADS, one_blas_thread, ordered_map
 from seenbefore.scoring.examples import Examples
 from seenbefore.scoring.prior import Weights
 from seenbefore.scoring.protocol import Settings
@@ -93,16 +94,27 @@ class Judge:
 
     def better(self, holder: Candidate, rivals: Iterable[Candidate], proof: float = 1) -> Candidate:
         """The best rival if it wins by `proof` margins, otherwise the holder."""
-        best = min(rivals, key=self.loss, default=holder)
+        best = self.best([holder, *rivals])
         return best if self.loss(best) < self.loss(holder) - proof * self.margin else holder
 
+    def best(self, candidates: Collection[Candidate]) -> Candidate:
+        self._try(candidates)
+        return min(candidates, key=self.loss)
+
     def _verdict(self, candidate: Candidate) -> tuple[float, float]:
-        key = repr(candidate)
-        if key not in self._verdicts:
+        self._try([candidate])
+        return self._verdicts[repr(candidate)]
+
+    def _try(self, candidates: Collection[Candidate]) -> None:
+        def verdict(candidate: Candidate) -> tuple[float, float]:
             validation = cross_validate(self._examples(candidate), self._folds, candidate.settings)
-            self._verdicts[key] = validation.oscr(), validation.oscr(SOFTNESS)
-            self._tick()
-        return self._verdicts[key]
+            return validation.oscr(), validation.oscr(SOFTNESS)
+
+        new = {key: each for each in candidates if (key := repr(each)) not in self._verdicts}
+        with one_blas_thread():  # the matrices are too small to share out
+            for key, found in zip(new, ordered_map(verdict, new.values(), THREADS), strict=True):
+                self._verdicts[key] = found
+                self._tick()
 
     def _examples(self, candidate: Candidate) -> Examples:
         """The blend in n coordinates for n examples: the same dot products, far less work."""
@@ -121,13 +133,14 @@ class Judge:
 def choose_views(judge: Judge, guess: Candidate) -> Candidate:
     """Try each view alone, then add views greedily, then drop any that does harm."""
     views, unchecked = list(judge.pooled[guess.shape]), singles(judge, guess.shape, checked=False)
-    layouts = guess.detail or layout_view(min(unchecked, key=judge.loss).weights)
+    layouts = guess.detail or layout_view(judge.best(unchecked).weights)
     best = judge.better(guess, singles(judge, guess.shape, checked=bool(layouts)))
     while len(best.weights) < MAX_VIEWS:
         unused = [view for view in views if view not in best.weights]
         if not unused:
             break
-        view = min(unused, key=lambda view: judge.loss(_joined(best.unchecked, view, 0.3)))
+        trials = [_joined(best.unchecked, view, 0.3) for view in unused]
+        view = unused[trials.index(judge.best(trials))]
         wider = judge.better(best, [_joined(best, view, weight) for weight in (0.1, 0.3, 1.0)])
         if wider is best:
             break

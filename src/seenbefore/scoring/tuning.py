@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from seenbefore.encoders.embedder import Blend, Embedder, Output, Outputs, pool
+from seenbefore.encoders.embedder import Blend, Embedder, Embedding, Output, Outputs, pool
 from seenbefore.encoders.pooling import Basis
 from seenbefore.encoders.spec import Encoder, Shape, View
 from seenbefore.images.augment import altered_copy
@@ -99,8 +99,7 @@ class Tuner:
 
         judge = self._judge
         self._embed(usual, views)
-        with one_blas_thread():  # the matrices are too small to share out
-            best = search.choose_settings(judge, search.choose_views(judge, guess))
+        best = search.choose_settings(judge, search.choose_views(judge, guess))
         others = [] if fixed else shapes.other_shapes(usual, fast)
         if fast:
             chosen = self._fastest(best, others)
@@ -109,6 +108,13 @@ class Tuner:
                 self._embed(shape, best.weights)
             chosen = judge.better(best, [replace(best, shape=shape) for shape in others])
         return self._recipe(chosen, judge.pooled[chosen.shape], best if fast else None)
+
+    def embeddings(self, blend: Blend) -> list[Embedding]:
+        """Of all its images, or of none if it chose the blend without looking at them all."""
+        if not (pooled := self._judge.pooled.get(blend.shape)):
+            return []
+        rows = range(len(self._images))
+        return [blend.join({v: pooled[v].embedding(row) for v in blend.gains}) for row in rows]
 
     def _survey(
         self, views: Sequence[View], shape: Shape

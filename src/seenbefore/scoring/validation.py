@@ -86,7 +86,7 @@ def held_out(
     for fold in np.unique(folds[folds >= 0]):
         shown, rows = examples[folds != fold], np.flatnonzero(folds == fold)
         rows = rows[np.argsort(places(examples.labels[rows]), kind="stable")[:most]]
-        yield rows, Model.fit(shown, settings, origin).score(examples[rows])
+        yield rows, Model.fit(shown, settings, origin).score(examples[rows], recurring=True)
 
 
 def _trials(examples: Examples, folds: np.ndarray, settings: Settings) -> Trials:

@@ -1,7 +1,7 @@
 """The classes and examples in a gallery file."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 
 from seenbefore.encoders.embedder import Embedding
 from seenbefore.scoring.examples import STRANGER, Examples
+from seenbefore.store import state
 
 _IN_ORDER = "ORDER BY class_id, examples.id"  # NULL, a stranger, sorts first
 
@@ -166,9 +167,13 @@ def put_embedding(database: Connection, example: int, embedding: Embedding) -> N
     )
 
 
-def forget_embeddings(database: Connection) -> None:
+def replace_embeddings(database: Connection, embeddings: Mapping[int, Embedding]) -> None:
+    """Forget all that the last blend made. Examples that have gone are passed over."""
     database.execute("DELETE FROM embeddings")
     database.execute("DELETE FROM centres")
+    state.put(database, "frames", None)
+    for example in embeddings.keys() & unembedded(database):
+        put_embedding(database, example, embeddings[example])
 
 
 def embedded(

@@ -60,7 +60,7 @@ def take_back(database: Connection) -> None:
     if tuning:
         state.put(database, "tuning", tuning)
         state.put(database, "fit", None)
-        catalogue.forget_embeddings(database)
+        catalogue.replace_embeddings(database, {})
     database.execute("DELETE FROM history WHERE id = ?", [number])
 
 

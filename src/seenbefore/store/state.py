@@ -13,6 +13,7 @@ from seenbefore.encoders.spec import Shape, View
 from seenbefore.encoders.trained import Training
 from seenbefore.packing import pack, unpack
 from seenbefore.scoring.calibration import Calibration, Goal
+from seenbefore.scoring.examples import Examples
 from seenbefore.scoring.fitting import Fit
 from seenbefore.scoring.metric import Metric
 from seenbefore.scoring.protocol import Settings
@@ -123,6 +124,16 @@ def put_fit(database: Connection, fitted: Fit) -> None:
         "sizes": fitted.sizes,
     }
     put(database, "fit", pack(facts, **vars(fitted.metric)))
+
+
+def frames(database: Connection) -> Examples:
+    """Images of nothing, embedded. Every fitted gallery has them."""
+    return Examples(**unpack(get(database, "frames") or b"")[1])
+
+
+def put_frames(database: Connection, embedded: Examples) -> None:
+    arrays = {name: array for name, array in vars(embedded).items() if array is not None}
+    put(database, "frames", pack({}, **arrays))
 
 
 def custom_encoder(database: Connection) -> CustomEncoder | None:
