@@ -10,7 +10,7 @@ from tasks import Task, classes_of, copy_by_class, print_header, print_row
 
 import seenbefore
 from seenbefore import Gallery
-from seenbefore.scoring.roc import wins
+from seenbefore.scoring import roc
 
 THRESHOLDS = (0.5, 0.8, 0.9, 0.95, 0.99, 0.999)
 # A joint epoch shows the encoder eleven times the images, so there are fewer, at a higher rate.
@@ -36,7 +36,7 @@ def rows(gallery: Gallery, task: Task, trained: bool, added: bool) -> None:
     for title, hits in shares.items():
         print_row("after" if added else "before", title, *blanks, *(100 * hits.mean(axis=1)))
     if not added:
-        oscr = (wins(scores[known], scores[~known]) * named[known]).mean()
+        oscr = roc.oscr(scores[known], named[known], scores[~known])
         print_row("before", "OSCR", *[""] * len(THRESHOLDS), 100 * oscr)
 
 

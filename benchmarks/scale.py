@@ -15,7 +15,7 @@ from seenbefore import Gallery
 from seenbefore.encoders.embedder import Embedding
 from seenbefore.gallery.upkeep import refresh
 from seenbefore.progress import silent
-from seenbefore.scoring.roc import wins
+from seenbefore.scoring.roc import oscr
 from seenbefore.store import catalogue, state
 from seenbefore.store.database import writing
 from seenbefore.synthetic import write_plates
@@ -135,7 +135,7 @@ def drawn(folder: Path, work: Path) -> None:
         )
         named = (classes_of(task.queries) == [answer.nearest for answer in answers])[known]
         shares = (
-            named.mean(), (wins(scores[known], scores[~known]) * named).mean(),
+            named.mean(), oscr(scores[known], named, scores[~known]),
             accepted[known].mean(), expected.known_accepted,
             1 - accepted[~known].mean(), expected.unknown_rejected,
         )  # fmt: skip

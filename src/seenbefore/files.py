@@ -8,8 +8,10 @@ from pathlib import Path
 
 from seenbefore.errors import SeenBeforeError
 
+PathLike = str | os.PathLike[str]
 
-def user_path(path: str | os.PathLike[str]) -> Path:
+
+def user_path(path: PathLike) -> Path:
     """With `~` for the home folder, as in a shell."""
     return Path(os.path.expanduser(path))
 

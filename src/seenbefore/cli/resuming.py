@@ -40,12 +40,11 @@ class ResumableOutput:
         if saved["options"] != options or path.stat().st_size < self._bytes:
             raise self._refusal("the options or the file have changed")
 
-    def remaining(self, images: Iterator[Found]) -> Iterator[Found]:
+    def pass_done(self, images: Iterator[Found]) -> None:
         for image in islice(images, self.rows):
             self._note(image)
         if self._images.hexdigest() != self._expected:
             raise self._refusal("the images have changed")
-        return images
 
     @contextmanager
     def as_stdout(self) -> Iterator[None]:

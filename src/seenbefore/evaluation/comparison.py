@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import binomtest
 
 from seenbefore.evaluation.outcomes import Outcomes
-from seenbefore.scoring.roc import wins
+from seenbefore.scoring import roc
 
 SIGNIFICANCE = 0.05
 
@@ -46,9 +46,9 @@ def contender(name: str, theirs: Outcomes, ours: Outcomes | None = None) -> Cont
     named = theirs.named[known]
     auroc = oscr = balanced = None
     if known.any() and not known.all():
-        won = wins(theirs.score[known], theirs.score[~known])
-        auroc, oscr = float(won.mean()), float((won * named).mean())
-        balanced = float(theirs.accepted[known].mean() + 1 - theirs.accepted[~known].mean()) / 2
+        scores, unknown = theirs.score[known], theirs.score[~known]
+        auroc, oscr = float(roc.wins(scores, unknown).mean()), roc.oscr(scores, named, unknown)
+        balanced = roc.balance(scores, unknown, theirs.threshold)
     naming = answers = None
     if ours:
         both = known & ours.known

@@ -7,7 +7,7 @@ import numpy as np
 from seenbefore.evaluation.densities import axis_for, density
 from seenbefore.evaluation.intervals import Estimate, bootstrap, proportion
 from seenbefore.evaluation.outcomes import Outcomes
-from seenbefore.scoring.roc import best_balance, wins
+from seenbefore.scoring import roc
 
 RECALL = 0.95
 TABLED_RECALLS = (1, 0.99, 0.95, 0.9, 0.8, 0.7, 0.5)
@@ -91,12 +91,12 @@ def _separation(
     known: np.ndarray, named: np.ndarray, unknown: np.ndarray, threshold: float
 ) -> Separation:
     measures = (
-        lambda k, u: wins(known[k], unknown[u]).mean(),
-        lambda k, u: (wins(known[k], unknown[u]) * named[k]).mean(),
+        lambda k, u: roc.wins(known[k], unknown[u]).mean(),
+        lambda k, u: roc.oscr(known[k], named[k], unknown[u]),
         lambda k, u: (unknown[u] >= _keeping(known[k], RECALL)).mean(),
-        lambda k, u: ((known[k] >= threshold).mean() + (unknown[u] < threshold).mean()) / 2,
+        lambda k, u: roc.balance(known[k], unknown[u], threshold),
     )
     auroc, oscr, false_accepts, balanced = (
         bootstrap(m, len(known), len(unknown)) for m in measures
     )
-    return Separation(auroc, oscr, false_accepts, balanced, *best_balance(known, unknown))
+    return Separation(auroc, oscr, false_accepts, balanced, *roc.best_balance(known, unknown))

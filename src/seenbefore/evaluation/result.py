@@ -1,7 +1,6 @@
 """An evaluation: its figures, what they mean in plain words, and ways to save it."""
 
 import json
-import os
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -16,7 +15,7 @@ from seenbefore.evaluation.mistakes import Mistakes, Picture
 from seenbefore.evaluation.naming import Naming
 from seenbefore.evaluation.rejection import Rejection
 from seenbefore.extras import require
-from seenbefore.files import check_output, user_path, written_whole
+from seenbefore.files import PathLike, check_output, user_path, written_whole
 from seenbefore.wording import count, listing
 
 
@@ -94,10 +93,10 @@ class Evaluation:
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), allow_nan=False)
 
-    def write_json(self, path: str | os.PathLike[str]) -> None:
+    def write_json(self, path: PathLike) -> None:
         _write(user_path(path), ".json", self.to_json() + "\n")
 
-    def write_report(self, path: str | os.PathLike[str]) -> None:
+    def write_report(self, path: PathLike) -> None:
         """One HTML file that opens offline. Needs the extra `report`."""
         require("report")
         from seenbefore.evaluation.report.page import render

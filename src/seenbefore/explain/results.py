@@ -1,13 +1,12 @@
 """What an explanation holds."""
 
-import os
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 from PIL import Image
 
-from seenbefore.files import check_output, user_path, written_whole
+from seenbefore.files import PathLike, check_output, user_path, written_whole
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class HeatMap:
 class Illustration:
     picture: Image.Image = field(repr=False)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: PathLike) -> None:
         """As PNG."""
         target = user_path(path)
         check_output(target, ".png")

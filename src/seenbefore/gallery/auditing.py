@@ -27,7 +27,7 @@ FEWEST_TO_TELL, TOLD_APART = 3, 0.9
 
 def audit(path: Path) -> Iterator[Finding]:
     with reading(path) as database:
-        settings = fitted(database, path)[1].settings
+        settings = fitted(database, path).fit.settings
         embedded, listed = catalogue.embedded(database), all_examples(database)
         sketches, classes = catalogue.sketches(database), list(catalogue.classes(database).values())
     strangers, known = embedded.parted()

@@ -1,7 +1,6 @@
 """Find new classes in a pile of images, and grow a gallery by them."""
 
 import itertools
-import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -13,7 +12,7 @@ import numpy as np
 from seenbefore.errors import ImageError, SeenBeforeError
 from seenbefore.explain.pictures import Panel, Sheet
 from seenbefore.explain.results import Illustration
-from seenbefore.files import make_new_folder, user_path
+from seenbefore.files import PathLike, make_new_folder, user_path
 from seenbefore.gallery.enrolment import store
 from seenbefore.gallery.folders import copy_into
 from seenbefore.gallery.labelling import Labelled
@@ -61,7 +60,7 @@ class Discovery:
             sheet.row([Panel(decode(m), Path(m.path or "").name) for m in members], SHOWN_MEMBERS)
         return Illustration(sheet.finished())
 
-    def write_folders(self, folder: str | os.PathLike[str]) -> None:
+    def write_folders(self, folder: PathLike) -> None:
         """Copy each proposal into a subfolder of a new folder, which `add` takes once renamed."""
         root, digits = user_path(folder), len(str(len(self.proposals)))
         make_new_folder(root)
@@ -75,21 +74,7 @@ def discover(
 ) -> Discovery:
     if len(images) > MOST_IMAGES:
         raise SeenBeforeError(f"a pile has at most {MOST_IMAGES:,} images; give it in parts")
-    sample = recogniser.examples_of(list(recogniser.classes)[:SAMPLED_CLASSES]).parted()[1]
-    answers: list[Prediction] = []
-
-    def vectors() -> Iterator[np.ndarray]:
-        for image, seen in counted(
-            recogniser.embed(images, cache), progress, "Looking", len(images)
-        ):
-            answers.append(recogniser.answer(image, seen, top=RIVALS))
-            if not isinstance(seen, ImageError):
-                yield seen.vector
-
-    stream, space, parts = vectors(), None, []
-    while len(part := np.array(list(itertools.islice(stream, AT_ONCE)), np.float32)):
-        space = space or Space.fit(sample, part)
-        parts.append(space(part))
+    answers, space, pile = _look(recogniser, images, cache, progress)
     rows = [Placement(each.path, error=each.error) for each in answers]
     if space is None:
         return Discovery(rows, [], images=images)
@@ -98,7 +83,7 @@ def discover(
     near = {name for a in answers for name in (a.nearest, *(each.label for each in a.runners_up))}
     wanted = [number for number, row in recogniser.classes.items() if row.name in near]
     strangers, known = recogniser.examples_of(wanted).parted()
-    classes, pile = [recogniser.classes[n] for n in np.unique(known.labels)], np.vstack(parts)
+    classes = [recogniser.classes[number] for number in np.unique(known.labels)]
     readable = np.flatnonzero([not each.error for each in answers])
     scores = np.array([answers[place].score for place in readable])
     calibration = recogniser.fit.calibration
@@ -124,20 +109,48 @@ def discover(
         ):
             name, provisional = classes[cluster].name, classes[cluster].provisional
             rows[place] = replace(rows[place], label=name, provisional=provisional)
-    proposals = [_proposal(number, members[number], answers) for number in sorted(members)]
-    if len(strangers):  # a person has said that such images are of no class
+    to_strangers = np.zeros(len(pile))
+    if len(strangers):
         to_strangers = neighbours(pile, space(strangers.vectors), 1)[1][:, 0]
-        for index, proposal in enumerate(proposals):
-            own = np.searchsorted(readable, proposal.members)
-            if (
-                np.median(to_strangers[own])
-                > np.median(clusters.typicality[own]) ** 2 * LIKE_STRANGERS
-            ):
-                proposals[index] = replace(proposal, sure=False)
+
+    def like_strangers(places: list[int]) -> bool:
+        """A person has said that such images are of no class."""
+        own = np.searchsorted(readable, places)
+        between_members = np.median(clusters.typicality[own]) ** 2
+        return bool(np.median(to_strangers[own]) > LIKE_STRANGERS * between_members)
+
+    proposals = [
+        _proposal(number, places, answers, like_strangers(places))
+        for number, places in sorted(members.items())
+    ]
     return Discovery(rows, proposals, images=images)
 
 
-def _proposal(number: int, members: list[int], answers: list[Prediction]) -> Proposal:
+def _look(
+    recogniser: Recogniser, images: list[Found], cache: VectorCache | None, progress: Progress
+) -> tuple[list[Prediction], Space | None, np.ndarray]:
+    """Each image's answer; and, unless none can be read, a space with the readable ones in it."""
+    sample = recogniser.examples_of(list(recogniser.classes)[:SAMPLED_CLASSES]).parted()[1]
+    answers: list[Prediction] = []
+
+    def vectors() -> Iterator[np.ndarray]:
+        for image, seen in counted(
+            recogniser.embed(images, cache), progress, "Looking", len(images)
+        ):
+            answers.append(recogniser.answer(image, seen, top=RIVALS))
+            if not isinstance(seen, ImageError):
+                yield seen.vector
+
+    stream, space, parts = vectors(), None, []
+    while len(part := np.array(list(itertools.islice(stream, AT_ONCE)), np.float32)):
+        space = space or Space.fit(sample, part)
+        parts.append(space(part))
+    return answers, space, np.vstack(parts) if parts else part
+
+
+def _proposal(
+    number: int, members: list[int], answers: list[Prediction], strange: bool
+) -> Proposal:
     own = [answers[place] for place in members]
     groups: dict[str | None, float] = {None: len(own) * LEAST_CONFIDENCE}
     for each in own:
@@ -150,7 +163,7 @@ def _proposal(number: int, members: list[int], answers: list[Prediction]) -> Pro
         [each.path for each in own],
         nearest=Counter(each.nearest or "" for each in own).most_common(1)[0][0],
         group=max(groups, key=groups.__getitem__),
-        sure=2 * taken <= len(own),
+        sure=2 * taken <= len(own) and not strange,
     )
 
 

@@ -1,6 +1,5 @@
 """Add examples to a gallery."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -8,7 +7,7 @@ from pathlib import Path
 from sqlite3 import Connection
 
 from seenbefore.errors import ImageError, SeenBeforeError
-from seenbefore.files import user_path
+from seenbefore.files import PathLike, user_path
 from seenbefore.gallery.labelling import Labelled, all_as, by_folder, groups_in
 from seenbefore.gallery.names import as_text, class_id, clean
 from seenbefore.gallery.results import Addition, Problem
@@ -32,10 +31,10 @@ def add(
     images: Images,
     label: str | None,
     group: str | None,
-    groups_file: str | os.PathLike[str] | None,
+    groups_file: PathLike | None,
     unknown: bool,
-    encoder: str | os.PathLike[str] | None,
-    boxes_file: str | os.PathLike[str] | None,
+    encoder: PathLike | None,
+    boxes_file: PathLike | None,
     progress: Progress,
 ) -> Addition:
     if unknown and (label is not None or group is not None):

@@ -1,6 +1,5 @@
 """Evaluate a gallery on a test folder, or on its own examples."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +16,7 @@ from seenbefore.evaluation.naming import measure_naming, subsets
 from seenbefore.evaluation.outcomes import MOST_HELD_OUT, Outcomes, outcomes_of
 from seenbefore.evaluation.rejection import measure_rejection
 from seenbefore.evaluation.result import Evaluation
-from seenbefore.files import user_path
+from seenbefore.files import PathLike, user_path
 from seenbefore.gallery.caveats import caveats
 from seenbefore.gallery.illustrating import worst_cases
 from seenbefore.gallery.snapshot import Snapshot
@@ -33,11 +32,10 @@ from seenbefore.store import catalogue
 from seenbefore.store.database import reading
 
 EVERY_SCORER = "scorers"
-Rival = str | os.PathLike[str]
 
 
 def evaluate(
-    path: Path, folder: Path | None, compare: Sequence[Rival], progress: Progress
+    path: Path, folder: Path | None, compare: Sequence[PathLike], progress: Progress
 ) -> Evaluation:
     gallery = Snapshot(path)
     usual = gallery.toolkit.equipped(gallery.recipe.settings_for(len(gallery.listed), {}))
@@ -91,7 +89,7 @@ def evaluate(
 
 
 def _rivals(
-    compare: Sequence[Rival], usual: Settings
+    compare: Sequence[PathLike], usual: Settings
 ) -> tuple[dict[str, Settings], list[Snapshot]]:
     scorers, galleries = {}, []
     for rival in compare:

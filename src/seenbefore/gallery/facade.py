@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 from PIL import Image
 
 from seenbefore.errors import ImageError, SeenBeforeError
-from seenbefore.files import user_path
+from seenbefore.files import PathLike, user_path
 from seenbefore.gallery import auditing, editing, enrolment, folders, retuning
 from seenbefore.gallery.description import describe
 from seenbefore.gallery.loading import Loader, retried
+from seenbefore.gallery.queries import Predictions, Queries
 from seenbefore.gallery.results import (
     Addition,
     ClassSummary,
@@ -25,7 +26,6 @@ from seenbefore.gallery.results import (
 from seenbefore.gallery.selection import pick, select
 from seenbefore.gallery.toolkit import Toolkit
 from seenbefore.gallery.vectors import VectorCache
-from seenbefore.images.boxes import Boxes
 from seenbefore.images.decode import decode, thumbnail
 from seenbefore.images.find import Finder, Found, ImageLike, Images
 from seenbefore.progress import Progress, silent
@@ -37,24 +37,6 @@ if TYPE_CHECKING:
     from seenbefore.explain.results import ClassExplanation, Illustration
     from seenbefore.gallery.discovering import Discovery
     from seenbefore.gallery.explaining import Explanation
-
-PathLike = str | os.PathLike[str]
-
-
-class Predictions(Iterator[Prediction]):
-    """Answers in the order of the queries, worked out as they are asked for."""
-
-    def __init__(self, answers: Iterator[Prediction], finder: Finder) -> None:
-        self._answers = answers
-        self._finder = finder
-
-    def __next__(self) -> Prediction:
-        return next(self._answers)
-
-    @property
-    def skipped(self) -> int:
-        """How many files in the folders so far were not images."""
-        return self._finder.skipped
 
 
 class Gallery:
@@ -112,28 +94,25 @@ class Gallery:
         files into, with a subfolder for each answer. With a file of `boxes`, each box gets an
         answer. `cache` keeps the files' embeddings for the next call.
         """
-        if top < 1:
-            raise SeenBeforeError(f"top must be 1 or more, not {top}")
+        _check_top(top)
         recogniser = self._loader.recogniser()
         target = None if sort_into is None else user_path(sort_into)
-        finder = Finder(excluded=target and target.resolve())
-        queries = finder.find(images)
-        if boxes:
-            queries = (image for image, _ in Boxes(user_path(boxes)).cut(queries))
-        answers = self._loader.answers(recogniser, queries, top, _cache(cache))
+        queries = Queries(images, user_path(boxes) if boxes else None, target)
+        answers = self._loader.answers(recogniser, recogniser.embed(queries, _cache(cache)), top)
         if target:
             names = [row.name for row in recogniser.classes.values()]
             answers = map(folders.Sorter(target, names), answers)
-        return Predictions(answers, finder)
+        return Predictions(answers, queries)
 
     def classify_one(self, image: ImageLike, *, top: int = 1) -> Prediction:
         """As `classify`, for one image; raises ImageError if it cannot be read."""
+        _check_top(top)
         with _one(image) as query:
-            (prediction,) = self.classify([query], top=top)
-            if prediction.error:
-                decode(query)  # raises the same, of its own kind
-                raise ImageError(prediction.error)
-        return prediction
+            recogniser = self._loader.recogniser()
+            ((_, seen),) = recogniser.embed([query])
+            if isinstance(seen, ImageError):
+                raise seen
+        return next(self._loader.answers(recogniser, [(query, seen)], top))
 
     def explain(
         self, image: ImageLike, *, against: str | None = None, method: str = "occlusion"
@@ -345,6 +324,11 @@ class Gallery:
         """Changes whenever the gallery does, and differs between galleries that are not copies."""
         with reading(self.path) as database:
             return revision(database)[1]
+
+
+def _check_top(top: int) -> None:
+    if top < 1:
+        raise SeenBeforeError(f"top must be 1 or more, not {top}")
 
 
 def _cache(wanted: bool | VectorCache) -> VectorCache | None:

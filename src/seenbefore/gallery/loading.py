@@ -1,15 +1,14 @@
 """Keep a gallery loaded between calls, and in step with its file."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from seenbefore.gallery.recogniser import Recogniser
+from seenbefore.gallery.recogniser import Recogniser, Seen
 from seenbefore.gallery.results import Prediction
 from seenbefore.gallery.shelf import Stale
-from seenbefore.gallery.vectors import VectorCache
 from seenbefore.images.find import Found
 from seenbefore.store.database import reading, revision
 
@@ -35,16 +34,16 @@ class Loader:
         return loaded
 
     def answers(
-        self, first: Recogniser, queries: Iterator[Found], top: int, cache: VectorCache | None
+        self, first: Recogniser, seen: Iterable[tuple[Found, Seen]], top: int
     ) -> Iterator[Prediction]:
-        """From the revision that a change has brought, if the first can no longer be read."""
+        """To what `first` has embedded; from a later revision, if it can no longer be read."""
         current = first
-        for query, seen in first.embed(queries, cache):
+        for query, embedded in seen:
             while True:
                 try:
-                    same = current.stamp == first.stamp
+                    same = current is first or current.stamp == first.stamp
                     answer = current.answer(
-                        query, seen if same else next(current.embed([query]))[1], top
+                        query, embedded if same else next(current.embed([query]))[1], top
                     )
                     break
                 except Stale:

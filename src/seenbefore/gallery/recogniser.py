@@ -14,7 +14,6 @@ from seenbefore.errors import ImageError
 from seenbefore.gallery.results import Candidate, Prediction
 from seenbefore.gallery.selection import all_examples
 from seenbefore.gallery.shelf import Scope, Shelf, is_large, reading_at
-from seenbefore.gallery.toolkit import Toolkit
 from seenbefore.gallery.upkeep import fitted
 from seenbefore.gallery.vectors import VectorCache
 from seenbefore.images.decode import decode
@@ -32,13 +31,11 @@ UNSURE = 0.2  # a score this near the threshold, in the spread of scores
 
 class Recogniser:
     def __init__(self, path: Path, database: Connection) -> None:
-        tuning, self.fit = fitted(database, path)
+        recipe, self.fit, self.toolkit = fitted(database, path)
         self.path, self.revision = path, revision(database)
         self.classes = catalogue.classes(database)
-        self.toolkit, self.blend = Toolkit.of(database), tuning.recipe.blend
+        self.blend, self._tuning = recipe.blend, state.get(database, "tuning") or b""
         self.threshold = self.fit.calibration.threshold
-        recipe = (state.get(database, key) or b"" for key in ("tuning", "encoder"))
-        self.stamp = hashlib.sha256(b"".join(recipe)).digest()  # equal stamps embed alike
         self._shelf = self._whole = None
         sizes = catalogue.sizes(database)
         if is_large(sizes, self.fit.settings):
@@ -49,6 +46,15 @@ class Recogniser:
     @cached_property
     def embedder(self) -> Embedder:
         return self.toolkit.embedder(self.blend)
+
+    @cached_property
+    def stamp(self) -> bytes:
+        """Equal stamps embed alike."""
+        stamp, custom = hashlib.sha256(self._tuning), self.toolkit.custom
+        if custom:
+            stamp.update(custom.graph)
+            stamp.update(custom.training.blob if custom.training else b"")
+        return stamp.digest()
 
     def whole(self) -> Scope:
         """Every class. A large gallery is read anew each time."""
@@ -75,10 +81,10 @@ class Recogniser:
     def embed(
         self, queries: Iterable[Found], cache: VectorCache | None = None
     ) -> Iterator[tuple[Found, Seen]]:
-        embedder = self.embedder
+        embedder, stamp = self.embedder, self.stamp if cache else b""
 
         def look(query: Found) -> tuple[Found, bytes | None, Seen | Outputs]:
-            key = cache.key(self.stamp, query) if cache else None
+            key = cache.key(stamp, query) if cache else None
             try:
                 return query, key, (cache and key and cache.get(key)) or embedder(decode(query))
             except ImageError as error:

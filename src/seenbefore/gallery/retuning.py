@@ -72,7 +72,7 @@ class Wishes:
 
 def refit(path: Path, wishes: Wishes, progress: Progress) -> None:
     with writing(path, progress) as database:
-        _check(database, path, wishes, Toolkit.of(database))
+        _check(database, path, wishes, fitted(database, path).toolkit)
         state.put_preferences(database, wishes.applied(state.preferences(database)))
         refresh(database, progress)
 
@@ -93,7 +93,8 @@ class Retuning:
         cls, path: Path, toolkit: Toolkit | None, fast: bool, wishes: Wishes, progress: Progress
     ) -> "Retuning":
         with reading(path) as database:
-            toolkit = toolkit or Toolkit.of(database)
+            present = fitted(database, path).toolkit
+            toolkit = toolkit or present
             _check(database, path, wishes, toolkit)
             sample = Sample.read(database, toolkit)
             examples = [entry.id for entry in catalogue.entries(database)]
@@ -121,7 +122,6 @@ class Retuning:
 
 
 def _check(database: Connection, path: Path, wishes: Wishes, toolkit: Toolkit) -> None:
-    fitted(database, path)
     if (wishes.scoring or {}).get("scorer") == META and not toolkit.head:
         raise SeenBeforeError(NO_HEAD)
     goal = wishes.goal

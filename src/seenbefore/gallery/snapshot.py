@@ -9,7 +9,6 @@ from seenbefore.errors import SeenBeforeError
 from seenbefore.gallery.description import describe
 from seenbefore.gallery.embedding import embed_stored
 from seenbefore.gallery.selection import all_examples
-from seenbefore.gallery.toolkit import Toolkit
 from seenbefore.gallery.upkeep import fitted, fitter
 from seenbefore.images.likeness import sketch_vectors
 from seenbefore.progress import Progress
@@ -22,15 +21,14 @@ class Snapshot:
     def __init__(self, path: Path) -> None:
         self.path = path
         with reading(path) as database:
-            tuning, self.fit = fitted(database, path)
-            self.recipe = tuning.recipe
+            self.recipe, self.fit, toolkit = fitted(database, path)
+            self.toolkit = toolkit
             self.info = describe(database)
             self.goal = state.preferences(database).goal
             self.classes = catalogue.classes(database)
             self.listed = all_examples(database)
             self.digests = catalogue.digests(database)
             self.sketches = sketch_vectors(catalogue.sketches(database))
-            toolkit = self.toolkit = Toolkit.of(database)
             self.embedder = toolkit.embedder(self.recipe.blend)
             self.fitter = fitter(database, self.recipe, toolkit, lambda: self.embedder)
             self.trained: np.ndarray | None = None  # for each class, if the encoder says

@@ -1,6 +1,5 @@
 """The encoders and views that a gallery may use."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from sqlite3 import Connection
@@ -12,7 +11,7 @@ from seenbefore.encoders.custom import CustomEncoder
 from seenbefore.encoders.embedder import Blend, Embedder
 from seenbefore.encoders.spec import COLOUR, Encoder, View
 from seenbefore.errors import SeenBeforeError
-from seenbefore.files import user_path
+from seenbefore.files import PathLike, user_path
 from seenbefore.scoring.meta import META
 from seenbefore.scoring.protocol import Head, Settings
 from seenbefore.store import state
@@ -29,7 +28,7 @@ class Toolkit:
         return cls(state.preferences(database).encoder, state.custom_encoder(database))
 
     @classmethod
-    def named(cls, encoder: str | os.PathLike[str]) -> "Toolkit":
+    def named(cls, encoder: PathLike) -> "Toolkit":
         if (name := str(encoder).lower()) in (AUTOMATIC, *BUILT_IN):
             return cls(name)
         if not user_path(encoder).is_file():

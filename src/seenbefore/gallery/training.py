@@ -16,7 +16,7 @@ from seenbefore.encoders.embedder import Embedding
 from seenbefore.encoders.spec import Shape
 from seenbefore.errors import SeenBeforeError
 from seenbefore.extras import require
-from seenbefore.files import user_path
+from seenbefore.files import PathLike, user_path
 from seenbefore.gallery.results import Trained, Verdict
 from seenbefore.gallery.retuning import Retuning, Wishes
 from seenbefore.gallery.toolkit import Toolkit
@@ -30,8 +30,6 @@ from seenbefore.store.database import reading
 from seenbefore.training.data import Split, TrainingSet
 from seenbefore.training.judging import Trial
 from seenbefore.training.options import Options
-
-PathLike = str | os.PathLike[str]
 
 
 def train(
@@ -150,7 +148,7 @@ def _contest(
         fast = state.preferences(database).fast
     ready = Retuning.prepare(gallery, Toolkit.named(encoder), fast, Wishes(), progress)
     with reading(gallery) as database:
-        settings, present = fitted(database, gallery)[1].settings, catalogue.embedded(database)
+        settings, present = fitted(database, gallery).fit.settings, catalogue.embedded(database)
         places = {entry.id: place for place, entry in enumerate(catalogue.entries(database))}
     if not places.keys() & ready.embeddings.keys() >= set(material.examples):
         raise SeenBeforeError(

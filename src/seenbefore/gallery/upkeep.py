@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from sqlite3 import Connection
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,11 +45,18 @@ def outgrown(tuning: Tuning, sizes: Counter[int]) -> bool:
     return examples >= 2 * tuning.examples or classes >= 2 * tuning.classes
 
 
-def fitted(database: Connection, path: Path) -> tuple[Tuning, Fit]:
+class Fitted(NamedTuple):
+    recipe: Recipe
+    fit: Fit
+    toolkit: Toolkit
+
+
+def fitted(database: Connection, path: Path) -> Fitted:
     tuning, fit = state.tuning(database), state.fit(database)
     if tuning is None or fit is None:
         raise SeenBeforeError(f"{path} has no classes yet; add some first")
-    return tuning, replace(fit, settings=Toolkit.of(database).equipped(fit.settings))
+    toolkit = Toolkit.of(database)
+    return Fitted(tuning.recipe, replace(fit, settings=toolkit.equipped(fit.settings)), toolkit)
 
 
 def folds_of(database: Connection, entries: list[Entry], toolkit: Toolkit) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from seenbefore.errors import SeenBeforeError
-from seenbefore.files import user_path
+from seenbefore.files import PathLike, user_path
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 MAX_PIXELS = 160_000_000
@@ -38,7 +38,7 @@ class Found:
         return str(self.content) if isinstance(self.content, Path) else self.name
 
 
-ImageLike = str | os.PathLike[str] | bytes | io.BufferedIOBase | Image.Image | np.ndarray | Found
+ImageLike = PathLike | bytes | io.BufferedIOBase | Image.Image | np.ndarray | Found
 Images = ImageLike | Iterable[ImageLike]
 
 

@@ -10,13 +10,23 @@ def wins(known: np.ndarray, unknown: np.ndarray) -> np.ndarray:
     return below / (2 * len(unknown))
 
 
+def oscr(known: np.ndarray, named: np.ndarray, unknown: np.ndarray) -> float:
+    """The chance that a known query is `named` right and scores above an unknown one."""
+    return float((wins(known, unknown) * named).mean())
+
+
+def balance(known: np.ndarray, unknown: np.ndarray, threshold: float) -> float:
+    """The mean of known accepted and unknown rejected."""
+    return float((known >= threshold).mean() + (unknown < threshold).mean()) / 2
+
+
 def rejected(scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
     """The share of scores under each threshold."""
     return np.searchsorted(np.sort(scores), thresholds) / len(scores)
 
 
 def best_balance(known: np.ndarray, unknown: np.ndarray) -> tuple[float, float]:
-    """The highest mean of known accepted and unknown rejected, and its threshold."""
+    """The highest `balance`, and its threshold."""
     thresholds = np.sort(known)
     balances = (1 - rejected(known, thresholds) + rejected(unknown, thresholds)) / 2
     return float(balances.max()), float(thresholds[balances.argmax()])

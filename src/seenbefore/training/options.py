@@ -1,12 +1,12 @@
 """What a training run can be told, and each recipe's defaults."""
 
 import math
-import os
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from seenbefore.encoders.devices import DEVICES
 from seenbefore.errors import SeenBeforeError
+from seenbefore.files import PathLike
 
 THESIS_NETS = ("resnet", "vgg")
 RECIPES = ("adapt", *THESIS_NETS, "meta", "meta-joint")
@@ -42,7 +42,7 @@ class Options:
     colour: bool = False  # the thesis's nets see grey without it
     embedding_size: int | None = None
     group_head: bool = False
-    boxes: str | os.PathLike[str] | None = None  # a CSV file of boxes to mask
+    boxes: PathLike | None = None  # a CSV file of boxes to mask
     mask: float | None = None  # the chance for each box
     learning_rate: float | None = None
     epochs: int | None = None

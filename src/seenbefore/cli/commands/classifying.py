@@ -76,10 +76,9 @@ def _here(
     from seenbefore import Gallery
     from seenbefore.cli import rows
     from seenbefore.cli.resuming import ResumableOutput
-    from seenbefore.images.boxes import Boxes
-    from seenbefore.images.find import Finder
+    from seenbefore.gallery.queries import Queries
 
-    opened, finder = Gallery(gallery), Finder(sort_into.resolve() if sort_into else None)
+    opened, queries = Gallery(gallery), Queries(paths, boxes, sort_into)
     format = format or (
         RowFormat.csv
         if output and output.suffix.lower() == ".csv"
@@ -87,19 +86,17 @@ def _here(
         if output
         else RowFormat.table
     )
-    marked, images = Boxes(boxes) if boxes else None, finder.find(paths)
-    if marked:
-        images = (image for image, _ in marked.cut(images))
     resumable = output and ResumableOutput(output, opened.state(), f"{format} {top} {sort_into}")
-    if done := resumable.rows if resumable else 0:
-        images = resumable.remaining(images)  # type: ignore[union-attr]
+    done = resumable.rows if resumable else 0
+    if resumable and done:
+        resumable.pass_done(queries)
         say(f"Going on after {count(done, 'row')}.")
-    predictions = opened.classify(images, top=top, sort_into=sort_into, cache=cache)
+    predictions = opened.classify(queries, top=top, sort_into=sort_into, cache=cache)
     # Rows that may reach the screen, directly or through a pipe, would tear the bar.
     barred = sys.stderr.isatty() and bool(
         output or (sys.stdout.seekable() and not sys.stdout.isatty())
     )
-    total = sum(1 for _ in Finder().find(paths)) - done if barred and not boxes else None
+    total = sum(1 for _ in Queries(paths, None, sort_into)) - done if barred and not boxes else None
     tally = Counter[str]()
     with resumable.as_stdout() if resumable else nullcontext(), progress_bar(barred) as progress:
         emit = rows.printer(format, opened.info, top, bool(boxes), header=not done)
@@ -108,9 +105,11 @@ def _here(
             tally[prediction.kind] += 1
             if resumable:
                 resumable.wrote(prediction)
-    passed_over = f" Skipped {count(finder.skipped, 'file')} of other kinds." * bool(finder.skipped)
-    if marked and marked.boxless:
-        passed_over += f" {count(marked.boxless, 'image')} had no box."
+    passed_over = f" Skipped {count(queries.skipped, 'file')} of other kinds." * bool(
+        queries.skipped
+    )
+    if queries.boxless:
+        passed_over += f" {count(queries.boxless, 'image')} had no box."
     if not tally and not done:
         raise SeenBeforeError(f"found no images in {', '.join(paths)}.{passed_over}")
     return tally, passed_over
