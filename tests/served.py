@@ -35,8 +35,9 @@ def served(gallery, *options):
                 json.loads(Path(f"{gallery}.tokens").read_text()),
             )
             headers = {"Authorization": f"Bearer {tokens['full']}"}
+            limits = httpx.Limits(keepalive_expiry=1)  # well before the server hangs up
             with httpx.Client(
-                base_url=address, headers=headers, timeout=120, trust_env=False
+                base_url=address, headers=headers, timeout=120, trust_env=False, limits=limits
             ) as client:
                 yield Server(link, address, tokens, client)
         finally:

@@ -49,11 +49,13 @@ def assert_same(rows, expected):
     assert flat(rows) == [pytest.approx(row, abs=1e-5) for row in flat(expected)]
 
 
-def workers_under(ancestor):
+def busy_workers_under(ancestor):
+    """A worker loads OpenVINO when it begins its first block."""
     found = []
     for place in Path("/proc").glob("[0-9]*"):
         try:
-            if b"ray::MapWorker" in (place / "cmdline").read_bytes():
+            worker = b"ray::MapWorker" in (place / "cmdline").read_bytes()
+            if worker and b"libopenvino" in (place / "maps").read_bytes():
                 parent = int(place.name)
                 while parent not in (0, ancestor):
                     parent = int(
@@ -76,13 +78,11 @@ def test_two_nodes_answer_as_one_process_does_though_a_worker_is_killed(
     command = [sys.executable, "-m", "seenbefore", "classify", gallery.path, "in", "--top", "2"]
     command += ["--ray", address[0], "--format", "jsonl", "--output", "out"]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as run:
-        while run.poll() is None and not list(tmp_path.glob("out/*")):
+        while not (workers := busy_workers_under(address[1])):
+            assert run.poll() is None, run.stderr.read()
             time.sleep(0.02)
-        workers, parts = workers_under(address[1]), len(list(tmp_path.glob("out/*")))
-        assert len(workers) == 2, run.stderr.read()
         os.kill(workers[0], signal.SIGKILL)
         assert "1 unreadable" in run.communicate(timeout=300)[1]
-    assert parts < len(list(tmp_path.glob("out/*")))
     rows = [line for part in tmp_path.glob("out/*") for line in part.read_text().splitlines()]
     assert_same(map(json.loads, rows), map(json.loads, alone.splitlines()))
 

@@ -190,6 +190,7 @@ def test_float_gives_the_answers_of_int8_but_for_near_ties(gallery, monkeypatch)
 
 def test_a_pixel_bomb_under_a_memory_cap_is_an_error_row(gallery, cli, tmp_path):
     def cap():
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])  # each core takes buffers
         resource.setrlimit(resource.RLIMIT_DATA, (2**30 * 3 // 2,) * 2)
 
     (tmp_path / "in").mkdir()

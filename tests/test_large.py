@@ -5,7 +5,7 @@ import pytest
 from drawn import NAMES, labels, plates, save
 
 from seenbefore import Gallery
-from seenbefore.gallery import shelf
+from seenbefore.gallery import auditing, shelf, upkeep
 from seenbefore.scoring.centres import centres_of
 
 
@@ -45,6 +45,32 @@ def test_a_shortlist_gives_the_answers_of_the_whole(many, request):
     assert sorted(large.discover(plates(0, 3) + plates(30, 6)).proposals[0].members) == [
         *range(3, 9)
     ]
+
+
+def test_evaluation_reads_only_the_classes_that_it_needs(many, request, tmp_path, monkeypatch):
+    for design in (0, 5, 30):
+        save(plates(design, 3), tmp_path / "test" / NAMES[design])
+    save(plates(5, 1, seed=0), tmp_path / "test" / NAMES[5] / "an example")
+    whole = Gallery(many).evaluate(tmp_path / "test")
+    large = request.getfixturevalue("large")
+    part = large.evaluate(tmp_path / "test")
+    assert 2 < len(part.classes) < 24 and f"{len(part.classes)} of the gallery's" in part.notes[-1]
+    assert part.naming["all"].confusion == whole.naming["all"].confusion
+    assert part.duplicates == whole.duplicates != {}
+    assert part.rejection.axis == pytest.approx(whole.rejection.axis, abs=0.05)
+    monkeypatch.setattr(upkeep, "FITTED_EXAMPLES", 40)
+    sampled = large.evaluate()
+    assert 6 < len(sampled.classes) < 12 and sampled.naming["all"].accuracy.value > 0.9
+    sampled.write_report(tmp_path / "report.html")
+
+
+def test_an_audit_in_parts_and_a_class_explained_among_its_rivals(large, monkeypatch):
+    monkeypatch.setattr(auditing, "AT_ONCE", 50)
+    stray = large.examples(NAMES[22])[0].id
+    large.move(stray, to=NAMES[3])
+    (finding,) = large.audit()
+    assert (finding.examples, finding.labels) == ([stray], [NAMES[3], NAMES[22]])
+    assert large.explain_class(NAMES[10]).images == 3
 
 
 def test_changes_count_at_once_even_in_the_middle_of_a_run(large):

@@ -55,11 +55,11 @@ class Space:
     """Classes as the thesis models them. Labels are columns: every number from 0 up."""
 
     def __init__(self, examples: Examples) -> None:
-        raw = examples.raw.astype(np.float64)
-        self.centres = class_means(raw, examples.labels)
+        raw = examples.raw
+        self.centres = class_means(raw, examples.labels).astype(np.float64)
         self._axes = None
         if raw.shape[1] > DIMENSIONS:
-            sample = raw[:: -(-len(raw) // MOST_FOR_AXES)]
+            sample = raw[:: -(-len(raw) // MOST_FOR_AXES)].astype(np.float64)
             axes = principal_axes(sample - sample.mean(axis=0), DIMENSIONS)[1]
             self._axes = axes if axes.size else np.eye(raw.shape[1], 1)
         copies = None if examples.copies is None else self.reduced(examples.copies)
@@ -69,7 +69,9 @@ class Space:
         self.dimensions = self.samples[0].shape[1]
 
     def reduced(self, vectors: np.ndarray) -> np.ndarray:
-        return vectors if self._axes is None else vectors @ self._axes
+        if self._axes is not None:
+            vectors = vectors @ self._axes.astype(vectors.dtype)
+        return vectors.astype(np.float64)
 
     def distances(self, queries: Examples) -> np.ndarray:
         """(q, 4): each query's class, and its angle, Euclidean and Mahalanobis distance to it."""

@@ -3,13 +3,14 @@
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
+from sqlite3 import Connection
 
 import numpy as np
 
 from seenbefore.gallery.results import Finding
 from seenbefore.gallery.selection import all_examples
+from seenbefore.gallery.shelf import reading_at
 from seenbefore.gallery.upkeep import fitted
-from seenbefore.images.likeness import sketch_vectors
 from seenbefore.openworld.audit import Audit
 from seenbefore.openworld.space import Space
 from seenbefore.scoring.examples import Examples, places
@@ -19,47 +20,53 @@ from seenbefore.scoring.model import Model
 from seenbefore.scoring.protocol import Settings
 from seenbefore.scoring.validation import held_out
 from seenbefore.store import catalogue
-from seenbefore.store.database import reading
+from seenbefore.store.database import reading, revision
 from seenbefore.wording import count
 
 FEWEST_TO_TELL, TOLD_APART = 3, 0.9
+AT_ONCE = 6000  # examples
 
 
 def audit(path: Path) -> Iterator[Finding]:
     with reading(path) as database:
-        settings = fitted(database, path).fit.settings
-        embedded, listed = catalogue.embedded(database), all_examples(database)
-        sketches, classes = catalogue.sketches(database), list(catalogue.classes(database).values())
-    strangers, known = embedded.parted()
-    first = len(strangers)
-    examples, names = listed[first:], [row.name for row in classes]
-    labels = np.unique(known.labels, return_inverse=True)[1]
-    found = Audit(Space.unlearnt(known)(known.vectors), labels)
+        settings, opened = fitted(database, path).fit.settings, revision(database)
+        by_id = catalogue.classes(database)
+        numbers, classes = list(by_id), list(by_id.values())
+        examples, sketches = all_examples(database, numbers), catalogue.sketches(database, numbers)
+        sizes = np.array([*map(catalogue.sizes(database).get, numbers)])
+        points = _points(database, numbers, -(-len(examples) // AT_ONCE))
+    names, labels = [row.name for row in classes], np.repeat(np.arange(len(sizes)), sizes)
+    found = Audit(points, labels)
+
+    def pair_of(a: int, b: int) -> tuple[np.ndarray, Examples]:
+        """Two classes' rows, and all that the gallery knows of them."""
+        with reading_at(path, opened) as database:
+            embedded = catalogue.embedded(database, [numbers[a], numbers[b]])
+        return np.flatnonzero((labels == a) | (labels == b)), embedded
+
     # A gallery's name must not pass for an option.
     gallery = f"./{path}" if str(path).startswith("-") else str(path)
 
     same_classes = [
-        both
-        for both in found.same_classes()
-        if not _told_apart(known[np.isin(labels, both)], settings)
+        both for both in found.same_classes() if not _told_apart(pair_of(*both)[1], settings)
     ]
     sound = ~np.isin(np.arange(len(labels)), list(found.mislabelled))
     for row, label in found.mislabelled.items():
         if tuple(sorted((labels[row], label))) in same_classes:
             continue
-        rivals = known[np.isin(labels, (labels[row], label)) & sound]
-        if len(rivals) and _named(known[row : row + 1], rivals, settings) == known.labels[row]:
+        rows, embedded = pair_of(labels[row], label)
+        query, rivals = embedded[rows == row], embedded[sound[rows]]
+        if len(rivals) and _named(query, rivals, settings) == query.labels[0]:
             continue  # the gallery sees a detail that the plain vectors miss
         example, to = examples[row], names[label]
         message = f"{example.full_name} looks like {to!r}."
         fix = ("move", gallery, str(example.id), f"--to={to}")
         yield Finding("mislabelled", message, [example.id], [names[labels[row]], to], fix)
-    for row, twin in found.duplicates(sketch_vectors(sketches[first:])):
+    for row, twin in found.duplicates(sketches):
         pair = examples[row], examples[twin]
         message = f"{pair[0].full_name} nearly repeats {pair[1].full_name}."
         fix = ("remove", gallery, "--example", str(pair[0].id))
         yield Finding("duplicate", message, [e.id for e in pair], [names[labels[row]]], fix)
-    sizes = np.bincount(labels)
     for both in same_classes:
         lesser, kept = sorted(both, key=lambda c: (not classes[c].provisional, sizes[c], -c))
         shown = [examples[int(np.searchsorted(labels, label))].id for label in (lesser, kept)]
@@ -72,6 +79,14 @@ def audit(path: Path) -> Iterator[Finding]:
         message = f"{name!r} looks like two classes: {count(len(ids), 'example')} stand apart."
         move = ("move", gallery, *map(str, ids), f"--to={free}")
         yield Finding("two classes", message, ids, [name, free], move)
+
+
+def _points(database: Connection, classes: list[int], parts: int) -> np.ndarray:
+    """Read in parts, since only narrowed vectors of a large gallery fit in memory."""
+    space = Space.unlearnt(catalogue.embedded(database, classes[::parts], bare=True))
+    step = -(-len(classes) // parts)
+    batches = (classes[start : start + step] for start in range(0, len(classes), step))
+    return np.vstack([space(catalogue.embedded(database, b, bare=True).vectors) for b in batches])
 
 
 def _named(query: Examples, examples: Examples, settings: Settings) -> int:

@@ -53,7 +53,7 @@ def evaluate(
         name: measure_naming(outcomes, names, groups, asked, offered, confidences)
         for name, (asked, offered) in subsets(trained, len(names)).items()
     }
-    examples = _by_column(gallery, gallery.examples)
+    examples = _by_column(gallery, gallery.examples.parted()[1])
     space, splits = Space(examples), _splits(gallery, examples, queries)
     distances = [(space if test else Space(shown)).distances(asked) for shown, asked in splits]
     parts = (
@@ -133,9 +133,8 @@ def _contenders(
         yield contender(str(other.path), theirs, ours)
 
 
-def _by_column(gallery: Snapshot, embedded: Examples) -> Examples:
-    """Those of the gallery's classes, with classes numbered from 0."""
-    known = embedded[embedded.labels != STRANGER]
+def _by_column(gallery: Snapshot, known: Examples) -> Examples:
+    """With classes numbered from 0."""
     return replace(known, labels=np.searchsorted(list(gallery.classes), known.labels))
 
 
@@ -144,7 +143,7 @@ def _splits(
 ) -> list[tuple[Examples, Examples]]:
     """Pairs of examples, and known queries that are not among them."""
     if queries is not None:
-        known = _by_column(gallery, queries)
+        known = _by_column(gallery, queries[queries.labels != STRANGER])
         return [(examples, known)] if len(known) else []
     folds = gallery.fitter.folds[gallery.examples.labels != STRANGER]
     enough = max(1, 5 * MOST_HELD_OUT // len(folds))  # each split copies the examples

@@ -20,7 +20,8 @@ from seenbefore.extras import require
 from seenbefore.gallery.names import class_id
 from seenbefore.gallery.recogniser import Recogniser
 from seenbefore.gallery.results import Example, Prediction
-from seenbefore.gallery.shelf import Scope, Stale
+from seenbefore.gallery.selection import all_examples
+from seenbefore.gallery.shelf import Scope, Stale, reading_at
 from seenbefore.images.decode import decode
 from seenbefore.images.find import Found
 from seenbefore.progress import Progress, counted
@@ -108,24 +109,20 @@ class Explainer:
 
     def held_out(self, label: str) -> tuple["Explainer", list[Image.Image]]:
         """Half of a class's examples, and an explainer without them: each would match itself."""
-        whole, name = self.recogniser.whole(), self.recogniser.classes[self._id(label)].name
-        rows = [row for row, each in enumerate(whole.examples) if each.label == name]
-        hidden = rows[1::2][:MOST_AVERAGED]
-        return self.without(hidden), self.pictures([whole.examples[row] for row in hidden or rows])
+        with reading_at(self.recogniser.path, self.recogniser.revision) as database:
+            examples = all_examples(database, [self._id(label)])
+        hidden = examples[1::2][:MOST_AVERAGED]
+        return self.without([label], hidden), self.pictures(hidden or examples)
 
-    def without(self, rows: Sequence[int]) -> "Explainer":
-        """Each class must keep an example."""
-        classes, examples, embedded, _ = self.recogniser.whole()
-        kept = np.delete(np.arange(len(examples)), np.array(rows, int))
-        rest, listed = embedded[kept], [examples[row] for row in kept]
-        return Explainer(
-            self.recogniser, Scope(classes, listed, rest, self.recogniser.fit.model(rest))
-        )
+    def without(self, labels: Sequence[str], hidden: Sequence[Example]) -> "Explainer":
+        """To ask about those classes. Each must keep an example."""
+        part = self.recogniser.part([*map(self._id, labels)], {each.id for each in hidden})
+        return Explainer(self.recogniser, part)
 
     def visualise(self, label: str | None, channel: int | None, progress: Progress) -> Illustration:
         if label is not None and channel is None:
-            number, whole = self._id(label), self.recogniser.whole()
-            centre = whole.model.centre(list(whole.classes).index(number))
+            part = self.recogniser.part([number := self._id(label)])
+            centre = part.model.centre(list(part.classes).index(number))
             return Illustration(self._gradients.toward_class(centre, progress))
         if channel is not None and label is None:
             return Illustration(self._gradients.toward_channel(channel, progress))

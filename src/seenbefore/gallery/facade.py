@@ -161,7 +161,7 @@ class Gallery:
 
     def audit(self) -> list[Finding]:
         """Examples and classes that look wrong, each with the command that mends it."""
-        return list(auditing.audit(self.path))
+        return retried(lambda: list(auditing.audit(self.path)))
 
     def evaluate(
         self, test_folder: PathLike | None = None, *, compare: PathLike | Sequence[PathLike] = ()

@@ -1,9 +1,10 @@
 """Heat maps for an evaluation's worst cases."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
+from PIL import Image
 
 from seenbefore.errors import SeenBeforeError
 from seenbefore.evaluation.mistakes import Picture
@@ -30,17 +31,20 @@ def worst_cases(
     by_pair = {(outcomes.truth[row], outcomes.best[row]): row for row in rising}
     misnamed = sorted(by_pair.values(), key=lambda row: -outcomes.score[row])[:MISNAMED]
 
-    def prepared(explainer: Explainer, rows: np.ndarray | list[int]) -> tuple[Explainer, list]:
+    def prepared(
+        explainer: Explainer, labels: Sequence[str], rows: np.ndarray | list[int]
+    ) -> tuple[Explainer, list[Image.Image]]:
         queries = outcomes.query[rows].tolist()
         if test:
             return explainer, [decode(test.images[query].found) for query in queries]
-        return explainer.without(queries), explainer.pictures([gallery.listed[q] for q in queries])
+        hidden = [gallery.listed[query] for query in queries]
+        return explainer.without(labels, hidden), explainer.pictures(hidden)
 
     def side_by_side(whole: Explainer) -> Iterator[list[Picture]]:
         for row in misnamed:
             with suppress(SeenBeforeError):  # the image has gone
-                explainer, (image,) = prepared(whole, [row])
                 labels = names[outcomes.truth[row]], names[outcomes.best[row]]
+                explainer, (image,) = prepared(whole, labels, [row])
                 maps = map(thumbnail, explainer.side_by_side(image, labels))
                 yield list(map(Picture, ("its class", "the answer"), labels, maps))
 
@@ -49,7 +53,7 @@ def worst_cases(
             rows = np.flatnonzero(outcomes.named & (outcomes.truth == names.index(label)))
             with suppress(SeenBeforeError):  # none was named right
                 explainer, images = prepared(
-                    whole, rows[: AVERAGED if test else len(rows) // 2][:AVERAGED]
+                    whole, [label], rows[: AVERAGED if test else len(rows) // 2][:AVERAGED]
                 )
                 found = explainer.average(label, images, METHODS[0], silent)
                 yield [

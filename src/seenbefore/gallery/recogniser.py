@@ -11,7 +11,7 @@ import numpy as np
 
 from seenbefore.encoders.embedder import Embedder, Embedding, Outputs
 from seenbefore.errors import ImageError
-from seenbefore.gallery.results import Candidate, Prediction
+from seenbefore.gallery.results import Candidate, Example, Prediction
 from seenbefore.gallery.selection import all_examples
 from seenbefore.gallery.shelf import Scope, Shelf, is_large, reading_at
 from seenbefore.gallery.upkeep import fitted
@@ -36,12 +36,12 @@ class Recogniser:
         self.classes = catalogue.classes(database)
         self.blend, self._tuning = recipe.blend, state.get(database, "tuning") or b""
         self.threshold = self.fit.calibration.threshold
-        self._shelf = self._whole = None
         sizes = catalogue.sizes(database)
-        if is_large(sizes, self.fit.settings):
-            self._shelf = Shelf(path, database, self.classes, sizes, self.fit)
-        else:
-            self._whole = self._read_whole(database)
+        self._held = (
+            Shelf(path, database, self.classes, sizes, self.fit)
+            if is_large(sizes, self.fit.settings)
+            else self._scope(all_examples(database), catalogue.embedded(database))
+        )
 
     @cached_property
     def embedder(self) -> Embedder:
@@ -56,27 +56,36 @@ class Recogniser:
             stamp.update(custom.training.blob if custom.training else b"")
         return stamp.digest()
 
-    def whole(self) -> Scope:
-        """Every class. A large gallery is read anew each time."""
-        if self._whole:
-            return self._whole
-        with reading_at(self.path, self.revision) as database:
-            return self._read_whole(database)
-
     def examples_of(self, labels: Collection[int]) -> Examples:
         """At least those classes' examples, and the strangers."""
-        if self._whole:
-            return self._whole.embedded
+        if isinstance(self._held, Scope):
+            return self._held.embedded
         with reading_at(self.path, self.revision) as database:
             return catalogue.embedded(database, [STRANGER, *labels], bare=True)
 
     def around(self, query: Examples, least: int = 1, also: Collection[int] = ()) -> Scope:
         """At least that many classes near the one query, and the classes `also`."""
-        return self._shelf.around(query.vectors[0], least, also) if self._shelf else self.whole()
+        held = self._held
+        return held if isinstance(held, Scope) else held.around(query.vectors[0], least, also)
 
-    def _read_whole(self, database: Connection) -> Scope:
-        embedded = catalogue.embedded(database)
-        return Scope(self.classes, all_examples(database), embedded, self.fit.model(embedded))
+    def rivals(self, vectors: Iterable[np.ndarray]) -> set[int]:
+        """The classes that those queries would be compared with."""
+        if isinstance(held := self._held, Scope):
+            return set(self.classes)
+        return {label for vector in vectors for label in held.near(vector)}
+
+    def part(self, labels: Collection[int], hidden: Collection[int] = ()) -> Scope:
+        """Those classes and their rivals, less the examples whose ids are `hidden`."""
+        wanted = [STRANGER, *labels, *self.rivals(self.examples_of(labels).parted()[1].vectors)]
+        with reading_at(self.path, self.revision) as database:
+            listed, embedded = all_examples(database, wanted), catalogue.embedded(database, wanted)
+        kept = np.array([row for row, each in enumerate(listed) if each.id not in hidden])
+        return self._scope([listed[row] for row in kept], embedded[kept])
+
+    def _scope(self, listed: list[Example], embedded: Examples) -> Scope:
+        model = self.fit.model(embedded)
+        classes = {label: self.classes[label] for label in model.labels.tolist()}
+        return Scope(classes, listed, embedded, model)
 
     def embed(
         self, queries: Iterable[Found], cache: VectorCache | None = None

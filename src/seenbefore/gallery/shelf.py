@@ -86,11 +86,14 @@ class Shelf:
         class_bytes = 6 * means.shape[1] * sizes.total() // len(classes)
         self._read = lru_cache(max(4 * self._shortlist, KEPT_BYTES // class_bytes))(read)
 
+    def near(self, vector: np.ndarray, least: int = 1) -> list[int]:
+        return self._shortlister(vector, max(least, self._shortlist))
+
     def around(self, vector: np.ndarray, least: int, also: Collection[int] = ()) -> Scope:
         """`embedded` holds points of the metric's space."""
-        labels = sorted({*self._shortlister(vector, max(least, self._shortlist)), *also})
+        labels = sorted({*self.near(vector, least), *also})
         listed, parts = zip(*map(self._read, self._strangers + labels), strict=True)
         points = Examples.joined(parts)
-        model = Model(points, self._fit.metric, self._fit.settings, self._fit.length)
+        model = self._fit.model(points, mapped=True)
         examples = [example for each in listed for example in each]
         return Scope({label: self._classes[label] for label in labels}, examples, points, model)

@@ -1,15 +1,23 @@
-"""One revision of a gallery, read whole, for work that takes long and must hold no lock."""
+"""One revision of a gallery, in memory, for work that takes long and must hold no lock.
 
+Of a large gallery it holds a part: the classes that its threshold comes from, or those that some
+queries need.
+"""
+
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
+from sqlite3 import Connection
 
 import numpy as np
 
 from seenbefore.errors import SeenBeforeError
 from seenbefore.gallery.description import describe
 from seenbefore.gallery.embedding import embed_stored
+from seenbefore.gallery.recogniser import Recogniser
 from seenbefore.gallery.selection import all_examples
-from seenbefore.gallery.upkeep import fitted, fitter
+from seenbefore.gallery.shelf import is_large, reading_at
+from seenbefore.gallery.upkeep import fitted, fitter, neighbourhoods
 from seenbefore.images.likeness import sketch_vectors
 from seenbefore.progress import Progress
 from seenbefore.scoring.examples import STRANGER, Examples
@@ -21,19 +29,32 @@ class Snapshot:
     def __init__(self, path: Path) -> None:
         self.path = path
         with reading(path) as database:
-            self.recipe, self.fit, toolkit = fitted(database, path)
-            self.toolkit = toolkit
+            self.recipe, self.fit, self.toolkit = fitted(database, path)
             self.info = describe(database)
             self.goal = state.preferences(database).goal
-            self.classes = catalogue.classes(database)
-            self.listed = all_examples(database)
-            self.digests = catalogue.digests(database)
-            self.sketches = sketch_vectors(catalogue.sketches(database))
-            self.embedder = toolkit.embedder(self.recipe.blend)
-            self.fitter = fitter(database, self.recipe, toolkit, lambda: self.embedder)
-            self.trained: np.ndarray | None = None  # for each class, if the encoder says
-            if toolkit.custom and toolkit.custom.trained_on:
-                self.trained = np.isin(list(self.classes), catalogue.trained(database))
+            self.embedder = self.toolkit.embedder(self.recipe.blend)
+            large = is_large(catalogue.sizes(database), self.fit.settings)
+            self._large = Recogniser(path, database) if large else None
+            self._read(database, neighbourhoods(database) if large else None)
+
+    def cover(self, names: Collection[str], vectors: Iterable[np.ndarray]) -> None:
+        """Hold the classes of those names, and all that could answer those queries."""
+        if large := self._large:
+            named = {number for number, row in large.classes.items() if row.name in names}
+            if wanted := named | large.rivals(vectors):
+                with reading_at(self.path, large.revision) as database:
+                    self._read(database, {STRANGER, *wanted})
+
+    def _read(self, database: Connection, labels: Collection[int] | None) -> None:
+        every = catalogue.classes(database).items()
+        self.classes = {n: row for n, row in every if labels is None or n in labels}
+        self.listed = all_examples(database, labels)
+        self.digests = catalogue.digests(database, labels)
+        self.sketches = sketch_vectors(catalogue.sketches(database, labels))
+        self.fitter = fitter(database, self.recipe, self.toolkit, lambda: self.embedder, labels)
+        self.trained: np.ndarray | None = None  # for each class, if the encoder says
+        if self.toolkit.custom and self.toolkit.custom.trained_on:
+            self.trained = np.isin(list(self.classes), catalogue.trained(database))
 
     @property
     def examples(self) -> Examples:

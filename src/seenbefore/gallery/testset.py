@@ -1,7 +1,9 @@
 """A folder of labelled test images, embedded for one or more galleries."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +23,13 @@ from seenbefore.scoring.examples import Examples
 SAME_SKETCH = 0.995  # stricter than for folds, since a test image is left out on it
 
 
+class _Look(NamedTuple):
+    image: Labelled
+    digest: bytes
+    sketch: bytes
+    embeddings: list[Embedding]  # for each gallery
+
+
 @dataclass
 class TestSet:
     """Images that any of the galleries has as an example are left out for all of them."""
@@ -37,26 +46,16 @@ class TestSet:
                 f"{folder} is not a folder; give one with a subfolder for each class"
             )
         images, problems = by_folder(list(Finder().find(folder)), groups_in([folder]))
+        if problems and not images:
+            raise SeenBeforeError(f"{folder} has no image to test on. {': '.join(problems[0])}")
         test = cls(failed=dict(problems))
+        seen = list(test._embed(images, galleries, progress))
+        for number, gallery in enumerate(galleries):
+            vectors = (look.embeddings[number].vector for look in seen)
+            gallery.cover({look.image.label or "" for look in seen}, vectors)
         rows: list[list[Embedding]] = []
-
-        def look(each: Labelled) -> tuple[bytes, bytes, list[Outputs]] | ImageError:
-            try:
-                image = decode(each.found)
-            except ImageError as error:
-                return error
-            outputs = [gallery.embedder(image) for gallery in galleries]
-            return likeness.digest(image), likeness.sketch(image), outputs
-
-        looks = counted(galleries[0].embedder.map(look, images), progress, "Testing", len(images))
-        for each, seen in zip(images, looks, strict=True):
-            if isinstance(seen, ImageError):
-                test.failed[each.place] = str(seen)
-                continue
-            digest, sketch, outputs = seen
-            with one_blas_thread():
-                row = [g.recipe.blend.embed(o) for g, o in zip(galleries, outputs, strict=True)]
-                twins = [_twin(g, digest, sketch, e) for g, e in zip(galleries, row, strict=True)]
+        for each, digest, sketch, row in seen:
+            twins = (_twin(g, digest, sketch, e) for g, e in zip(galleries, row, strict=True))
             if twin := next(filter(None, twins), None):
                 test.duplicates[each.place] = twin.full_name
             else:
@@ -69,6 +68,27 @@ class TestSet:
                 Examples.stack(labels, embeddings) if rows else gallery.examples[:0]
             )
         return test
+
+    def _embed(
+        self, images: list[Labelled], galleries: list[Snapshot], progress: Progress
+    ) -> Iterator[_Look]:
+        def look(each: Labelled) -> tuple[bytes, bytes, list[Outputs]] | ImageError:
+            try:
+                image = decode(each.found)
+            except ImageError as error:
+                return error
+            outputs = [gallery.embedder(image) for gallery in galleries]
+            return likeness.digest(image), likeness.sketch(image), outputs
+
+        looks = counted(galleries[0].embedder.map(look, images), progress, "Testing", len(images))
+        for each, seen in zip(images, looks, strict=True):
+            if isinstance(seen, ImageError):
+                self.failed[each.place] = str(seen)
+                continue
+            digest, sketch, outputs = seen
+            with one_blas_thread():
+                row = [g.recipe.blend.embed(o) for g, o in zip(galleries, outputs, strict=True)]
+            yield _Look(each, digest, sketch, row)
 
 
 def _twin(gallery: Snapshot, digest: bytes, sketch: bytes, embedding: Embedding) -> Example | None:

@@ -129,7 +129,7 @@ def refresh(database: Connection, progress: Progress, may_tune: bool = False) ->
         centres.fill(database)
         if earlier and _still_serves(earlier, sizes):
             return due
-        labels = _neighbourhoods(database)
+        labels = neighbourhoods(database)
     progress("Setting the threshold", 0, None)
     fit = fitter(database, tuning.recipe, toolkit, embedder, labels).fit(settings, preferences.goal)
     state.put_fit(database, replace(fit, sizes=(*_size(sizes), sizes[STRANGER])))
@@ -184,7 +184,7 @@ def fitter(
     )
 
 
-def _neighbourhoods(database: Connection) -> list[int]:
+def neighbourhoods(database: Connection) -> list[int]:
     """Some classes of a large gallery with their nearest rivals: as hard as the whole."""
     owners, means = centres.read(database)
     centred = replace(Metric.plain(means.shape[1]), origin=means.mean(axis=0, dtype=np.float32))

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from seenbefore.arrays import class_means, class_rows
-from seenbefore.images.likeness import NEAR_DUPLICATE, SAME_EMBEDDING
+from seenbefore.arrays import class_means, class_rows, unit
+from seenbefore.images.likeness import NEAR_DUPLICATE, SAME_EMBEDDING, sketch_vectors
 from seenbefore.openworld.linkage import average_linkage, neighbours
 from seenbefore.openworld.space import tightness
 
-NEIGHBOURS, NEAREST = 8, 3
+NEIGHBOURS, NEAREST, NEAR_CLASSES = 8, 3, 3
 LEAST_LEAD, LEAST_FIT = 0.25, 0.45  # of the usual affinity: over its own class; to the other
 ONE_CLASS, TWO_CLASSES = 0.93, 0.4  # the cosine between two sets, over that within them
 FEWEST_IN_PART, LEAST_PART = 3, 0.15
@@ -24,10 +24,22 @@ class Audit:
         """`labels` is sorted and holds every number from 0 up."""
         self._points, self._labels = points, labels
         self._members = class_rows(labels)
-        self._rows, self._cosines = neighbours(points, points, NEIGHBOURS + 1)
+        self._rows, self._cosines = self._neighbours()
         self.mislabelled = dict(self._mislabelled())  # row to its likely class, the surest first
         sound = (rows[~np.isin(rows, list(self.mislabelled))] for rows in self._members)
         self._sound = [a if len(a) else b for a, b in zip(sound, self._members, strict=True)]
+
+    def _neighbours(self) -> tuple[np.ndarray, np.ndarray]:
+        """Sought in an example's own class, and in those whose centres are near its members."""
+        points, count = self._points, NEIGHBOURS + 1
+        near = neighbours(points, unit(class_means(points, self._labels)), NEAR_CLASSES)[0]
+        rows = np.arange(len(points))[:, None].repeat(count, axis=1)
+        cosines = np.full(rows.shape, -1, np.float32)
+        for label, own in enumerate(self._members):
+            among = np.concatenate([self._members[each] for each in np.union1d(near[own], label)])
+            found, products = neighbours(points[own], points[among], count)
+            rows[own, : found.shape[1]], cosines[own, : found.shape[1]] = among[found], products
+        return rows, cosines
 
     def _mislabelled(self) -> list[tuple[int, int]]:
         points, labels = self._points, self._labels
@@ -53,13 +65,14 @@ class Audit:
                 found.append((own[row] - affinity, int(row), label))
         return [(row, label) for _, row, label in sorted(found)]
 
-    def duplicates(self, sketches: np.ndarray) -> Iterator[tuple[int, int]]:
+    def duplicates(self, sketches: list[bytes]) -> Iterator[tuple[int, int]]:
         """Each example that nearly repeats an earlier one, and that one."""
         for row, (near, cosines) in enumerate(zip(self._rows, self._cosines, strict=True)):
             earlier = near[(near < row) & (cosines > SAME_EMBEDDING)]
-            twins = earlier[sketches[earlier] @ sketches[row] > NEAR_DUPLICATE]
-            if len(twins):
-                yield row, int(twins.min())
+            if len(earlier):
+                greys = sketch_vectors([sketches[each] for each in (row, *earlier)])
+                if len(twins := earlier[greys[1:] @ greys[0] > NEAR_DUPLICATE]):
+                    yield row, int(twins.min())
 
     def same_classes(self) -> list[tuple[int, int]]:
         """Pairs that are as close to each other as each is to itself."""

@@ -20,6 +20,7 @@ WORST_SHARE = 0.05  # of the blocks
 LONE_EXPECTATION = 0.7  # for a class of one example
 LONE_TRUST = 2 / 3  # since that expectation is a guess
 REMEMBERED = 50_000
+SAME = 127**2  # the product of equal patches. Products are whole, so no order of sums changes them
 
 # Folds, candidates and a large gallery's shortlists meet the same images again and again, each
 # time in a new model. So what was worked out is kept here, under the hashes of the patches.
@@ -41,7 +42,7 @@ class DetailCheck:
         """(rows, columns), against the given examples of one class. The matches of a query that
         `recurs` are remembered."""
         if recurs:
-            return self._expected(examples) - self._remembered(query, _name(query), examples)
+            return self._expected(examples) - self._remembered(query, _name(query), examples) / SAME
         return self._expected(examples) - best_match(query, self._patches[examples])
 
     def penalty(self, query: np.ndarray, examples: list[int], recurs: bool = False) -> float:
@@ -53,19 +54,18 @@ class DetailCheck:
     def _expected(self, examples: list[int]) -> np.ndarray | float:
         if len(examples) == 1:
             return LONE_EXPECTATION
-        rows = sorted(examples, key=self._name)  # so that rounding is the same, kept or not
-        key = tuple(map(self._name, rows))
+        key = tuple(sorted(map(self._name, examples)))
         if (expected := _expectations.get(key)) is None:
             each = [
-                self._remembered(self._patches[a], self._name(a), [b for b in rows if b != a])
-                for a in rows
+                self._remembered(self._patches[a], self._name(a), [b for b in examples if b != a])
+                for a in examples
             ]
             _make_room()
-            expected = _expectations[key] = sum(each[1:], each[0]) / len(rows)
+            expected = _expectations[key] = sum(each[1:], each[0]) / (SAME * len(examples))
         return expected
 
     def _remembered(self, query: np.ndarray, name: int, examples: list[int]) -> np.ndarray:
-        """As `best_match`. One product serves a pair in both directions."""
+        """`best_match` times SAME. One multiplication serves a pair in both directions."""
         kept = {row: _matches.get((name, self._name(row))) for row in examples}
         found = [match for match in kept.values() if match is not None]
         if missing := [row for row, match in kept.items() if match is None]:
@@ -80,7 +80,8 @@ class DetailCheck:
 
 def best_match(query: np.ndarray, examples: np.ndarray, slack: int = SLACK) -> np.ndarray:
     """(rows, columns): each patch's best cosine in any of the examples, near the same place."""
-    return _within_reach(_products(query, examples), query.shape[:2], slack, False).max(axis=0)
+    best = _within_reach(_products(query, examples), query.shape[:2], slack, False)
+    return best.max(axis=0) / SAME
 
 
 def in_blocks(values: np.ndarray) -> np.ndarray:
@@ -101,7 +102,7 @@ def _make_room() -> None:
 
 
 def _products(query: np.ndarray, examples: np.ndarray) -> np.ndarray:
-    """(examples, their patches * the query's). Whole numbers, so no batch changes them."""
+    """(examples, their patches * the query's)."""
     theirs, ours = (
         each.reshape(-1, query.shape[2]).astype(np.float32) for each in (examples, query)
     )
@@ -111,9 +112,9 @@ def _products(query: np.ndarray, examples: np.ndarray) -> np.ndarray:
 def _within_reach(
     products: np.ndarray, shape: tuple[int, ...], slack: int, theirs: bool
 ) -> np.ndarray:
-    """(examples, rows, columns): the best cosine for each of the query's patches, or `theirs`."""
+    """(examples, rows, columns): the best product for each of the query's patches, or `theirs`."""
     near = products.take(_reach(*shape, slack, theirs), axis=1, mode="wrap")  # "raise" is slower
-    return near.max(axis=1).reshape(-1, *shape) / 127**2
+    return near.max(axis=1).reshape(-1, *shape)
 
 
 @cache

@@ -24,8 +24,8 @@ class Fit:
     length: float  # of a usual example, in the scorer's space
     sizes: tuple[int, ...] = ()  # the gallery's examples, classes and strangers at the time
 
-    def model(self, examples: Examples) -> Model:
-        return Model(examples, self.metric, self.settings)
+    def model(self, examples: Examples, mapped: bool = False) -> Model:
+        return Model(examples, self.metric, self.settings, self.length, mapped)
 
 
 @dataclass(frozen=True)

@@ -48,15 +48,21 @@ class Scores(NamedTuple):
 
 class Model:
     def __init__(
-        self, examples: Examples, metric: Metric, settings: Settings, length: float | None = None
+        self,
+        examples: Examples,
+        metric: Metric,
+        settings: Settings,
+        length: float | None = None,
+        mapped: bool = False,
     ) -> None:
-        """With a gallery's usual `length`, `examples` is a part of it, in the metric's space."""
+        """A part of a gallery needs the usual `length` in the whole. `mapped` examples are in the
+        metric's space already."""
         labels, numbers = np.unique(examples.labels, return_inverse=True)
         kind = SCORERS[settings.scorer]
         self.metric = metric
         self._settings = settings
         copies = examples.copies if kind.copies else None
-        points = examples.vectors if length else self._points(examples)
+        points = examples.vectors if mapped else self._points(examples)
         self._references = References(points, numbers, copies, length)
         self.length = self._references.usual_length
         self._scorer = kind(self._references, settings)

@@ -5,7 +5,7 @@ import secrets
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from seenbefore.errors import SeenBeforeError, StorageError
@@ -84,10 +84,19 @@ def writing(
                 _advance_revision(database)
             _patiently(database, "COMMIT", progress=progress)
         except BaseException:
-            database.close()  # rolls back
-            if new and empty and not path.stat().st_size:
-                path.unlink()
+            if new and empty:
+                _discard(database, path)
             raise
+
+
+def _discard(database: sqlite3.Connection, path: Path) -> None:
+    """Delete a file that was never filled, under the lock: a waiting writer may take it over."""
+    with suppress(sqlite3.Error):
+        database.rollback()
+        database.execute("PRAGMA journal_mode = OFF")  # the next file's journal has the same name
+        database.execute("BEGIN EXCLUSIVE")
+        if not path.stat().st_size:
+            path.unlink()
 
 
 def revision(database: sqlite3.Connection) -> tuple[int, str]:
@@ -137,10 +146,14 @@ def _inode(path: Path) -> int | None:
     return path.stat().st_ino if path.exists() else None
 
 
-@contextmanager
-def _connection(path: Path, create: bool) -> Iterator[sqlite3.Connection]:
+def refuse_folder(path: Path) -> None:
     if path.is_dir():
         raise SeenBeforeError(f"{path} is a folder; a gallery is one file, and is named first")
+
+
+@contextmanager
+def _connection(path: Path, create: bool) -> Iterator[sqlite3.Connection]:
+    refuse_folder(path)
     if create:
         path.parent.mkdir(parents=True, exist_ok=True)
     elif not path.exists() or not path.stat().st_size:
