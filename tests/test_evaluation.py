@@ -163,6 +163,16 @@ def test_the_command_and_its_report(cli, gallery, test_folder, tmp_path):
     )
 
 
+def test_it_points_out_what_is_wrong_with_a_test_folder(gallery, cli, examples, tmp_path):
+    save(plates(1, 2), tmp_path / "test" / NAMES[1].upper().replace("-", "_"))
+    save([plate.rotate(180) for plate in plates(0, 8)], tmp_path / "test" / NAMES[0])
+    notes = " ".join(gallery.evaluate(tmp_path / "test").notes)
+    assert f"if it is {NAMES[1]!r}, rename" in notes and "taken differently" in notes
+    with pytest.raises(SeenBeforeError, match="put it in a subfolder"):
+        gallery.evaluate(tmp_path / "test" / NAMES[0])
+    assert "no new images" in cli("evaluate", gallery.path, examples, expect=1).stdout
+
+
 def test_a_report_never_replaces_the_gallery(cli, gallery):
     before = gallery.path.read_bytes()
     assert "not a .html" in cli("evaluate", gallery.path, "--report", gallery.path, expect=1).stderr

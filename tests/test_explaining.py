@@ -163,6 +163,25 @@ def test_the_command_writes_a_picture_for_each_image_and_overwrites_none(gallery
     assert Image.open(tmp_path / "average.png").width > 500
 
 
+def test_a_picture_replaces_an_earlier_one_but_no_image(gallery, tmp_path):
+    explanation, (own,) = gallery.explain(plates(0, 1)[0]), save(plates(1, 1), tmp_path, ".png")
+    before = own.read_bytes()
+    explanation.save(tmp_path / "why.png")
+    explanation.save(tmp_path / "why.png")
+    with pytest.raises(SeenBeforeError, match="did not draw"):
+        explanation.save(own)
+    assert own.read_bytes() == before
+
+
+@pytest.mark.parametrize("names", ["éè", "ЖЯ", "鷲鷹"])
+def test_names_in_any_script_are_told_apart_in_a_picture(gallery, names):
+    pictures = []
+    for old, new in zip((NAMES[0], names[0]), names, strict=True):
+        gallery.rename(old, new)
+        pictures.append(gallery.explain(plates(0, 1)[0]).picture.crop((0, 0, 500, 50)).tobytes())
+    assert pictures[0] != pictures[1]
+
+
 def test_mistakes_are_explained(gallery, tmp_path):
     with pytest.raises(SeenBeforeError, match="did you mean"):
         gallery.explain(plates(0, 1)[0], against=NAMES[0] + "x")

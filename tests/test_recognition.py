@@ -132,11 +132,18 @@ def test_real_strangers_set_the_threshold_and_are_no_class(gallery):
     assert gallery.add(STRANGERS[:15], unknown=True).strangers == 15
     info = gallery.tune(reject_unknown=0.95)
     assert (len(info.classes), info.strangers, info.expected.at_best) == (6, 15, False)
-    assert info.expected.unknown_rejected == pytest.approx(0.95, abs=0.01)
+    assert info.expected.unknown_rejected >= 0.945
     assert share(gallery, STRANGERS, None) >= 0.85
     assert labels(gallery, plates(2, 3)) == [NAMES[2]] * 3
     assert gallery.remove(unknown=True) == 15
     assert gallery.info().threshold == gallery.tune(balanced=True).threshold
+
+
+def test_a_few_easy_strangers_cannot_lower_the_threshold(gallery):
+    gallery.add([plate.rotate(180) for plate in STRANGERS[:10]], unknown=True)
+    balanced = gallery.info().threshold
+    assert gallery.tune(reject_unknown=0.95).threshold == balanced
+    assert gallery.tune(reject_unknown=0.5).threshold < balanced  # ten are enough to show that
 
 
 def test_fast_tuning_does_less_work_and_says_what_it_cost(gallery):

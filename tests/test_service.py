@@ -37,7 +37,7 @@ def label(client, image):
 def test_each_way_to_upload_gives_the_gallerys_own_answer(server, path):
     content = jpeg(plates(0, 1)[0])
     post, own = server.client.post, Gallery(path).classify_one(content).to_dict()
-    close = {"score": pytest.approx(own["score"], abs=1e-5), "error": None}
+    close = {"score": pytest.approx(own["score"], abs=1e-5)}
     assert post("/classify", content=content).json() == own | close
     expected = post("/classify?top=3", content=content).json()
     assert len(expected["runners_up"]) == 2
@@ -45,7 +45,7 @@ def test_each_way_to_upload_gives_the_gallerys_own_answer(server, path):
     assert post("/classify?top=3", files={"file": ("../<b>.jpg", content)}).json() == named
     many = [("files", ("../<b>.jpg", content)), ("files", ("/etc/passwd", b"text"))]
     good, bad = post("/classify/many?top=3", files=many).json()
-    assert good == named and "not an image" in bad["error"]
+    assert good == named and bad.keys() == {"path", "error"} and "not an image" in bad["error"]
     assert post("/classify", content=b"text").status_code == 400
     metrics = server.client.get("/metrics").text
     assert 'seenbefore_answers_total{kind="known"}' in metrics
@@ -200,6 +200,13 @@ def test_schemathesis_finds_no_server_error(gallery, tmp_path):
         ]
         command += ["--header", f"Authorization: Bearer {server.tokens['full']}", "--seed", "0"]
         command += ["--checks", "not_a_server_error,response_schema_conformance"]
-        command += ["--max-examples", "15", "--phases", "coverage,fuzzing"]
+        command += [
+            "--max-examples",
+            "15",
+            "--phases",
+            "coverage,fuzzing",
+            "--request-timeout",
+            "120",
+        ]
         done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=300)
         assert done.returncode == 0, done.stdout[-4000:]

@@ -1,4 +1,5 @@
 import os
+import pickle
 import resource
 import signal
 import sqlite3
@@ -106,6 +107,11 @@ def test_changes_made_while_tuning_are_kept(gallery):
 
     Gallery(gallery.path, change).tune(fast=True)
     assert labels(gallery, [*plates(7, 1), *plates(0, 1)]) == ["new", None]
+
+
+def test_a_gallery_in_use_can_be_sent_to_another_process(gallery):
+    before = labels(gallery, plates(0, 1))
+    assert labels(pickle.loads(pickle.dumps(gallery)), plates(0, 1)) == before == [NAMES[0]]
 
 
 def test_two_writers_both_land(tmp_path):

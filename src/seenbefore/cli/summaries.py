@@ -37,6 +37,14 @@ def choice(info: Info) -> list[str]:
     return textwrap.wrap(info.choice.description, WIDTH) if info.choice else []
 
 
+def tuning(before: Info, after: Info) -> list[str]:
+    """Thresholds of different choices are on different scales."""
+    if after.choice != before.choice or after.threshold == before.threshold:
+        return [*choice(after), *forecast(after)]
+    moved = f"The threshold was {before.threshold:.2f} and is {after.threshold:.2f}."
+    return [moved, *forecast(after)]
+
+
 def addition(report: Addition, info: Info) -> list[str]:
     lines = [f"{image}: {cause}" for image, cause in (*report.failed, *report.conflicts)]
     if names := list(report.added):
@@ -54,7 +62,10 @@ def addition(report: Addition, info: Info) -> list[str]:
     ):
         if number:
             lines.append(sentence.format(count(number, noun)))
-    return [*lines, *report.notes, f"The gallery has {size(info)}.", *forecast(info), *info.advice]
+    lines += [*report.notes, f"The gallery has {size(info)}.", *forecast(info)]
+    if report.tuned:
+        lines.append("That holds for images taken like the examples; evaluate checks it on others.")
+    return [*lines, *info.advice]
 
 
 def training(trained: Trained, source: Path) -> list[str]:

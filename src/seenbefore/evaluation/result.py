@@ -80,8 +80,6 @@ class Evaluation:
             )
         if weak := [c.label for c in self.classes[:3] if c.right is not None and c.right < 1]:
             sentences.append(f"New examples would help most for {listing(weak)}.")
-        elif rejection.known:
-            sentences.append("No class that was tested needs more examples.")
         return sentences
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,12 +1,12 @@
 """Draw heat maps and the sheets that show them, with Pillow alone."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 
+from seenbefore.explain.lettering import write
 from seenbefore.explain.results import HeatMap
 
 WIDTH, GAP, LINE = 1040, 16, 24
@@ -41,7 +41,7 @@ class Sheet:
         self._strips: list[Image.Image] = []
 
     def title(self, text: str, colour: str = INK) -> None:
-        _write(self._strip(2 * LINE + 4), (GAP, GAP), text, WIDTH - 2 * GAP, 24, colour)
+        write(self._strip(2 * LINE + 4), (GAP, GAP), text, WIDTH - 2 * GAP, 24, colour)
 
     def row(self, panels: Sequence[Panel], across: int) -> None:
         width = (WIDTH - GAP) // across - GAP
@@ -51,8 +51,8 @@ class Sheet:
         for place, (image, panel) in enumerate(zip(images, panels, strict=True)):
             left = GAP + place * (width + GAP)
             strip.paste(image, (left, height - image.height))
-            _write(strip, (left, height + 4), panel.caption, width, 16, INK)
-            _write(strip, (left, height + LINE), panel.note, width, 14, FAINT)
+            write(strip, (left, height + 4), panel.caption, width, 16, INK)
+            write(strip, (left, height + LINE), panel.note, width, 14, FAINT)
 
     def scale(self, threshold: float, marks: Sequence[tuple[str, float]]) -> None:
         """Classes' scores as bars, against the threshold."""
@@ -67,12 +67,12 @@ class Sheet:
 
         for line, (label, score) in enumerate(marks, start=1):
             top, colour = line * LINE, KNOWN if score >= threshold and line == 1 else FAINT
-            _write(strip, (GAP, top), label, 215, 16, INK)
-            _write(strip, (240, top), f"{score:.2f}", 50, 16, INK)
+            write(strip, (GAP, top), label, 215, 16, INK)
+            write(strip, (240, top), f"{score:.2f}", 50, 16, INK)
             pen.rectangle((290, top + 3, x(score), top + LINE - 6), colour)
         pen.line((x(threshold), LINE - 4, x(threshold), strip.height), UNKNOWN, 2)
         left = min(x(threshold) - 50, WIDTH - 130)
-        _write(strip, (left, 0), f"threshold {threshold:.2f}", 130, 14, UNKNOWN)
+        write(strip, (left, 0), f"threshold {threshold:.2f}", 130, 14, UNKNOWN)
 
     def finished(self) -> Image.Image:
         self._strip(GAP)
@@ -81,15 +81,3 @@ class Sheet:
     def _strip(self, height: int) -> Image.Image:
         self._strips.append(Image.new("RGB", (WIDTH, height), "white"))
         return self._strips[-1]
-
-
-_font = cache(ImageFont.load_default)
-
-
-def _write(
-    image: Image.Image, corner: tuple[int, int], text: str, room: int, size: int, colour: str
-) -> None:
-    font, text = _font(size), " ".join(text.split())
-    while font.getlength(text) > room and len(text) > 4:
-        text = text[: min(len(text) - 4, int(len(text) * room / font.getlength(text)))] + "..."
-    ImageDraw.Draw(image).text(corner, text, colour, font)

@@ -1,12 +1,18 @@
 """What an explanation holds."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
+from seenbefore.errors import SeenBeforeError
 from seenbefore.files import PathLike, check_output, user_path, written_whole
+
+SIGNATURE = "Software", "seenbefore"
+HEAD_BYTES = 100  # the signature follows a PNG's header
 
 
 @dataclass(frozen=True)
@@ -44,12 +50,13 @@ class Illustration:
     picture: Image.Image = field(repr=False)
 
     def save(self, path: PathLike) -> None:
-        """As PNG."""
-        target = user_path(path)
-        check_output(target, ".png")
+        """As PNG. It replaces an earlier picture of seenbefore's, but no other file."""
+        target, notes = user_path(path), PngInfo()
+        check_picture(target)
+        notes.add_text(*SIGNATURE)
         target.parent.mkdir(parents=True, exist_ok=True)
         with written_whole(target) as partial:
-            self.picture.save(partial, "PNG", compress_level=3)
+            self.picture.save(partial, "PNG", compress_level=3, pnginfo=notes)
 
     def _repr_png_(self) -> bytes | None:
         return self.picture._repr_png_()
@@ -60,3 +67,13 @@ class ClassExplanation(Illustration):
     image: Image.Image = field(repr=False)  # the average of the images that were named right
     map: HeatMap  # the average of their maps
     images: int
+
+
+def check_picture(path: Path) -> None:
+    """`-o *.png` must not cost the user an image."""
+    check_output(path, ".png")
+    if path.exists():
+        with path.open("rb") as file:
+            head = file.read(HEAD_BYTES)
+        if head and "\0".join(SIGNATURE).encode() not in head:
+            raise SeenBeforeError(f"{path} is an image that seenbefore did not draw; name another")

@@ -2,17 +2,24 @@
 
 import numpy as np
 
+from seenbefore.evaluation.intervals import proportion
 from seenbefore.evaluation.outcomes import Outcomes
 from seenbefore.gallery.snapshot import Snapshot
 from seenbefore.gallery.testset import TestSet
-from seenbefore.wording import count, listing
+from seenbefore.wording import count
 
 BOTH_KINDS = "AUROC, OSCR, false accepts and balanced accuracy"
+FAR_SHORT = 0.1  # of the forecast
 
 
 def caveats(gallery: Snapshot, test: TestSet | None, outcomes: Outcomes) -> list[str]:
-    known, lone = outcomes.known, len(gallery.classes) == 1
+    known, lone = outcomes.known, len(gallery.info.classes) == 1
     notes = _of_test(gallery, test, known) if test else _of_folds(known, lone)
+    if test:
+        notes += _of_forecast(gallery, outcomes)
+    if (held := len(gallery.classes)) < (total := len(gallery.info.classes)):
+        which = "the tested ones and their rivals" if test else "a sample, with its nearest rivals"
+        notes.append(f"This covers {held:,} of the gallery's {total:,} classes: {which}.")
     if lone:
         notes.append("With one class, naming cannot fail, and there is no StdAAD, GRR or map.")
     if max(gallery.info.classes.values()) == 1 and gallery.examples.copies is None:
@@ -62,10 +69,23 @@ def _of_test(gallery: Snapshot, test: TestSet, known: np.ndarray) -> list[str]:
             "images that belong to none."
         )
     names = gallery.info.classes
-    folded = {name.casefold() for name in names}
-    tested = sorted({each.label or "" for each in test.images})
-    if misspelt := [name for name in tested if name not in names and name.casefold() in folded]:
-        notes.append(
-            f"{listing(misspelt)} counted as unknown, but differs from a class only in case."
-        )
+    spellings = {_bare(name): name for name in names}
+    for name in sorted({each.label or "" for each in test.images} - names.keys()):
+        if meant := spellings.get(_bare(name)):
+            notes.append(f"{name!r} counted as unknown; if it is {meant!r}, rename its folder.")
     return notes
+
+
+def _of_forecast(gallery: Snapshot, outcomes: Outcomes) -> list[str]:
+    accepted, expected = outcomes.accepted[outcomes.known], gallery.fit.calibration.known_accepted
+    if not len(accepted) or proportion(accepted).high > expected - FAR_SHORT:
+        return []
+    return [
+        f"The gallery expected to accept {expected:.0%} of known images, not "
+        f"{accepted.mean():.0%}: these may be taken differently from its examples. If so, add some "
+        "like them."
+    ]
+
+
+def _bare(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold())) or name

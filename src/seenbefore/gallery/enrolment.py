@@ -21,7 +21,7 @@ from seenbefore.parallel import THREADS, ordered_map
 from seenbefore.progress import Progress, counted
 from seenbefore.store import catalogue, state
 from seenbefore.store.catalogue import NewImage
-from seenbefore.store.database import writing
+from seenbefore.store.database import refuse_folder, writing
 from seenbefore.store.history import Checkpoint
 from seenbefore.wording import count, listing
 
@@ -37,6 +37,7 @@ def add(
     boxes_file: PathLike | None,
     progress: Progress,
 ) -> Addition:
+    refuse_folder(path)
     if unknown and (label is not None or group is not None):
         raise SeenBeforeError("images that belong to no class take no label or group")
     label = None if label is None else clean(label)
@@ -58,7 +59,8 @@ def add(
     else:
         arrivals, report.failed = by_folder(found, groups, ", or give --label NAME")
         report.notes += [] if boxes else _unused_folders(found, finder.roots)
-    report.skipped, report.boxless = finder.skipped, boxes.boxless if boxes else 0
+    report.skipped = finder.skipped - sum(table.parent in finder.roots for table in groups.tables)
+    report.boxless = boxes.boxless if boxes else 0
     if group is not None:
         named = [label] if label else [arrival.label for arrival in arrivals if arrival.label]
         groups.of_class |= dict.fromkeys(named, clean(group, "group") if group else None)
@@ -166,6 +168,7 @@ def store(
             else:
                 held, wanted = (repr(name) if name else "no class" for name in (owner[1], label))
                 cause = f"not added to {wanted}: the same image is example {owner[0]}, of {held}"
+                cause += "; move puts it elsewhere" * bool(label)
                 report.conflicts.append(Problem(arrival.place, cause))
         else:
             number = catalogue.ensure_class(database, label) if label else None

@@ -17,8 +17,10 @@ COLUMNS = {"class": ("class", "class name", "label"), "group": ("group", "group 
 class Groups:
     of_class: dict[str, str | None] = field(default_factory=dict)
     class_of_folder: dict[str, str] = field(default_factory=dict)
+    tables: list[Path] = field(default_factory=list)  # that were read
 
     def read(self, path: Path) -> None:
+        self.tables.append(path)
         for line, row in read_table(path, COLUMNS, optional=["folder"]):
             try:
                 name = clean(row["class"])

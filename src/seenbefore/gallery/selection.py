@@ -47,7 +47,9 @@ def pick(examples: list[Example], handle: int | str) -> Example:
     else:
         chosen = [each for each in examples if wanted in _handles(each)]
     if not chosen:
-        raise SeenBeforeError(f"there is no example {wanted}; info --examples lists them")
+        meant = (each.full_name for each in examples if wanted.endswith(f"/{each.full_name}"))
+        hint = next((f"did you mean {name}?" for name in meant), "info --examples lists them")
+        raise SeenBeforeError(f"there is no example {wanted}; {hint}")
     if len(chosen) > 1:
         ids = ", ".join(str(each.id) for each in chosen[:10])
         raise SeenBeforeError(f"{len(chosen)} examples are called {wanted}; give an id: {ids}")

@@ -33,7 +33,9 @@ class Toolkit:
             return cls(name)
         if not user_path(encoder).is_file():
             choices = ", ".join([AUTOMATIC, *BUILT_IN])
-            raise SeenBeforeError(f"there is no encoder {encoder}; use {choices} or an ONNX file")
+            raise SeenBeforeError(
+                f"there is no encoder or file {encoder}; use {choices} or an ONNX file"
+            )
         custom = CustomEncoder.read(user_path(encoder))
         return cls(custom.name, custom)
 

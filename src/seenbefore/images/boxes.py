@@ -82,7 +82,8 @@ def _from_table(path: Path) -> Iterator[tuple[str, Marked]]:
             marked = Marked(_checked(*edges), row.get("label") or row.get("class") or None)
         except ValueError:
             raise SeenBeforeError(
-                f"{path}, line {line}: a box is four plain numbers: left, top, right, bottom"
+                f"{path}, line {line}: a box is four plain numbers: left, top, right, bottom, "
+                "with no width or height among them"
             ) from None
         if confidence >= LEAST_CONFIDENCE:
             yield row["path"], marked

@@ -10,6 +10,7 @@ from seenbefore.scoring.validation import Trials, Validation
 
 ENOUGH_KNOWN = 5  # with fewer held-out examples, altered copies stand in
 ENOUGH_STRANGERS = 5
+ENOUGH_ACCEPTED = 3  # strangers above a threshold, before their share is believed
 TRUSTED_KNOWN = 20  # this many held-out examples count as much as the assumed scatter
 TRUSTED_STRANGERS = 30  # this many of the user's strangers count as much as all imagined ones
 LEAST_KNOWN_ACCEPTED = 0.8
@@ -104,16 +105,18 @@ def calibrate(
     trusted = real if len(strangers) >= ENOUGH_STRANGERS else None
     unknown = trusted or imagined
 
-    if goal.rate is None or (goal.kind == "reject-unknown" and not trusted):
-        trust = len(strangers) / (len(strangers) + assumed.trusted_strangers)
-        threshold = _balanced(known, imagined, assumed, real, trust)
-        # Empty frames that score as high as examples do are one of the user's classes.
-        stray = empty_frames[empty_frames < known.quantile(1 - LEAST_KNOWN_ACCEPTED)]
-        threshold = max(threshold, stray.max(initial=-np.inf) + known.bandwidth)
-    elif goal.kind == "keep-known":
+    trust = len(strangers) / (len(strangers) + assumed.trusted_strangers)
+    threshold = _balanced(known, imagined, assumed, real, trust)
+    # Empty frames that score as high as examples do are one of the user's classes.
+    stray = empty_frames[empty_frames < known.quantile(1 - LEAST_KNOWN_ACCEPTED)]
+    threshold = max(threshold, stray.max(initial=-np.inf) + known.bandwidth)
+    if goal.rate is not None and goal.kind == "keep-known":
         threshold = float(known.quantile(1 - goal.rate))
-    else:
-        threshold = float(unknown.quantile(goal.rate))
+    elif goal.rate is not None and trusted:
+        asked = float(trusted.quantile(goal.rate))
+        # A few strangers may all be easy ones: they can raise the threshold, but not lower it.
+        shown = len(strangers) * (1 - goal.rate) >= ENOUGH_ACCEPTED
+        threshold = asked if shown else max(asked, threshold)
 
     tried = validation.known
     spread = max(float(known.quantile(0.5) - unknown.quantile(0.5)) / 2, 1e-6)

@@ -35,7 +35,11 @@ def routes(desk: Desk) -> APIRouter:
                 desk.inbox.put(image)
         return Answer.of(answer)
 
-    @router.post("/classify", openapi_extra={"requestBody": {"required": True, "content": _BODIES}})
+    @router.post(
+        "/classify",
+        response_model_exclude_unset=True,
+        openapi_extra={"requestBody": {"required": True, "content": _BODIES}},
+    )
     async def classify(request: Request, top: Top = 1) -> Answer:
         """Name one image, sent as the body itself or as the form field `file`."""
         if request.headers.get("content-type", "").startswith("multipart/"):
@@ -50,7 +54,7 @@ def routes(desk: Desk) -> APIRouter:
                 desk.answering, lambda: noted(image, gallery.classify_one(image, top=top))
             )
 
-    @router.post("/classify/many")
+    @router.post("/classify/many", response_model_exclude_unset=True)
     async def classify_many(files: list[UploadFile], top: Top = 1) -> list[Answer]:
         """An answer for each file, in order."""
 

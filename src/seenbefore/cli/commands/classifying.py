@@ -22,10 +22,12 @@ from seenbefore.errors import SeenBeforeError
 from seenbefore.progress import counted
 from seenbefore.wording import count
 
+FORMATS = {".csv": RowFormat.csv, ".jsonl": RowFormat.jsonl, ".ndjson": RowFormat.jsonl}
+
 
 def classify(
     gallery: GalleryPath,
-    paths: Annotated[list[str], Argument(metavar="PATH...", help="Images, or folders of them.")],
+    paths: Annotated[list[str], Argument(metavar="PATH", help="Images, or folders of them.")],
     format: Annotated[
         RowFormat | None, Option(help="[default: table, or by the output's suffix]")
     ] = None,
@@ -53,13 +55,13 @@ def classify(
     if ray:
         for name, value in {"sort_into": sort_into, "boxes": boxes, "cache": cache}.items():
             at_most_one(ray=ray, **{name: value})
-        tally, passed_over = _on_ray(gallery, paths, format, top, output, ray, device), ""
+        tally, remarks = _on_ray(gallery, paths, format, top, output, ray, device), ""
     else:
         file = Path(output) if output else None
-        tally, passed_over = _here(gallery, paths, format, top, sort_into, file, boxes, cache)
+        tally, remarks = _here(gallery, paths, format, top, sort_into, file, boxes, cache)
     kinds = ", ".join(f"{number:,} {kind}" for kind, number in sorted(tally.items()))
     if tally:
-        say(f"{count(tally.total(), 'box' if boxes else 'image')}: {kinds}.{passed_over}")
+        say(f"{count(tally.total(), 'box' if boxes else 'image')}: {kinds}.{remarks}")
     raise typer.Exit(1 if tally["unreadable"] else 0)
 
 
@@ -79,13 +81,7 @@ def _here(
     from seenbefore.gallery.queries import Queries
 
     opened, queries = Gallery(gallery), Queries(paths, boxes, sort_into)
-    format = format or (
-        RowFormat.csv
-        if output and output.suffix.lower() == ".csv"
-        else RowFormat.jsonl
-        if output
-        else RowFormat.table
-    )
+    format = format or _format_of(output)
     resumable = output and ResumableOutput(output, opened.state(), f"{format} {top} {sort_into}")
     done = resumable.rows if resumable else 0
     if resumable and done:
@@ -105,14 +101,22 @@ def _here(
             tally[prediction.kind] += 1
             if resumable:
                 resumable.wrote(prediction)
-    passed_over = f" Skipped {count(queries.skipped, 'file')} of other kinds." * bool(
-        queries.skipped
-    )
+    remarks = f" Skipped {count(queries.skipped, 'file')} of other kinds." * bool(queries.skipped)
     if queries.boxless:
-        passed_over += f" {count(queries.boxless, 'image')} had no box."
+        remarks += f" {count(queries.boxless, 'image')} had no box."
     if not tally and not done:
-        raise SeenBeforeError(f"found no images in {', '.join(paths)}.{passed_over}")
-    return tally, passed_over
+        raise SeenBeforeError(f"found no images in {', '.join(paths)}.{remarks}")
+    if resumable:
+        remarks += f" Wrote {output}, of {count(resumable.rows, 'row')}."
+    return tally, remarks
+
+
+def _format_of(output: Path | None) -> RowFormat:
+    if output is None:
+        return RowFormat.table
+    if (format := FORMATS.get(output.suffix.lower())) is None:
+        raise typer.BadParameter(f"name a .csv or .jsonl file, or give --format for {output}")
+    return format
 
 
 def _on_ray(

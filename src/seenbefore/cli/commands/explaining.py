@@ -10,7 +10,6 @@ from typer import Argument, Option
 from seenbefore.cli.commands.shared import Device, GalleryPath, at_most_one
 from seenbefore.cli.console import printable, say, watched
 from seenbefore.errors import ImageError, SeenBeforeError
-from seenbefore.files import check_output
 
 if TYPE_CHECKING:
     from seenbefore import Gallery
@@ -28,7 +27,7 @@ def explain(
         Path, Option("--output", "-o", metavar="FILE.png|FOLDER", help="A folder takes several.")
     ],
     paths: Annotated[
-        list[str] | None, Argument(metavar="IMAGE...", help="Images, or folders of them.")
+        list[str] | None, Argument(metavar="IMAGE", help="Images, or folders of them.")
     ] = None,
     against: Annotated[
         str | None, Option(metavar="CLASS", help="Show why the image is not of this class.")
@@ -49,6 +48,7 @@ def explain(
     device: Device = "auto",
 ) -> None:
     """Draw where in an image the answer came from."""
+    from seenbefore.explain.results import check_picture
     from seenbefore.gallery.names import safe_file_name
     from seenbefore.images.find import Finder
 
@@ -77,7 +77,7 @@ def explain(
             if into_folder
             else output
         )
-        check_output(target, ".png")
+        check_picture(target)
         if average:
             opened.explain_class(average, queries or None, method=method).save(target)
         else:

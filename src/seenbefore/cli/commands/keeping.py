@@ -69,7 +69,7 @@ def rename(
 
 def merge(
     gallery: GalleryPath,
-    labels: Annotated[list[str], Argument(metavar="CLASS...", help="The classes to join.")],
+    labels: Annotated[list[str], Argument(metavar="CLASS", help="The classes to join.")],
     into: Annotated[str, Option(metavar="NAME", help="One of them, another class or a new name.")],
 ) -> None:
     """Join classes into one, which is then recognised in each of its looks."""
@@ -82,7 +82,7 @@ def merge(
 
 def move(
     gallery: GalleryPath,
-    examples: Annotated[list[str], Argument(metavar="ID|FILE...", help="See info --examples.")],
+    examples: Annotated[list[str], Argument(metavar="ID|FILE", help="See info --examples.")],
     to: Annotated[str, Option(metavar="NAME", help="Another class, or a new one.")],
 ) -> None:
     """Put examples into another class, or split them off as a new one."""

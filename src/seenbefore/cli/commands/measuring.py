@@ -66,7 +66,7 @@ def evaluate(
         if path:
             write(path)
             say(f"Wrote {path}.")
-    raise typer.Exit(1 if evaluation.failed else 0)
+    raise typer.Exit(1 if evaluation.failed or (test_folder and not evaluation.rejection) else 0)
 
 
 def tune(
@@ -114,6 +114,7 @@ def tune(
 
     at_most_one(keep_known=keep_known, reject_unknown=reject_unknown, balanced=balanced)
     with watched(gallery) as opened:
+        before = opened.info()
         held = opened.tune(
             keep_known=keep_known,
             reject_unknown=reject_unknown,
@@ -124,4 +125,4 @@ def tune(
             fast=fast,
             encoder=encoder,
         )
-    say(*summaries.choice(held), *summaries.forecast(held))
+    say(*summaries.tuning(before, held))

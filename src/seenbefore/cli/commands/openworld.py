@@ -12,7 +12,7 @@ from typer import Argument, Option
 from seenbefore.cli.commands.shared import Cache, Device, GalleryPath, InfoFormat, RowFormat
 from seenbefore.cli.console import printable, say, watched
 from seenbefore.errors import SeenBeforeError
-from seenbefore.files import check_new_folder, check_output
+from seenbefore.files import check_new_folder
 from seenbefore.tables import write_rows
 from seenbefore.wording import count
 
@@ -21,7 +21,7 @@ LISTED_MEMBERS = 5
 
 def discover(
     gallery: GalleryPath,
-    paths: Annotated[list[str], Argument(metavar="PATH...", help="Images, or folders of them.")],
+    paths: Annotated[list[str], Argument(metavar="PATH", help="Images, or folders of them.")],
     format: Annotated[
         RowFormat, Option(help="A table of proposals, or a row for each image.")
     ] = RowFormat.table,
@@ -40,9 +40,10 @@ def discover(
 ) -> None:
     """Propose new classes in a pile of known and new images."""
     from seenbefore.cli import summaries
+    from seenbefore.explain.results import check_picture
 
     if sheet:
-        check_output(sheet, ".png")
+        check_picture(sheet)
     if into:
         check_new_folder(into)
     with watched(gallery) as opened:

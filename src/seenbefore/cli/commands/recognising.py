@@ -51,7 +51,7 @@ def add(
     gallery: GalleryPath,
     paths: Annotated[
         list[str] | None,
-        Argument(metavar="PATH...", help="A folder with a subfolder for each class, or images."),
+        Argument(metavar="PATH", help="A folder with a subfolder for each class, or images."),
     ] = None,
     label: Annotated[
         str | None, Option(metavar="NAME", help="The class of all these images.")

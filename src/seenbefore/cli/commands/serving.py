@@ -37,8 +37,12 @@ def serve(
     require("serve")
     from seenbefore.service import app
 
+    new = not gallery.exists()
+
     def announce(address: str, tokens: "Tokens") -> None:
         print(f"{address}/#token={tokens.full}", flush=True)
+        if new:
+            say(f"There was no gallery at {gallery}, so this is a new, empty one.")
         say(
             "Open that link for the page. Its token opens the whole API too.",
             f"This one may only classify: {tokens.classify}",
