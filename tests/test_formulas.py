@@ -33,6 +33,9 @@ def test_metric(width):
     expected = (examples.vectors - origin) @ whiten @ (eye + metric.STRESS * span @ span.T)
     fitted = metric.Metric.fit(examples, 0.01, origin)
     np.testing.assert_allclose(fitted(examples.vectors), expected, atol=1e-6)
+    axes = np.random.default_rng(0).normal(size=(len(fitted.origin), 3))
+    narrowed = (examples.vectors - fitted.origin) @ fitted.onto(axes)
+    np.testing.assert_allclose(narrowed, expected @ axes, atol=1e-5)
 
 
 @pytest.mark.parametrize("sizes", [[1], [3, 1, 2], [60, 3, 200]])

@@ -36,10 +36,10 @@ class Shortlister:
     def __init__(self, owners: np.ndarray, centres: np.ndarray, metric: Metric) -> None:
         """`owners` has each centre's class. Centres are kept narrow, since each query reads all."""
         self.owners, self._metric = owners, metric
-        self._axes = None
+        self._projection = None
         if centres.shape[1] > 2 * WIDTH:
             sample = metric(centres[:: -(-len(centres) // AXES_SAMPLE)].astype(np.float32))
-            self._axes = principal_axes(sample, WIDTH)[1]
+            self._projection = metric.onto(principal_axes(sample, WIDTH)[1])
         parts = np.split(centres, range(AT_ONCE, len(centres), AT_ONCE))
         self._points = np.vstack([self._narrowed(part.astype(np.float32)) for part in parts])
 
@@ -51,5 +51,6 @@ class Shortlister:
         return list(dict.fromkeys(self.owners[rows[np.argsort(-cosines[rows])]].tolist()))[:count]
 
     def _narrowed(self, vectors: np.ndarray) -> np.ndarray:
-        points = self._metric(vectors)
-        return unit(points if self._axes is None else points @ self._axes)
+        if self._projection is None:
+            return unit(self._metric(vectors))
+        return unit((vectors - self._metric.origin) @ self._projection)

@@ -66,6 +66,10 @@ class Metric:
         centred += centred @ self.axes.T @ self.effects
         return centred
 
+    def onto(self, axes: np.ndarray) -> np.ndarray:
+        """The one matrix for which `(x - origin) @ matrix` is `self(x) @ axes`."""
+        return axes + self.axes.T @ (self.effects @ axes)
+
 
 def origin_of(examples: Examples) -> np.ndarray:
     """What the classes have in common. A few classes cannot tell that apart from what each is,
