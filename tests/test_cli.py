@@ -91,6 +91,7 @@ def test_remove_asks_first(cli, gallery):
         ("add . plates.gallery", 1, "is named first"),
         (f"remove plates.gallery --example in/{NAMES[0]}/1.jpg", 1, f"mean {NAMES[0]}/1.jpg?"),
         ("classify plates.gallery . -o answers.xlsx", 2, ".csv or .jsonl"),
+        ("classify plates.gallery s3://bucket/photos", 2, "needs --ray"),
         ("classify plates.gallery", 2, "PATH"),
         ("classify plates.gallery . --top 0", 2, "top"),
         ("add plates.gallery", 2, "folder or images"),

@@ -89,12 +89,12 @@ def classify(
     gallery: Path, paths: Sequence[str], output: str, jsonl: bool, top: int, device: str
 ) -> Counter[str]:
     """On the cluster that Ray is connected to. Returns the number of answers of each kind."""
-    parts = Parts(output, jsonl)
     wanted = pa.table(
         {"place": [json.dumps(each) for path in paths for each in places.listed(path)]}
     )
     if not len(wanted):
         raise SeenBeforeError(f"found no images in {', '.join(paths)}")
+    parts = Parts(output, jsonl)
     with TemporaryDirectory() as folder:
         Gallery(gallery).backup(copy := Path(folder, "gallery"))
         shared = ray.put(copy.read_bytes())
@@ -123,6 +123,6 @@ def classify(
     try:
         answers.write_datasink(parts, ray_remote_args={"num_cpus": 0})
     except ray.exceptions.RayError as error:
-        cause = str(error).strip().splitlines()[-1]
+        cause = str(getattr(error, "cause", error)).strip().partition("\n")[0]
         raise SeenBeforeError(f"the cluster failed, and {output} is not whole: {cause}") from error
     return parts.tally

@@ -58,4 +58,5 @@ def new_folder(address: str) -> tuple[Any, str]:
     system, path = opened(address)
     if system.get_file_info(fs.FileSelector(path, allow_not_found=True)):
         raise SeenBeforeError(f"{address} is not empty; name a new folder")
+    system.create_dir(path)  # so that a place that cannot be written fails before the work
     return system, path

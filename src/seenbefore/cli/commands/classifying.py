@@ -56,6 +56,8 @@ def classify(
         for name, value in {"sort_into": sort_into, "boxes": boxes, "cache": cache}.items():
             at_most_one(ray=ray, **{name: value})
         tally, remarks = _on_ray(gallery, paths, format, top, output, ray, device), ""
+    elif address := next((path for path in (*paths, output or "") if "://" in path), None):
+        raise typer.BadParameter(f"{address} is no file; an object store needs --ray")
     else:
         file = Path(output) if output else None
         tally, remarks = _here(gallery, paths, format, top, sort_into, file, boxes, cache)
