@@ -7,6 +7,9 @@ from drawn import NAMES, labels, plates, save
 from seenbefore import Gallery
 from seenbefore.gallery import auditing, shelf, upkeep
 from seenbefore.scoring.centres import centres_of
+from seenbefore.scoring.examples import Examples
+from seenbefore.scoring.protocol import Settings
+from seenbefore.scoring.validation import cross_validate
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +61,7 @@ def test_evaluation_reads_only_the_classes_that_it_needs(many, request, tmp_path
     assert part.naming["all"].confusion == whole.naming["all"].confusion
     assert part.duplicates == whole.duplicates != {}
     assert part.rejection.axis == pytest.approx(whole.rejection.axis, abs=0.05)
+    assert len(large.evaluate(tmp_path / "test", compare="cosine").classes) == 24
     monkeypatch.setattr(upkeep, "FITTED_EXAMPLES", 40)
     sampled = large.evaluate()
     assert 6 < len(sampled.classes) < 12 and sampled.naming["all"].accuracy.value > 0.9
@@ -71,6 +75,22 @@ def test_an_audit_in_parts_and_a_class_explained_among_its_rivals(large, monkeyp
     (finding,) = large.audit()
     assert (finding.examples, finding.labels) == ([stray], [NAMES[3], NAMES[22]])
     assert large.explain_class(NAMES[10]).images == 3
+
+
+def test_an_audit_in_parts_sees_both_of_two_classes(tmp_path, monkeypatch):
+    gallery = Gallery(tmp_path / "g")
+    for design, other in ((0, 5), (5, 0)):
+        gallery.add(plates(design, 12, seed=0) + plates(other, 1, seed=9), NAMES[design])
+    whole = gallery.audit()
+    monkeypatch.setattr(auditing, "AT_ONCE", 13)
+    assert {each.examples[0] for each in gallery.audit()} == {13, 26}
+    assert {each.examples[0] for each in whole} == {13, 26}
+
+
+def test_every_stranger_is_tried_however_many_classes_there_are():
+    random, labels = np.random.default_rng(0), np.repeat(np.arange(-1, 60), 30)
+    examples = Examples(labels, random.standard_normal((len(labels), 8), np.float32))
+    assert len(cross_validate(examples, np.arange(len(labels)) % 5, Settings()).strangers) == 30
 
 
 def test_changes_count_at_once_even_in_the_middle_of_a_run(large):

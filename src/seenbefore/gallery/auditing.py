@@ -7,6 +7,7 @@ from sqlite3 import Connection
 
 import numpy as np
 
+from seenbefore.arrays import class_rows
 from seenbefore.gallery.results import Finding
 from seenbefore.gallery.selection import all_examples
 from seenbefore.gallery.shelf import reading_at
@@ -34,15 +35,18 @@ def audit(path: Path) -> Iterator[Finding]:
         numbers, classes = list(by_id), list(by_id.values())
         examples, sketches = all_examples(database, numbers), catalogue.sketches(database, numbers)
         sizes = np.array([*map(catalogue.sizes(database).get, numbers)])
-        points = _points(database, numbers, -(-len(examples) // AT_ONCE))
+        points = _points(database, numbers, sizes)
+        whole = catalogue.embedded(database, numbers) if len(examples) <= AT_ONCE else None
     names, labels = [row.name for row in classes], np.repeat(np.arange(len(sizes)), sizes)
     found = Audit(points, labels)
 
     def pair_of(a: int, b: int) -> tuple[np.ndarray, Examples]:
         """Two classes' rows, and all that the gallery knows of them."""
+        rows = np.flatnonzero((labels == a) | (labels == b))
+        if whole:
+            return rows, whole[rows]
         with reading_at(path, opened) as database:
-            embedded = catalogue.embedded(database, [numbers[a], numbers[b]])
-        return np.flatnonzero((labels == a) | (labels == b)), embedded
+            return rows, catalogue.embedded(database, [numbers[a], numbers[b]])
 
     # A gallery's name must not pass for an option.
     gallery = f"./{path}" if str(path).startswith("-") else str(path)
@@ -81,12 +85,16 @@ def audit(path: Path) -> Iterator[Finding]:
         yield Finding("two classes", message, ids, [name, free], move)
 
 
-def _points(database: Connection, classes: list[int], parts: int) -> np.ndarray:
-    """Read in parts, since only narrowed vectors of a large gallery fit in memory."""
-    space = Space.unlearnt(catalogue.embedded(database, classes[::parts], bare=True))
-    step = -(-len(classes) // parts)
-    batches = (classes[start : start + step] for start in range(0, len(classes), step))
-    return np.vstack([space(catalogue.embedded(database, b, bare=True).vectors) for b in batches])
+def _points(database: Connection, classes: list[int], sizes: np.ndarray) -> np.ndarray:
+    """Read in batches, since only the narrowed vectors of a large gallery fit in memory."""
+    batches = [[classes[i] for i in rows] for rows in class_rows((sizes.cumsum() - 1) // AT_ONCE)]
+
+    def read() -> Iterator[Examples]:
+        return (catalogue.embedded(database, batch, bare=True) for batch in batches)
+
+    sample = Examples.joined(part[np.arange(0, len(part), len(batches))] for part in read())
+    space = Space.unlearnt(sample)
+    return np.vstack([space(part.vectors) for part in read()])
 
 
 def _named(query: Examples, examples: Examples, settings: Settings) -> int:

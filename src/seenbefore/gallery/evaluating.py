@@ -42,6 +42,8 @@ def evaluate(
     scorers, others = _rivals(compare, usual)
     if others and folder is None:
         raise SeenBeforeError("two galleries are compared on the same images; give a test folder")
+    if scorers:  # each is fitted anew, and most need every class
+        gallery.cover_all()
     test = TestSet.read(folder, [gallery, *others], progress) if folder else None
     queries = test.embedded[0] if test else None
     progress("Measuring", 0, None)

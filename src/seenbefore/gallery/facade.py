@@ -129,15 +129,20 @@ class Gallery:
         self, label: str, images: Images | None = None, *, method: str = "occlusion"
     ) -> "ClassExplanation":
         """The average image and map, over up to 40 images, or examples, that are named right."""
-        explainer = self._loader.explainer()
-        if images is None:
-            explainer, examples = explainer.held_out(label)
-            return explainer.average(label, examples, method, self._progress)
-        return explainer.average(label, map(_read, Finder().find(images)), method, self._progress)
+        found = None if images is None else list(Finder().find(images))
+
+        def average() -> "ClassExplanation":
+            explainer = self._loader.explainer()
+            if found is None:
+                explainer, examples = explainer.held_out(label)
+                return explainer.average(label, examples, method, self._progress)
+            return explainer.average(label, map(_read, found), method, self._progress)
+
+        return retried(average)
 
     def visualise(self, label: str | None = None, *, channel: int | None = None) -> "Illustration":
         """An image optimised toward a class's centre, or one channel; needs the extra `train`."""
-        return self._loader.explainer().visualise(label, channel, self._progress)
+        return retried(lambda: self._loader.explainer().visualise(label, channel, self._progress))
 
     def discover(
         self, images: Images, *, grow: bool = False, cache: bool | VectorCache = False
@@ -175,7 +180,7 @@ class Gallery:
 
         rivals = [compare] if isinstance(compare, str | os.PathLike) else compare
         folder = None if test_folder is None else user_path(test_folder)
-        return evaluate(self.path, folder, rivals, self._progress)
+        return retried(lambda: evaluate(self.path, folder, rivals, self._progress))
 
     def info(self) -> Info:
         with reading(self.path) as database:

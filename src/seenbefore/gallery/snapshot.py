@@ -45,6 +45,11 @@ class Snapshot:
                 with reading_at(self.path, large.revision) as database:
                     self._read(database, {STRANGER, *wanted})
 
+    def cover_all(self) -> None:
+        if large := self._large:
+            self.cover({row.name for row in large.classes.values()}, ())
+            self._large = None
+
     def _read(self, database: Connection, labels: Collection[int] | None) -> None:
         every = catalogue.classes(database).items()
         self.classes = {n: row for n, row in every if labels is None or n in labels}

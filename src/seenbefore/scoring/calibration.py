@@ -115,7 +115,7 @@ def calibrate(
     elif goal.rate is not None and trusted:
         asked = float(trusted.quantile(goal.rate))
         # A few strangers may all be easy ones: they can raise the threshold, but not lower it.
-        shown = len(strangers) * (1 - goal.rate) >= ENOUGH_ACCEPTED
+        shown = round(len(strangers) * (1 - goal.rate), 6) >= ENOUGH_ACCEPTED
         threshold = asked if shown else max(asked, threshold)
 
     tried = validation.known

@@ -19,8 +19,9 @@ COMPARED_EXAMPLES = 5
 WORST_SHARE = 0.05  # of the blocks
 LONE_EXPECTATION = 0.7  # for a class of one example
 LONE_TRUST = 2 / 3  # since that expectation is a guess
-REMEMBERED = 50_000
-SAME = 127**2  # the product of equal patches. Products are whole, so no order of sums changes them
+REMEMBERED = 50_000  # maps of one number for each patch
+# The product of equal patches. Products are whole numbers, so no order of sums changes them.
+SAME = np.float32(127**2)
 
 # Folds, candidates and a large gallery's shortlists meet the same images again and again, each
 # time in a new model. So what was worked out is kept here, under the hashes of the patches.
@@ -61,7 +62,7 @@ class DetailCheck:
                 for a in examples
             ]
             _make_room()
-            expected = _expectations[key] = sum(each[1:], each[0]) / (SAME * len(examples))
+            expected = _expectations[key] = np.array(each, np.float32).mean(axis=0) / SAME
         return expected
 
     def _remembered(self, query: np.ndarray, name: int, examples: list[int]) -> np.ndarray:
@@ -114,7 +115,7 @@ def _within_reach(
 ) -> np.ndarray:
     """(examples, rows, columns): the best product for each of the query's patches, or `theirs`."""
     near = products.take(_reach(*shape, slack, theirs), axis=1, mode="wrap")  # "raise" is slower
-    return near.max(axis=1).reshape(-1, *shape)
+    return near.max(axis=1).reshape(-1, *shape).astype(np.int16)
 
 
 @cache

@@ -102,8 +102,9 @@ class Judge:
         return min(candidates, key=self.loss)
 
     def _verdict(self, candidate: Candidate) -> tuple[float, float]:
-        self._try([candidate])
-        return self._verdicts[repr(candidate)]
+        if (key := repr(candidate)) not in self._verdicts:
+            self._try([candidate])
+        return self._verdicts[key]
 
     def _try(self, candidates: Collection[Candidate]) -> None:
         def verdict(candidate: Candidate) -> tuple[float, float]:

@@ -70,11 +70,14 @@ def class_folds(labels: np.ndarray) -> np.ndarray:
 
 def cross_validate(examples: Examples, folds: np.ndarray, settings: Settings) -> Validation:
     """Each fold gets a metric and a scorer that never saw what it hides."""
-    tried = _trials(examples, example_folds(examples.labels, folds), settings)
+    folds, strange = example_folds(examples.labels, folds), examples.labels == STRANGER
+    tried = _trials(examples, folds, settings)
     own = tried.labels == STRANGER
     known, strangers = (
         Trials(tried.labels[rows], tried.scores[rows], tried.right[rows]) for rows in (~own, own)
     )
+    if len(strangers) < min(strange.sum(), ENOUGH_QUERIES):  # among many classes, few got a turn
+        strangers = _trials(examples, np.where(strange, folds, NEVER), settings)
     return Validation(known, _trials(examples, class_folds(examples.labels), settings), strangers)
 
 

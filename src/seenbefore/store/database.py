@@ -91,7 +91,7 @@ def writing(
 
 def _discard(database: sqlite3.Connection, path: Path) -> None:
     """Delete a file that was never filled, under the lock: a waiting writer may take it over."""
-    with suppress(sqlite3.Error):
+    with suppress(sqlite3.Error, OSError):
         database.rollback()
         database.execute("PRAGMA journal_mode = OFF")  # the next file's journal has the same name
         database.execute("BEGIN EXCLUSIVE")
