@@ -65,7 +65,7 @@ class Maps:
             return self.model.score(embedded)
 
     def nearest_rows(self, column: int, count: int) -> list[int]:
-        return self.model.nearest_examples(self.embedded, column)[:count].tolist()
+        return self.model.nearest_rows(self.scores.cosines[0], column, count)
 
     def support(self, column: int) -> np.ndarray:
         """Where covering the image lowers the class's score. A design suffers from any cover, so

@@ -35,8 +35,10 @@ def audit(path: Path) -> Iterator[Finding]:
         numbers, classes = list(by_id), list(by_id.values())
         examples, sketches = all_examples(database, numbers), catalogue.sketches(database, numbers)
         sizes = np.array([*map(catalogue.sizes(database).get, numbers)])
-        points = _points(database, numbers, sizes)
         whole = catalogue.embedded(database, numbers) if len(examples) <= AT_ONCE else None
+        points = (
+            Space.unlearnt(whole)(whole.vectors) if whole else _points(database, numbers, sizes)
+        )
     names, labels = [row.name for row in classes], np.repeat(np.arange(len(sizes)), sizes)
     found = Audit(points, labels)
 

@@ -68,17 +68,16 @@ class Recogniser:
         held = self._held
         return held if isinstance(held, Scope) else held.around(query.vectors[0], least, also)
 
-    def rivals(self, vectors: Iterable[np.ndarray]) -> set[int]:
-        """The classes that those queries would be compared with."""
-        if isinstance(held := self._held, Scope):
-            return set(self.classes)
-        return {label for vector in vectors for label in held.near(vector)}
-
     def part(self, labels: Collection[int], hidden: Collection[int] = ()) -> Scope:
-        """Those classes and their rivals, less the examples whose ids are `hidden`."""
-        wanted = [STRANGER, *labels, *self.rivals(self.examples_of(labels).parted()[1].vectors)]
-        with reading_at(self.path, self.revision) as database:
-            listed, embedded = all_examples(database, wanted), catalogue.embedded(database, wanted)
+        """At least those classes and their rivals, less the examples whose ids are `hidden`."""
+        if isinstance(held := self._held, Scope):
+            listed, embedded = held.examples, held.embedded
+        else:
+            own = self.examples_of(labels).parted()[1]
+            wanted = [STRANGER, *labels, *held.rivals(own.vectors)]
+            with reading_at(self.path, self.revision) as database:
+                listed = all_examples(database, wanted)
+                embedded = catalogue.embedded(database, wanted)
         kept = np.array([row for row, each in enumerate(listed) if each.id not in hidden])
         return self._scope([listed[row] for row in kept], embedded[kept])
 

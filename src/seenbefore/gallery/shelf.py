@@ -1,7 +1,7 @@
 """A large gallery stays in its file: a query reads only the classes whose centres are nearest."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -86,12 +86,13 @@ class Shelf:
         class_bytes = 6 * means.shape[1] * sizes.total() // len(classes)
         self._read = lru_cache(max(4 * self._shortlist, KEPT_BYTES // class_bytes))(read)
 
-    def near(self, vector: np.ndarray, least: int = 1) -> list[int]:
-        return self._shortlister(vector, max(least, self._shortlist))
+    def rivals(self, vectors: Iterable[np.ndarray]) -> set[int]:
+        """The classes that those queries would be compared with."""
+        return {label for vector in vectors for label in self._shortlister(vector, self._shortlist)}
 
     def around(self, vector: np.ndarray, least: int, also: Collection[int] = ()) -> Scope:
         """`embedded` holds points of the metric's space."""
-        labels = sorted({*self.near(vector, least), *also})
+        labels = sorted({*self._shortlister(vector, max(least, self._shortlist)), *also})
         listed, parts = zip(*map(self._read, self._strangers + labels), strict=True)
         points = Examples.joined(parts)
         model = self._fit.model(points, mapped=True)

@@ -14,15 +14,14 @@ import numpy as np
 from seenbefore.errors import SeenBeforeError
 from seenbefore.gallery.description import describe
 from seenbefore.gallery.embedding import embed_stored
-from seenbefore.gallery.recogniser import Recogniser
 from seenbefore.gallery.selection import all_examples
-from seenbefore.gallery.shelf import is_large, reading_at
+from seenbefore.gallery.shelf import Shelf, is_large, reading_at
 from seenbefore.gallery.upkeep import fitted, fitter, neighbourhoods
 from seenbefore.images.likeness import sketch_vectors
 from seenbefore.progress import Progress
 from seenbefore.scoring.examples import STRANGER, Examples
 from seenbefore.store import catalogue, state
-from seenbefore.store.database import reading
+from seenbefore.store.database import reading, revision
 
 
 class Snapshot:
@@ -33,25 +32,28 @@ class Snapshot:
             self.info = describe(database)
             self.goal = state.preferences(database).goal
             self.embedder = self.toolkit.embedder(self.recipe.blend)
-            large = is_large(catalogue.sizes(database), self.fit.settings)
-            self._large = Recogniser(path, database) if large else None
-            self._read(database, neighbourhoods(database) if large else None)
+            self._revision, self._every_class = revision(database), catalogue.classes(database)
+            sizes, self._shelf = catalogue.sizes(database), None
+            if is_large(sizes, self.fit.settings):
+                self._shelf = Shelf(path, database, self._every_class, sizes, self.fit)
+            self._read(database, neighbourhoods(database) if self._shelf else None)
 
     def cover(self, names: Collection[str], vectors: Iterable[np.ndarray]) -> None:
         """Hold the classes of those names, and all that could answer those queries."""
-        if large := self._large:
-            named = {number for number, row in large.classes.items() if row.name in names}
-            if wanted := named | large.rivals(vectors):
-                with reading_at(self.path, large.revision) as database:
+        if self._shelf:
+            named = {number for number, row in self._every_class.items() if row.name in names}
+            if wanted := named | self._shelf.rivals(vectors):
+                with reading_at(self.path, self._revision) as database:
                     self._read(database, {STRANGER, *wanted})
 
     def cover_all(self) -> None:
-        if large := self._large:
-            self.cover({row.name for row in large.classes.values()}, ())
-            self._large = None
+        if self._shelf:
+            with reading_at(self.path, self._revision) as database:
+                self._read(database, None)
+            self._shelf = None
 
     def _read(self, database: Connection, labels: Collection[int] | None) -> None:
-        every = catalogue.classes(database).items()
+        every = self._every_class.items()
         self.classes = {n: row for n, row in every if labels is None or n in labels}
         self.listed = all_examples(database, labels)
         self.digests = catalogue.digests(database, labels)

@@ -39,9 +39,9 @@ def likely_group(
     evidence = best[columns] / TEMPERATURE
     if model.detail and query.patches is not None:
         misses = []
-        for rows in map(model.rows, columns):
-            nearest = rows.start + np.argsort(-cosines[rows])[:COMPARED_EXAMPLES]
-            misses.append(model.detail.mismatch(query.patches[0], nearest.tolist()).ravel())
+        for column in columns:
+            nearest = model.nearest_rows(cosines, column, COMPARED_EXAMPLES)
+            misses.append(model.detail.mismatch(query.patches[0], nearest).ravel())
         votes = softmax(-np.transpose(misses) / VOTE_TEMPERATURE).mean(axis=0)
         evidence = evidence + VOTE_WEIGHT * np.log(votes * len(votes))
     else:

@@ -101,10 +101,10 @@ class Model:
             similarities, scores, self.labels[best], scores.max(axis=1), example, queries.cosines
         )
 
-    def nearest_examples(self, query: Examples, column: int) -> np.ndarray:
-        """The rows of a class, the nearest to the one query first."""
+    def nearest_rows(self, cosines: np.ndarray, column: int, count: int) -> list[int]:
+        """Of a class, the nearest first, from one query's cosine to each example."""
         rows = self.rows(column)
-        return rows.start + np.argsort(-self._references.directions[rows] @ self._points(query)[0])
+        return (rows.start + np.argsort(-cosines[rows])[:count]).tolist()
 
     def rows(self, column: int) -> slice:
         return self._references.rows(column + self._first)
@@ -132,11 +132,10 @@ class Model:
         """Only the leading classes are checked; the rest take the worst of their penalties."""
         leaders = np.argsort(-scores)[:CHECKED_CLASSES]
         leaders = leaders[scores[leaders] >= scores.max() - CHECKED_GAP]
-        found = []
-        for leader in leaders:
-            rows = self.rows(leader)
-            nearest = rows.start + np.argsort(-cosines[rows])[:COMPARED_EXAMPLES]
-            found.append(detail.penalty(query, nearest.tolist(), recurs))
+        found = [
+            detail.penalty(query, self.nearest_rows(cosines, leader, COMPARED_EXAMPLES), recurs)
+            for leader in leaders
+        ]
         penalties = np.full(len(scores), max(found))
         penalties[leaders] = found
         return penalties
