@@ -1,6 +1,7 @@
 """Drawn plates for tests. Each design is of its own state, so the classes are clearly apart."""
 
 import numpy as np
+from PIL import Image
 
 from seenbefore.synthetic import draw_plate, invent_designs
 
@@ -35,3 +36,26 @@ def gradient_pixels():
     """A 112x224 pattern from arithmetic alone, the same with any version of any library."""
     y, x = np.mgrid[:112, :224]
     return np.stack([x * y // 9, 5 * x + 3 * y, (x // 8 ^ y // 8) * 37], axis=-1).astype(np.uint8)
+
+
+def objects(kind, count, seed=1):
+    """Stand-ins for photos: a textured shape of that kind, anywhere and at any angle on a lawn."""
+    look, random = np.random.default_rng(kind), np.random.default_rng([kind, seed])
+    colours, period = look.integers(0, 256, (2, 3)), look.uniform(0.12, 0.4)
+    lobes, texture = 2 + kind % 5, kind % 3
+    y, x = np.mgrid[-1:1:160j, -1:1:160j]
+    images = []
+    for _ in range(count):
+        turn = np.exp(1j * random.uniform(0, 2 * np.pi)) / random.uniform(0.55, 0.8)
+        z = (x + 1j * y - complex(*random.uniform(-0.2, 0.2, 2))) * turn
+        across, down, rings = (np.sin(2 * np.pi * w / period) for w in (z.real, z.imag, abs(z)))
+        surface = colours[((across, across * down, rings)[texture] > 0).astype(int)]
+        inside = abs(z) < 1 + 0.3 * np.cos(lobes * np.angle(z))
+        lawn = random.normal((90, 120, 70), 12) + random.normal(0, 14, (160, 160, 1))
+        pixels = np.where(inside[..., None], surface, lawn) * random.uniform(0.8, 1.1)
+        images.append(Image.fromarray(pixels.clip(0, 255).astype(np.uint8)))
+    return images
+
+
+def patch(seed):
+    return np.random.default_rng(seed).integers(0, 256, (16, 16, 3), np.uint8)
