@@ -3,7 +3,8 @@ import subprocess
 import sys
 
 import pytest
-from drawn import KNOWN, NAMES, plates, save
+from drawn import KNOWN, NAMES, patch, plates, save
+from tiny_onnx import pooling_model
 
 from seenbefore import Gallery
 
@@ -28,6 +29,18 @@ def original(tmp_path_factory, examples):
 def gallery(original, tmp_path):
     """Six classes of five examples; a test may change it."""
     return Gallery(shutil.copy(original, tmp_path))
+
+
+@pytest.fixture
+def quick(tmp_path):
+    """With a tiny encoder, so that a change takes a moment."""
+    gallery = Gallery(tmp_path / "quick.gallery")
+    gallery.add(
+        map(patch, range(3)), "a", encoder=pooling_model(tmp_path / "tiny.onnx", size=(16, 16))
+    )
+    gallery.add(map(patch, range(3, 6)), "b")
+    gallery.add(map(patch, range(6, 9)), "c")
+    return gallery
 
 
 @pytest.fixture

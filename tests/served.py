@@ -17,6 +17,7 @@ class Server:
     address: str
     tokens: dict
     client: httpx.Client  # with the full token
+    process: subprocess.Popen
 
 
 @contextmanager
@@ -39,7 +40,7 @@ def served(gallery, *options):
             with httpx.Client(
                 base_url=address, headers=headers, timeout=120, trust_env=False, limits=limits
             ) as client:
-                yield Server(link, address, tokens, client)
+                yield Server(link, address, tokens, client, process)
         finally:
             process.terminate()
     assert "Traceback" not in log.read_text(), log.read_text()[-3000:]

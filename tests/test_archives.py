@@ -105,6 +105,15 @@ def test_each_box_gets_an_answer(gallery, cli, scenes, file):
     assert "1 image had no box" in done.stderr
 
 
+def test_boxes_whose_image_is_missing_are_mentioned(quick, cli, scenes):
+    (scenes / "day" / "1.jpg").unlink()
+    for command in ("classify", "add"):
+        assert (
+            "boxes for 1 other image"
+            in cli(command, quick.path, scenes, "--boxes", "boxes.csv").stderr
+        )
+
+
 def test_boxes_become_examples(gallery, scenes, tmp_path):
     assert gallery.add(scenes, boxes=tmp_path / "coco.json").added == {"d0": 3, "d1": 3}
     gallery.undo()

@@ -5,9 +5,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from drawn import KNOWN, NAMES, gradient_pixels, labels, plates, save
-from tiny_onnx import pooling_model
+from tiny_onnx import mixing_model, pooling_model
 
 from seenbefore import Gallery, SeenBeforeError
 from seenbefore.arrays import unit
@@ -66,6 +67,61 @@ def test_the_spec_sets_size_and_scaling(tmp_path, channels):
     np.testing.assert_allclose(vector, [2] * 8 * channels, rtol=1e-4)
 
 
+@pytest.mark.parametrize("channels_last", [False, True])
+@pytest.mark.parametrize(
+    ("size", "channels"),
+    [((32, 64), 3), ((32, 64), 16), ((32, 64), 2), ((64, 64), 8), ((64, 32), 8)],
+)
+def test_a_feature_map_is_read_in_either_order(tmp_path, size, channels, channels_last):
+    path = mixing_model(tmp_path / "m.onnx", size, channels, channels_last)
+    encoder = CustomEncoder.read(path)
+    pixels = np.zeros((*size, 3), np.uint8)
+    pixels[:8, -8:] = 255
+    patches = encoder.network(encoder.fixed_shape, [])(pixels)["patches1"]
+    assert patches.shape == (size[0] // 8, size[1] // 8, channels)
+    assert np.argwhere((patches != patches[-1, 0]).any(axis=2)).tolist() == [[0, size[1] // 8 - 1]]
+
+
+def test_sizes_of_minus_one_are_open(tmp_path):
+    model = onnx.load(pooling_model(tmp_path / "m.onnx", size=(-1, -1)))
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = -1
+    onnx.save(model, tmp_path / "m.onnx")
+    assert CustomEncoder.read(tmp_path / "m.onnx").fixed_shape == (224, 224)
+
+
+def test_external_data_may_lie_behind_links_but_not_outside_the_folder(tmp_path):
+    whole, blobs, named = mixing_model(tmp_path / "m.onnx"), tmp_path / "blobs", tmp_path / "named"
+    blobs.mkdir()
+    named.mkdir()
+    external = {"save_as_external_data": True, "location": "m.data", "size_threshold": 0}
+    onnx.save(onnx.load(whole), blobs / "1", **external)
+    (named / "m.onnx").symlink_to(blobs / "1")
+    assert CustomEncoder.read(named / "m.onnx") == CustomEncoder.read(whole)
+    (named / "m.data").symlink_to((blobs / "m.data").rename(blobs / "2"))  # as in the hub's cache
+    assert CustomEncoder.read(named / "m.onnx") == CustomEncoder.read(whole)
+    (blobs / "1").write_bytes((blobs / "1").read_bytes().replace(b"m.data", b"../m.x"))
+    with pytest.raises(SeenBeforeError, match="outside its folder"):
+        CustomEncoder.read(named / "m.onnx")
+
+
+def test_what_onnx_runtime_prints_stays_out_of_the_results(quick, cli, tmp_path):
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site" / "onnxruntime.py").write_text("""
+disable_telemetry_events = set_default_logger_severity = lambda *_: None
+get_available_providers = lambda: ["CUDAExecutionProvider"]
+preload_dlls = lambda: print("Failed to load libcublas")
+class SessionOptions: pass
+def InferenceSession(*_, **__):
+    print("*** EP Error ***")
+    raise RuntimeError("no driver")
+""")
+    save(plates(0, 1), tmp_path / "in")
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    command = ["classify", quick.path, "in", "--format", "csv"]
+    assert cli(*command, env=environment).stdout == cli(*command).stdout
+    assert "no driver" in cli(*command, "--device", "cuda", env=environment, expect=1).stderr
+
+
 @pytest.mark.parametrize(
     ("spec", "message"), [("sise = 3", "unknown key sise"), ("std = 0", "above 0"), ("=", "m.toml")]
 )
@@ -116,6 +172,8 @@ def test_the_only_traffic_is_one_download(cli, tmp_path, fresh_machine, weights_
     class Hub(BaseHTTPRequestHandler):
         def do_HEAD(self):
             requests.append((self.path, self.headers["User-Agent"]))
+            if "Authorization" in self.headers:
+                return self.send_error(401)
             self.send_response(200)
             self.send_header("X-Repo-Commit", release.revision)
             self.send_header("ETag", release.sha256)
@@ -131,6 +189,7 @@ def test_the_only_traffic_is_one_download(cli, tmp_path, fresh_machine, weights_
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
         threading.Thread(target=hub.serve_forever, daemon=True).start()
         env = fresh_machine | {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}"}
+        env["HF_TOKEN"] = "hf_expired"
         cli("add", "g", "in", "--encoder", "efficientnet-b0", env=env)
         first = list(requests)
         cli("tune", "g", "--fast", env=env)  # another shape, so the weights are read again

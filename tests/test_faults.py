@@ -13,32 +13,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from drawn import NAMES, labels, plates, save
+from drawn import NAMES, labels, patch, plates, save
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 from PIL import Image
-from tiny_onnx import pooling_model
 
 from seenbefore import Gallery, SeenBeforeError
 from seenbefore.encoders import builtin, devices
-
-
-def patch(seed):
-    return np.random.default_rng(seed).integers(0, 256, (16, 16, 3), np.uint8)
-
-
-@pytest.fixture
-def quick(tmp_path):
-    """With a tiny encoder, so that a change takes a moment."""
-    gallery = Gallery(tmp_path / "quick.gallery")
-    gallery.add(
-        map(patch, range(3)), "a", encoder=pooling_model(tmp_path / "tiny.onnx", size=(16, 16))
-    )
-    gallery.add(map(patch, range(3, 6)), "b")
-    gallery.add(map(patch, range(6, 9)), "c")
-    return gallery
-
 
 CHANGES = {
     "add": lambda gallery: gallery.add(map(patch, range(20, 30)), "d"),

@@ -1,15 +1,17 @@
 import io
+import itertools
 import struct
 import zlib
 
 import numpy as np
+import pillow_heif
 import pytest
 from drawn import NAMES, plates, save
 from PIL import Image, ImageCms
 
 from seenbefore import ImageError
 from seenbefore.images.decode import decode
-from seenbefore.images.find import Found
+from seenbefore.images.find import Finder, Found
 
 PLATE = plates(0, 1)[0]
 
@@ -24,15 +26,17 @@ def seen(content):
     return np.asarray(decode(Found(content))).astype(int)
 
 
-def png(width, height, depth, **chunks):
-    header = struct.pack(">IIBBBBB", width, height, depth, 0, 0, 0, 0)
+def png(width, height, depth, colour=0, **chunks):
+    header = struct.pack(">IIBBBBB", width, height, depth, colour, 0, 0, 0)
     return b"\x89PNG\r\n\x1a\n" + b"".join(
         struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
         for kind, body in [(b"IHDR", header), *((k.encode(), v) for k, v in chunks.items())]
     )
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "JPEG2000"])
+@pytest.mark.parametrize(
+    "kind", ["JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "JPEG2000", "HEIF"]
+)
 def test_formats(kind):
     assert np.abs(seen(saved(PLATE, kind)) - PLATE).mean() < 6
 
@@ -55,6 +59,115 @@ def test_images_are_turned_upright(kind, orientation, stored):
 def test_deep_grey_spans_black_to_white(low, high, kind):
     ramp = np.linspace(low, high, 256).astype(np.uint16)[None]
     assert np.abs(seen(saved(Image.fromarray(ramp), kind))[0, :, 0] - np.arange(256)).max() <= 1
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA", "I;16", "CMYK"])
+@pytest.mark.parametrize("orientation", [3, 5, 6, 8])
+def test_a_tiff_is_the_same_by_every_route(tmp_path, mode, orientation):
+    exif, path = Image.Exif(), tmp_path / "turned.tif"
+    exif[274] = orientation
+    PLATE.convert("L" if mode == "I;16" else "RGB").convert(mode).save(path, exif=exif)
+    with Image.open(path) as opened:
+        (image,) = Finder().find(opened)
+    assert (seen(path) == seen(path.read_bytes())).all()
+    assert (seen(image.content) == seen(path)).all()
+
+
+def test_heic_is_read_upright_by_a_libheif_without_the_known_overflow(gallery, tmp_path):
+    exif = Image.Exif()
+    exif[274] = 6
+    PLATE.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "a.heic", exif=exif.tobytes())
+    assert np.abs(seen(tmp_path / "a.heic") - PLATE).mean() < 6
+    assert [answer.label for answer in gallery.classify(tmp_path)] == [NAMES[0]]
+    assert tuple(map(int, pillow_heif.libheif_version().split("."))) >= (1, 23, 7)
+
+
+def deep_png(values):
+    """Pillow writes no colour in 16 bits."""
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in values)
+    colour = {2: 4, 3: 2, 4: 6}[values.shape[2]]
+    return png(*values.shape[1::-1], 16, colour, IDAT=zlib.compress(rows), IEND=b"")
+
+
+def deep_tiff(values, order, deflated):
+    content = values.astype(f"{order}u2").tobytes()
+    content = zlib.compress(content) if deflated else content
+    height, width, bands = values.shape
+    tags = {256: width, 257: height, 258: 16, 259: 8 if deflated else 1, 262: 2, 273: 122}
+    tags |= {277: bands, 278: height, 279: len(content)}
+    head = (b"II" if order == "<" else b"MM") + struct.pack(f"{order}HIH", 42, 8, len(tags))
+    entries = b"".join(struct.pack(f"{order}HHII", tag, 4, 1, n) for tag, n in tags.items())
+    return head + entries + bytes(4) + content
+
+
+@pytest.mark.parametrize("bits", [10, 12, 16])
+def test_deep_colour_looks_as_it_does_in_eight_bits(bits):
+    values = np.rint(np.asarray(PLATE) / 255 * (2**bits - 1)).astype(np.uint16)
+    hot, opaque = values.copy(), np.full(values.shape[:2], 65535, np.uint16)
+    hot[5, 5] = 65535
+    for content in (
+        values,
+        deep_png(values),
+        deep_png(hot),
+        deep_png(np.dstack([values, opaque])),
+        deep_png(np.dstack([values, opaque >> 16 - bits])),
+        *(deep_tiff(values, order, deflated) for order in "<>" for deflated in (False, True)),
+    ):
+        assert np.abs(seen(content) - PLATE).mean() < 0.6
+    grey = seen(deep_png(np.dstack([values[..., 1], opaque])))
+    assert np.abs(grey - np.asarray(PLATE)[..., 1:2]).mean() < 0.6
+
+
+@pytest.mark.parametrize(
+    ("kind", "odd", "area"),
+    [
+        ("u2", 65535, np.s_[9, 9]),
+        ("u2", (9000, 30000, 65535), np.s_[9, 9:12]),
+        ("u2", 65535, np.s_[:, :90]),
+        ("u2", 0, np.s_[:, :90]),
+        ("i4", -9999, np.s_[:, :90]),
+        ("f4", np.nan, np.s_[:, :90]),
+        ("f4", -3.4e38, np.s_[:, :90]),
+    ],
+)
+def test_hot_pixels_and_holes_do_not_flatten_deep_grey(kind, odd, area):
+    grey = np.asarray(PLATE.convert("L")).astype(kind) * 3 + 700
+    spoilt, rest = grey.copy(), np.ones(grey.shape, bool)
+    spoilt[area], rest[area] = odd, False
+    low, high = grey[rest].min(), grey[rest].max()
+    shown = seen(saved(Image.fromarray(spoilt), "TIFF"))[..., 0]
+    assert np.abs(shown - (grey - low) / (high - low) * 255)[rest].max() <= 1
+
+
+def test_a_small_warm_subject_keeps_its_shades():
+    scene = np.random.default_rng(0).integers(7000, 7040, (240, 320)).astype(np.uint16)
+    scene[100:112, 100:112] = np.linspace(7500, 8000, 12)
+    assert len(np.unique(seen(scene)[100, 100:112])) == 12
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:PIL")
+def test_a_mistyped_exif_tag_costs_neither_the_photo_nor_its_orientation():
+    stored = PLATE.transpose(Image.Transpose.ROTATE_90)
+    for tag, kind, value in itertools.product(
+        (271, 282, 283, 296, 306, 531, 34665, 34853), range(1, 13), (b"\0\0\0\0", b"ab\0\0")
+    ):
+        entries = sorted([(274, 3, 1, b"\6\0\0\0"), (tag, kind, 1, value)])
+        exif = b"Exif\0\0II*\0\x08\0\0\0\2\0"
+        exif += b"".join(struct.pack("<HHI4s", *entry) for entry in entries) + bytes(4)
+        assert np.abs(seen(saved(stored, "JPEG", exif=exif)) - PLATE).mean() < 6, (tag, kind)
+
+
+@pytest.mark.parametrize("size", [(320, 160), (2400, 1200)])
+@pytest.mark.parametrize(
+    "options", [{}, {"progressive": True}, {"restart_marker_rows": 1}, {"subsampling": 0}]
+)
+def test_a_jpeg_may_lack_its_last_bytes_but_not_much(size, options):
+    file = saved(PLATE.resize(size), "JPEG", quality=90, **options)
+    for lost in (1, 2, 10, 100):
+        assert np.abs(seen(file[:-lost]) - seen(file)).mean() < 2
+    for kept in (0.1, 0.4, 0.6):
+        with pytest.raises(ImageError, match="damaged"):
+            seen(file[: int(kept * len(file))])
 
 
 def test_colours_under_transparency_stay_hidden():

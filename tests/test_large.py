@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 from drawn import NAMES, labels, plates, save
+from PIL import Image
+from tiny_onnx import pooling_model
 
 from seenbefore import Gallery
 from seenbefore.gallery import auditing, shelf, upkeep
@@ -115,3 +117,24 @@ def test_a_class_gets_a_centre_for_each_look():
     assert len(centres_of(points[:8])) == len(centres_of(points[:1])) == 1
     distances = np.linalg.norm(centres_of(points)[:, None] - looks, axis=2)
     assert distances.shape == (3, 3) and distances.min(axis=0).max() < 1
+
+
+def test_passing_the_limit_changes_no_score_under_the_kernel_scorer(tmp_path, monkeypatch):
+    random = np.random.default_rng(0)
+    looks = random.uniform(60, 200, (360, 4, 4, 3))
+
+    def image(look):
+        return np.kron(look + random.normal(0, 25, look.shape), np.ones((8, 8, 1))).clip(0, 255)
+
+    for number, look in enumerate(looks[:300]):
+        images = [Image.fromarray(image(look).astype(np.uint8)) for _ in range(6)]
+        save(images, tmp_path / "in" / str(number), ".png")
+    gallery = Gallery(tmp_path / "g")
+    gallery.add(tmp_path / "in", encoder=pooling_model(tmp_path / "m.onnx", size=(32, 32)))
+    gallery.tune(scorer="kernel")
+    queries = [image(look) for look in looks[240:]]
+    whole = np.array([answer.score for answer in gallery.classify(queries)])
+    monkeypatch.setattr(shelf, "LARGE", 1800)
+    gallery.add(image(looks[0]), "0")
+    shifts = [answer.score for answer in gallery.classify(queries)] - whole
+    assert abs(shifts.mean()) < 0.002 and np.abs(shifts).max() < 0.03

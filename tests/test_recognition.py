@@ -3,14 +3,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from drawn import KNOWN, NAMES, labels, plates, save, share
+from drawn import KNOWN, NAMES, labels, patch, plates, save, share
 from PIL import Image
 from sklearn.datasets import load_sample_images
 from threadpoolctl import threadpool_info
 
 from seenbefore import Gallery, SeenBeforeError
 from seenbefore.images.augment import augmented_copy
-from seenbefore.synthetic import write_plates
+from seenbefore.scoring.model import SCORERS
+from seenbefore.synthetic import draw_plate, invent_designs, write_plates
 
 STRANGERS = [plates(design, 1)[0] for design in range(15, 40)]
 NOTHING = [
@@ -157,3 +158,51 @@ def test_fast_tuning_does_less_work_and_says_what_it_cost(gallery):
 def test_it_tunes_again_only_when_it_has_doubled(tmp_path):
     gallery = Gallery(tmp_path / "g")
     assert [gallery.add(plates(d, 2), NAMES[d]).tuned for d in range(5)] == [1, 1, 0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("scorer", "reject_by"),
+    [(name, "distance") for name in SCORERS if name != "meta"] + [("cosine", "confidence")],
+)
+def test_images_of_no_class_lower_the_scores_near_them(quick, scorer, reject_by):
+    quick.tune(scorer=scorer, reject_by=reject_by)
+    twin = (0.6 * patch(0) + 0.4 * patch(30)).astype(np.uint8)
+    queries = [(0.9 * image + 0.1 * patch(31)).astype(np.uint8) for image in (twin, patch(4))]
+    before = [answer.score for answer in quick.classify(queries)]
+    quick.add(twin, unknown=True)
+    near, far = (answer.score for answer in quick.classify(queries))
+    assert near < before[0] - 0.25 * abs(before[0])
+    assert far == pytest.approx(before[1], rel=0.25)
+
+
+def test_a_designs_twin_scores_lower_once_it_is_known_to_be_of_no_class(tmp_path):
+    designs, random = invent_designs(12, family_size=2), np.random.default_rng(0)
+    gallery = Gallery(tmp_path / "g")
+
+    def draw(design, count):
+        return [draw_plate(design, random).image for _ in range(count)]
+
+    for design in designs[::2]:
+        save(draw(design, 4), tmp_path / "in" / design.name)
+    gallery.add(tmp_path / "in")
+    assert gallery.info().choice.scorer == "prototype"
+    queries = [image for design in designs for image in draw(design, 3)]
+    before = np.array([answer.score for answer in gallery.classify(queries)])
+    gallery.add([image for design in designs[1::2] for image in draw(design, 3)], unknown=True)
+    falls = (before - [answer.score for answer in gallery.classify(queries)]).reshape(6, 2, 3)
+    assert falls[:, 1].mean() > max(0.03, 3 * falls[:, 0].mean())
+
+
+def test_a_gallery_that_cannot_name_its_classes_says_so(quick, cli, tmp_path):
+    for name, first in (("d", 20), ("e", 30)):
+        save([Image.fromarray(patch(first + n)) for n in range(6)], tmp_path / "in" / name, ".png")
+    said = cli("add", quick.path, "in").stderr
+    accuracy = quick.info().expected.accuracy
+    assert accuracy < 0.5 and f"right for {accuracy:.0%}" in said and "a wrong name" in said
+
+
+def test_confirming_a_class_lets_it_count_for_the_threshold(gallery):
+    (name,) = gallery.discover(plates(9, 8), grow=True).founded
+    before = gallery.info().expected
+    gallery.rename(name, "confirmed")
+    assert before != gallery.info().expected == gallery.tune(balanced=True).expected

@@ -1,22 +1,28 @@
 import io
+import mimetypes
+import select
 import shutil
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
+import uvicorn
 from drawn import NAMES, plates
+from fastapi.testclient import TestClient
 from PIL import Image
 from served import files, jpeg, served
 
 from seenbefore import Gallery
+from seenbefore.gallery.inbox import Inbox
 from seenbefore.images.find import Found
-from seenbefore.service.guard import MOST_REQUESTS
-from seenbefore.service.inbox import Inbox
+from seenbefore.service import app
+from seenbefore.service.guard import MOST_REQUESTS, STALL_SECONDS
 
 
 @pytest.fixture(scope="module")
@@ -163,6 +169,94 @@ def test_large_uploads_and_overload_are_refused(server):
         assert (answer.status_code, answer.headers["Retry-After"]) == (503, "1")
         assert server.client.get("/health").status_code == 200
     assert awaited(server, 200).status_code == 200
+
+
+def test_stalled_uploads_lose_their_places(server):
+    with ExitStack() as held:
+        silent, *others = (
+            held.enter_context(begun_request(server, 10**6)) for _ in range(MOST_REQUESTS)
+        )
+        assert awaited(server, 503).status_code == 503
+        while not select.select(others[:1], [], [], 0.5)[0]:
+            others[0].sendall(b"x")  # a trickle does no better
+        assert silent.recv(12) == others[0].recv(12) == b"HTTP/1.1 408"
+        assert awaited(server, 200).status_code == 200
+
+
+def test_a_stalled_upload_does_not_keep_the_server_from_stopping(quick):
+    with served(quick.path) as server, begun_request(server, 10):
+        server.client.get("/classes")
+        server.process.terminate()
+        server.process.wait(STALL_SECONDS - 2)
+
+
+def test_answers_go_on_while_a_change_waits_for_a_slow_reader(server, path):
+    with closing(sqlite3.connect(path)) as reader, ThreadPoolExecutor(1) as pool:
+        label(server.client, plates(1, 1)[0])
+        reader.execute("BEGIN").execute("SELECT * FROM classes").fetchall()
+        asked = {"label": NAMES[5], "group": "waited"}
+        changing = pool.submit(server.client.post, "/classes/group", json=asked)
+        try:
+            for _ in range(10):
+                time.sleep(0.1)
+                content = jpeg(plates(1, 1)[0])
+                assert server.client.post("/classify", content=content, timeout=20).is_success
+            assert not changing.done()
+        finally:
+            reader.rollback()
+    assert changing.result().is_success
+    assert (
+        server.client.post("/classify", content=jpeg(plates(5, 1)[0])).json()["group"] == "waited"
+    )
+
+
+def test_errors_hide_the_gallerys_path_and_nothing_else(quick, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    quick.path.rename("g")
+    with served("g") as server:
+        detail = server.client.post("/classify", content=b"text").json()["detail"]
+        assert detail.startswith("the image: not an image")
+        detail = server.client.put("/goal", json={"reject_unknown": 0.9}).json()["detail"]
+        assert "images that belong to no class, and the gallery has 0; give" in detail
+
+
+def test_the_page_and_the_listener_do_not_depend_on_the_system(quick, monkeypatch):
+    def run(server, sockets):
+        assert sockets[0].getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+        script = TestClient(server.config.app, "http://localhost").get("/page/main.js")
+        types.append(script.headers["content-type"])
+
+    types = []
+    mimetypes.add_type("text/plain", ".js")  # as some programs leave Windows' registry
+    monkeypatch.setattr(uvicorn.Server, "run", run)
+    app.serve(quick.path, "127.0.0.1", 0, (), False, None, lambda *_: None)
+    assert types == ["text/javascript; charset=utf-8"]
+
+
+@pytest.mark.parametrize("state", [None, "state"])
+def test_what_is_removed_leaves_the_inbox_too(gallery, tmp_path, cli, state):
+    (tmp_path / "state").mkdir()
+    inbox = Inbox(Gallery(gallery.path, state=state and tmp_path / state).side_file(".inbox"))
+    photo, other = (plate.resize((2400, 1200)) for plate in plates(7, 2))
+    visited = photo.copy()
+    visited.paste("black", (1000, 100, 1070, 170))  # the same scene, with a small animal in it
+    ids = [inbox.put(Found(jpeg(image))) for image in (photo, other, visited)]
+    gallery.add(jpeg(photo), "new")
+    stored, *kept = (image.content for image in inbox.images(ids).values())
+    pieces = [stored[start : start + 32] for start in range(0, len(stored), 32)]
+    pieces = [piece for piece in pieces if len(piece) == 32 and piece not in b"".join(kept)]
+    assert any(piece in inbox.path.read_bytes() for piece in pieces)
+    cli("remove", gallery.path, "--label", "new", "--yes", *["--state", state] * bool(state))
+    assert inbox.ids() == ids[1:]
+    assert not any(piece in inbox.path.read_bytes() for piece in pieces)
+
+
+def test_a_deleted_inbox_comes_back_private(tmp_path):
+    inbox = Inbox(tmp_path / "inbox")
+    inbox.put(Found(plates(0, 1)[0]))
+    inbox.path.unlink()
+    assert [inbox.put(Found(plates(1, 1)[0]))] == inbox.ids()
+    assert inbox.path.stat().st_mode & 0o077 == 0
 
 
 def test_collected_queries_and_tokens_survive_a_restart(gallery):

@@ -142,3 +142,25 @@ def test_another_gallery_moved_into_place_is_noticed(gallery, tmp_path):
     Gallery(tmp_path / "other").add(plates(0, 3), "other")
     os.replace(tmp_path / "other", gallery.path)
     assert labels(gallery, plates(0, 1)) == ["other"]
+
+
+@pytest.mark.parametrize("stage", ["Exporting", "Copying"])
+def test_a_change_need_not_wait_for_an_export_or_a_backup(quick, tmp_path, monkeypatch, stage):
+    monkeypatch.setattr("seenbefore.store.connection.WAIT_SECONDS", 0.1)
+    monkeypatch.setattr("seenbefore.store.backup.PAGES_AT_ONCE", 3)
+    monkeypatch.setattr("seenbefore.gallery.folders.EXPORTED_AT_ONCE", 2)
+    changes, refused = iter([lambda: quick.remove("c")]), []
+
+    def change(now, done, total):
+        if now == stage and 0 < done < total:
+            try:
+                next(changes, lambda: stage == "Copying" and quick.add(label="a", group="g"))()
+            except SeenBeforeError as error:
+                refused.append(error)
+            assert quick.info().classes == {"a": 3, "b": 3}
+
+    if stage == "Exporting":
+        assert Gallery(quick.path, change).export(tmp_path / "out") == 6 and not refused
+    else:  # the first change starts it over; further ones wait, or it might never end
+        Gallery(quick.path, change).backup(tmp_path / "copy")
+        assert refused and Gallery(tmp_path / "copy").examples() == quick.examples()

@@ -239,6 +239,23 @@ def test_an_interrupted_run_goes_on_to_the_same_weights(striped, tmp_path):
     assert not list(tmp_path.glob("*.checkpoints"))
 
 
+def test_runs_with_one_output_name_keep_out_of_each_others_way(striped, tmp_path, monkeypatch):
+    def interrupt(stage, done, total):
+        if stage == "Training" and done == 25:
+            with pytest.raises(SeenBeforeError, match="running already"):
+                seenbefore.train(striped / "train", **TINY)
+            raise KeyboardInterrupt
+
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        seenbefore.train(striped / "train", progress=interrupt, **TINY)
+    other, steps = seenbefore.train(striped / "train", **TINY | {"epochs": 1}), []
+    resumed = seenbefore.train(striped / "train", progress=lambda *a: steps.append(a), **TINY)
+    assert (other.path, resumed.path) == ("train.onnx", "train-2.onnx")
+    assert min(done for stage, done, _ in steps if stage == "Training") == 20
+    assert not list(tmp_path.glob("*.checkpoints"))
+
+
 def test_it_stops_once_nothing_is_gained(tmp_path):
     class Overshooting(Lesson):
         steps = 1

@@ -18,3 +18,23 @@ def pooling_model(path, channels=3, size=("h", "w")):
     )
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)]), path)
     return path
+
+
+def mixing_model(path, size=(32, 32), channels=4, channels_last=False):
+    """Averages 8x8 blocks, and mixes their colours into a map of that many channels."""
+    mixing = np.random.default_rng(0).normal(size=(channels, 3, 1, 1)).astype(np.float32)
+    order = [0, 2, 3, 1] if channels_last else [0, 1, 2, 3]
+    nodes = [
+        helper.make_node("AveragePool", ["x"], ["blocks"], kernel_shape=[8, 8], strides=[8, 8]),
+        helper.make_node("Conv", ["blocks", "mixing"], ["mixed"]),
+        helper.make_node("Transpose", ["mixed"], ["map"], perm=order),
+    ]
+    graph = helper.make_graph(
+        nodes,
+        "mixing",
+        [helper.make_tensor_value_info("x", 1, [1, 3, *size])],
+        [helper.make_tensor_value_info("map", 1, None)],
+        [numpy_helper.from_array(mixing, "mixing")],
+    )
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)]), path)
+    return path

@@ -1,8 +1,17 @@
 """The errors that seenbefore raises on purpose. Their messages are written for users."""
 
+import os
+
+GALLERY = "{gallery}"
+
 
 class SeenBeforeError(Exception):
     """Something the user can put right; the message says what."""
+
+    def __init__(self, message: str, gallery: os.PathLike[str] | None = None) -> None:
+        """The path of the `gallery` takes the place of the message's first `{gallery}`."""
+        self.without_path = message.replace(GALLERY, "the gallery", 1) if gallery else message
+        super().__init__(message.replace(GALLERY, str(gallery), 1) if gallery else message)
 
 
 class ImageError(SeenBeforeError):
@@ -15,3 +24,11 @@ class TooLarge(ImageError):
 
 class StorageError(SeenBeforeError):
     """A file of seenbefore's own is damaged, busy or cannot be written."""
+
+
+class Busy(StorageError):
+    """Another command is changing the gallery."""
+
+
+class DerivedDamage(StorageError):
+    """The damaged part of a gallery can be worked out again from its examples."""

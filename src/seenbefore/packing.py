@@ -4,7 +4,10 @@ import json
 from typing import Any
 
 import numpy as np
+from safetensors import SafetensorError
 from safetensors.numpy import load, save
+
+UNREADABLE = (SafetensorError, ValueError, LookupError, TypeError)  # raised by a damaged blob
 
 
 def pack(facts: dict[str, Any], **arrays: np.ndarray) -> bytes:

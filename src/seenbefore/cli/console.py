@@ -75,9 +75,9 @@ def progress_bar(wanted: bool = True, logged: bool = False) -> Iterator[Progress
 
 
 @contextmanager
-def watched(path: Path) -> Iterator["Gallery"]:
+def watched(path: Path, state: Path | None = None) -> Iterator["Gallery"]:
     """The gallery at `path`, with a progress bar."""
     from seenbefore import Gallery
 
     with progress_bar() as progress:
-        yield Gallery(path, progress)
+        yield Gallery(path, progress, state=state)

@@ -7,6 +7,7 @@ import numpy as np
 from seenbefore.cli import summaries
 from seenbefore.cli.console import watched
 from seenbefore.gallery.facade import Gallery
+from seenbefore.gallery.inbox import Inbox
 from seenbefore.images.find import Found
 from seenbefore.synthetic import Design, draw_plate, invent_designs
 
@@ -64,10 +65,7 @@ def run(folder: Path) -> Path:
 
 def fill_inbox(gallery: Path) -> None:
     """Plates of three further designs, and two one-offs."""
-    from seenbefore.service.app import beside
-    from seenbefore.service.inbox import Inbox
-
-    random, inbox = np.random.default_rng(1), Inbox(beside(gallery, "inbox"))
+    random, inbox = np.random.default_rng(1), Inbox(Gallery(gallery).side_file(".inbox"))
     further = invent_designs(DESIGNS + 11, FAMILY_SIZE)[DESIGNS + 1 :: FAMILY_SIZE]
     for design, number in zip(further, (7, 6, 5, 1, 1), strict=True):
         for index in range(number):

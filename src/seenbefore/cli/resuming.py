@@ -10,8 +10,9 @@ from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
+from seenbefore.atomic import try_lock, written_whole
 from seenbefore.errors import SeenBeforeError
-from seenbefore.files import written_whole
+from seenbefore.files import check_destination, make_folder, open_input
 from seenbefore.gallery.results import Prediction
 from seenbefore.images.find import Found
 
@@ -21,24 +22,49 @@ SAVE_SECONDS = 2
 class ResumableOutput:
     """A mark beside the file says how much of it is whole, and for which gallery and images."""
 
-    def __init__(self, path: Path, gallery_state: str, options: str) -> None:
-        self._path, self._mark = path, path.with_name(f"{path.name}.resume")
+    def __init__(self, path: Path, file: TextIO, gallery_state: str, options: str) -> None:
+        self._path, self._file, self._mark = path, file, _mark_of(path)
         self._facts = {"gallery": gallery_state, "options": options}
         self.rows, self._bytes, self._images = 0, 0, hashlib.sha256()
         self._expected, self._saved_at = self._images.hexdigest(), 0.0
-        if not path.exists():
+        if not path.stat().st_size:
             return
         try:
-            saved = json.loads(self._mark.read_bytes())
-            self.rows, self._bytes, self._expected = saved["rows"], saved["bytes"], saved["images"]
-        except (FileNotFoundError, ValueError, KeyError):
-            raise SeenBeforeError(
-                f"{path} already exists; delete it, or name another file"
-            ) from None
-        if saved["gallery"] != gallery_state:
+            with open_input(self._mark) as mark:
+                saved = json.load(mark)
+            self.rows, self._bytes = int(saved["rows"]), int(saved["bytes"])
+            self._expected, gallery, began_with = (
+                saved["images"],
+                saved["gallery"],
+                saved["options"],
+            )
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            raise _taken(path) from None
+        if gallery != gallery_state:
             raise self._refusal("the gallery has changed")
-        if saved["options"] != options or path.stat().st_size < self._bytes:
+        if began_with != options or path.stat().st_size < self._bytes:
             raise self._refusal("the options or the file have changed")
+
+    @classmethod
+    @contextmanager
+    def at(cls, path: Path, gallery_state: str, options: str) -> Iterator["ResumableOutput"]:
+        """It holds the file against other runs, and leaves none behind that is empty."""
+        for place in (path, _mark_of(path)):
+            check_destination(place)
+        if path.exists() and not path.is_file():
+            raise _taken(path)
+        make_folder(path.parent)
+        with path.open("a", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            if not try_lock(file):
+                raise SeenBeforeError(f"another command is writing {path}; wait for it to end")
+            try:
+                yield cls(path, file, gallery_state, options)
+            finally:
+                file.flush()
+                if not os.fstat(file.fileno()).st_size:
+                    _mark_of(path).unlink(missing_ok=True)
+                    file.close()
+                    path.unlink(missing_ok=True)
 
     def pass_done(self, images: Iterator[Found]) -> None:
         for image in islice(images, self.rows):
@@ -48,16 +74,14 @@ class ResumableOutput:
 
     @contextmanager
     def as_stdout(self) -> Iterator[None]:
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        self._save(self._bytes)  # first, so that the file is never there without its mark
-        with self._path.open("a", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            file.truncate(self._bytes)
-            self._file: TextIO = file
-            with redirect_stdout(file):
-                yield
+        self._save(self._bytes)  # first, so that no row is ever there without its mark
+        self._file.truncate(self._bytes)
+        with redirect_stdout(self._file):
+            yield
+        self._file.flush()
         self._mark.unlink()
         if not self.rows:
-            self._path.unlink()
+            self._file.truncate(0)
 
     def wrote(self, answer: Prediction) -> None:
         self.rows += 1
@@ -73,10 +97,18 @@ class ResumableOutput:
 
     def _save(self, size: int) -> None:
         done = {"rows": self.rows, "bytes": size, "images": self._images.hexdigest()}
-        with written_whole(self._mark) as partial:
+        with written_whole(self._mark, sweep=not self._saved_at) as partial:
             partial.write_text(json.dumps(self._facts | done))
 
     def _refusal(self, cause: str) -> SeenBeforeError:
         return SeenBeforeError(
             f"cannot go on with {self._path}: {cause} since it was begun; delete it to start anew"
         )
+
+
+def _mark_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.resume")
+
+
+def _taken(path: Path) -> SeenBeforeError:
+    return SeenBeforeError(f"{path} already exists; delete it, or name another file")

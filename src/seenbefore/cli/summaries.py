@@ -27,10 +27,13 @@ def forecast(info: Info) -> list[str]:
         return []
     roughly = "very roughly " if expected.accuracy is None else ""
     at_best = "at best " if expected.at_best else ""
-    return [
+    rates = (
         f"Expect {roughly}{percent(expected.known_accepted)} of known images accepted, and "
         f"{at_best}{percent(expected.unknown_rejected)} of unknown ones rejected."
-    ]
+    )
+    if expected.accuracy is None or len(info.classes) == 1:
+        return [rates]
+    return [f"The nearest class is right for {percent(expected.accuracy)} of known images.", rates]
 
 
 def choice(info: Info) -> list[str]:
@@ -136,10 +139,6 @@ def overview(info: Info) -> list[str]:
     if info.expected:
         lines += ["", *choice(info), "", f"The threshold is {info.threshold:.2f}, to {info.goal}."]
         lines += forecast(info)
-        if info.expected.accuracy is not None:
-            lines.append(
-                f"The nearest class is right for {percent(info.expected.accuracy)} of known images."
-            )
         lines += textwrap.wrap(info.expected.assumes, WIDTH)
     notes = [*info.advice, *([f"undo would take back: {info.undo}"] if info.undo else [])]
     return [*lines, "", *notes] if notes else lines

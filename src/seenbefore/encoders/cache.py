@@ -10,7 +10,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from seenbefore.files import written_whole
+from seenbefore.atomic import written_whole
 
 MAX_BYTES = 2 * 2**30
 CHECKSUM_BYTES = 4

@@ -1,6 +1,8 @@
 """Run ONNX graphs on a GPU with ONNX Runtime."""
 
+import io
 import os
+from contextlib import redirect_stdout
 from functools import cache
 from importlib.util import find_spec
 from typing import Any
@@ -29,11 +31,12 @@ def missing() -> str | None:
     from seenbefore.encoders.graph import Graph
     from seenbefore.encoders.spec import Shape
 
-    _runtime().preload_dlls()
     graph = Graph(Shape(1, 1))
     graph.output("pixels as floats", graph.float_pixels())
     try:
-        CudaNetwork(graph.serialise())
+        with redirect_stdout(io.StringIO()):  # it prints its troubles, where our results go
+            _runtime().preload_dlls()
+            CudaNetwork(graph.serialise())
     except Exception as error:  # ONNX Runtime's own
         return f"ONNX Runtime finds no GPU that it can use ({str(error).strip().splitlines()[-1]})"
     return None

@@ -51,7 +51,10 @@ def _download(name: str, release: Release) -> Path:
     constants.HF_HUB_DISABLE_TELEMETRY = True
     try:
         # With a commit as the revision, a cached file is returned without any request.
-        return Path(hf_hub_download(release.repository, FILE, revision=release.revision))
+        # The weights are public, so the user's token stays at home.
+        return Path(
+            hf_hub_download(release.repository, FILE, revision=release.revision, token=False)
+        )
     except Exception as error:  # the hub's own, its HTTP client's, or the disk's
         raise SeenBeforeError(
             f"cannot download the weights of {name} ({release.megabytes} MB, needed once): "

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from seenbefore.atomic import written_whole
 from seenbefore.evaluation.atlas import Place
 from seenbefore.evaluation.comparison import Contender
 from seenbefore.evaluation.geometry import Geometry
@@ -15,7 +16,7 @@ from seenbefore.evaluation.mistakes import Mistakes, Picture
 from seenbefore.evaluation.naming import Naming
 from seenbefore.evaluation.rejection import Rejection
 from seenbefore.extras import require
-from seenbefore.files import PathLike, check_output, user_path, written_whole
+from seenbefore.files import PathLike, check_output, user_path
 from seenbefore.wording import count, listing
 
 

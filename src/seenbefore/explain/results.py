@@ -8,8 +8,9 @@ import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
+from seenbefore.atomic import written_whole
 from seenbefore.errors import SeenBeforeError
-from seenbefore.files import PathLike, check_output, user_path, written_whole
+from seenbefore.files import PathLike, check_output, open_input, user_path
 
 SIGNATURE = "Software", "seenbefore"
 HEAD_BYTES = 100  # the signature follows a PNG's header
@@ -73,7 +74,7 @@ def check_picture(path: Path) -> None:
     """`-o *.png` must not cost the user an image."""
     check_output(path, ".png")
     if path.exists():
-        with path.open("rb") as file:
+        with open_input(path) as file:
             head = file.read(HEAD_BYTES)
         if head and "\0".join(SIGNATURE).encode() not in head:
             raise SeenBeforeError(f"{path} is an image that seenbefore did not draw; name another")

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
-from sqlite3 import Connection
 
 import numpy as np
 
@@ -21,7 +20,8 @@ from seenbefore.scoring.model import Model
 from seenbefore.scoring.protocol import Settings
 from seenbefore.scoring.validation import held_out
 from seenbefore.store import catalogue
-from seenbefore.store.database import reading, revision
+from seenbefore.store.database import reading
+from seenbefore.store.state import revision
 from seenbefore.wording import count
 
 FEWEST_TO_TELL, TOLD_APART = 3, 0.9
@@ -36,9 +36,9 @@ def audit(path: Path) -> Iterator[Finding]:
         examples, sketches = all_examples(database, numbers), catalogue.sketches(database, numbers)
         sizes = np.array([*map(catalogue.sizes(database).get, numbers)])
         whole = catalogue.embedded(database, numbers) if len(examples) <= AT_ONCE else None
-        points = (
-            Space.unlearnt(whole)(whole.vectors) if whole else _points(database, numbers, sizes)
-        )
+    points = (
+        Space.unlearnt(whole)(whole.vectors) if whole else _points(path, opened, numbers, sizes)
+    )
     names, labels = [row.name for row in classes], np.repeat(np.arange(len(sizes)), sizes)
     found = Audit(points, labels)
 
@@ -87,12 +87,17 @@ def audit(path: Path) -> Iterator[Finding]:
         yield Finding("two classes", message, ids, [name, free], move)
 
 
-def _points(database: Connection, classes: list[int], sizes: np.ndarray) -> np.ndarray:
+def _points(
+    path: Path, opened: tuple[int, str], classes: list[int], sizes: np.ndarray
+) -> np.ndarray:
     """Read in batches, since only the narrowed vectors of a large gallery fit in memory."""
     batches = [[classes[i] for i in rows] for rows in class_rows((sizes.cumsum() - 1) // AT_ONCE)]
 
     def read() -> Iterator[Examples]:
-        return (catalogue.embedded(database, batch, bare=True) for batch in batches)
+        for batch in batches:
+            with reading_at(path, opened) as database:
+                part = catalogue.embedded(database, batch, patches=False, copies=False)
+            yield part
 
     sample = Examples.joined(part[np.arange(0, len(part), len(batches))] for part in read())
     space = Space.unlearnt(sample)

@@ -10,9 +10,10 @@ from seenbefore.scoring.model import SCORERS
 from seenbefore.scoring.protocol import Settings
 from seenbefore.scoring.tuning import Recipe
 from seenbefore.store import catalogue, history, state
-from seenbefore.store.database import FORMAT_VERSION, revision
-from seenbefore.store.state import Preferences
+from seenbefore.store.serialisation import Preferences
 from seenbefore.wording import count, listing
+
+POOR_ACCURACY = 0.75
 
 
 def describe(database: Connection) -> Info:
@@ -33,11 +34,17 @@ def describe(database: Connection) -> Info:
         advice.append(
             f"Provisional: {listing(provisional)}. Confirm with rename, or merge or remove."
         )
+    if fit and (accuracy := fit.calibration.accuracy) is not None and accuracy < POOR_ACCURACY:
+        advice.append(
+            f"It names the right class for only {accuracy:.0%} of its own examples, so many "
+            "accepted images will get a wrong name. Check the labels with audit, add examples, or "
+            "try train or another encoder."
+        )
     if tuning and outgrown(tuning, sizes):
         advice.append("The gallery has doubled since it was tuned; tune may find a better choice.")
     return Info(
-        revision=revision(database)[0],
-        format=FORMAT_VERSION,
+        revision=state.revision(database)[0],
+        format=database.execute("PRAGMA user_version").fetchone()[0],
         classes=classes,
         groups={row.name: row.group for row in sorted(rows.values()) if row.group},
         provisional=provisional,

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from sqlite3 import Connection
 
 from seenbefore.errors import SeenBeforeError
+from seenbefore.gallery.inbox import Inbox
 from seenbefore.gallery.names import class_id, clean
 from seenbefore.gallery.upkeep import refresh
 from seenbefore.progress import Progress
@@ -13,12 +14,14 @@ from seenbefore.store.history import Checkpoint
 from seenbefore.wording import count, listing
 
 
-def rename(database: Connection, old: str, new: str) -> None:
+def rename(database: Connection, old: str, new: str, progress: Progress) -> None:
     checkpoint, classes = Checkpoint(database), catalogue.classes(database)
     renamed, new = class_id(classes, old), clean(new)
     if any(row.name == new for number, row in classes.items() if number != renamed):
         raise SeenBeforeError(f"there is a class {new!r} already; to join the two, use merge")
     catalogue.put_class(database, renamed, classes[renamed]._replace(name=new, provisional=False))
+    if classes[renamed].provisional:  # from now on its examples help to set the threshold
+        refresh(database, progress)
     checkpoint.record(f"rename {classes[renamed].name!r} to {new!r}")
 
 
@@ -54,10 +57,19 @@ def move(database: Connection, examples: Collection[int], to: str, progress: Pro
     checkpoint.record(f"move {count(len(examples), 'example')} to {to!r}")
 
 
-def remove(database: Connection, examples: Collection[int], progress: Progress) -> None:
+def remove(
+    database: Connection, examples: Collection[int], inbox: Inbox, progress: Progress
+) -> None:
+    waiting = inbox.copies_of(
+        file
+        for example in examples
+        for file in catalogue.images(database, [example], strict=False).values()
+    )
     catalogue.delete_examples(database, examples)
     history.clear(database)  # it could name what was removed
     refresh(database, progress)
+    if waiting:
+        inbox.drop(waiting)
 
 
 def undo(database: Connection, progress: Progress) -> str:

@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
 from sqlite3 import Connection
 
-from seenbefore.errors import ImageError, SeenBeforeError
+from seenbefore.errors import GALLERY, ImageError, SeenBeforeError
 from seenbefore.files import PathLike, user_path
 from seenbefore.gallery.labelling import Labelled, all_as, by_folder, groups_in
 from seenbefore.gallery.names import as_text, class_id, clean
+from seenbefore.gallery.recovery import retried
 from seenbefore.gallery.results import Addition, Problem
 from seenbefore.gallery.toolkit import Toolkit
 from seenbefore.gallery.upkeep import refresh
@@ -21,7 +23,8 @@ from seenbefore.parallel import THREADS, ordered_map
 from seenbefore.progress import Progress, counted
 from seenbefore.store import catalogue, state
 from seenbefore.store.catalogue import NewImage
-from seenbefore.store.database import refuse_folder, writing
+from seenbefore.store.connection import refuse_folder
+from seenbefore.store.database import writing
 from seenbefore.store.history import Checkpoint
 from seenbefore.wording import count, listing
 
@@ -61,6 +64,9 @@ def add(
         report.notes += [] if boxes else _unused_folders(found, finder.roots)
     report.skipped = finder.skipped - sum(table.parent in finder.roots for table in groups.tables)
     report.boxless = boxes.boxless if boxes else 0
+    if boxes and boxes.unmatched:
+        others = count(boxes.unmatched, "other image")
+        report.notes.append(f"{boxes.path} has boxes for {others}, not found among these.")
     if group is not None:
         named = [label] if label else [arrival.label for arrival in arrivals if arrival.label]
         groups.of_class |= dict.fromkeys(named, clean(group, "group") if group else None)
@@ -68,7 +74,7 @@ def add(
         raise _nothing_to_add(report, finder.roots)
     toolkit = None if encoder is None else Toolkit.named(encoder)
 
-    with writing(path, progress, create=bool(arrivals)) as database:
+    def enrol(database: Connection, report: Addition) -> Addition:
         checkpoint = Checkpoint(database)
         if label and not arrivals:
             class_id(catalogue.classes(database), label)  # raises for a mistyped one
@@ -91,7 +97,13 @@ def add(
         total = sum(report.added.values()) + report.strangers
         into = listing(list(report.added)) or "no class"
         checkpoint.record(f"add {count(total, 'image')} to {into}" if total else "set groups")
-    return report
+        return report
+
+    def change() -> Addition:
+        with writing(path, progress, create=bool(arrivals)) as database:
+            return enrol(database, deepcopy(report))
+
+    return retried(path, progress, change)
 
 
 def _nothing_to_add(report: Addition, folders: list[Path]) -> SeenBeforeError:
@@ -107,7 +119,8 @@ def _adopt(database: Connection, path: Path, toolkit: Toolkit) -> None:
     if toolkit != (current := Toolkit.of(database)):
         if state.tuning(database):
             raise SeenBeforeError(
-                f"{path} uses another encoder ({current.name}); change it with tune --encoder"
+                f"{GALLERY} uses another encoder ({current.name}); change it with tune --encoder",
+                path,
             )
         state.put_preferences(database, replace(state.preferences(database), encoder=toolkit.name))
         state.put_custom_encoder(database, toolkit.custom)

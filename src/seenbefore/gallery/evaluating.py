@@ -37,8 +37,8 @@ EVERY_SCORER = "scorers"
 def evaluate(
     path: Path, folder: Path | None, compare: Sequence[PathLike], progress: Progress
 ) -> Evaluation:
-    gallery = Snapshot(path)
-    usual = gallery.toolkit.equipped(gallery.recipe.settings_for(len(gallery.listed), {}))
+    gallery = Snapshot(path, to_be_covered=folder is not None)
+    usual = gallery.toolkit.equipped(gallery.recipe.settings_for(gallery.size, {}))
     scorers, others = _rivals(compare, usual)
     if others and folder is None:
         raise SeenBeforeError("two galleries are compared on the same images; give a test folder")
@@ -105,7 +105,7 @@ def _rivals(
                 )
                 scorers[scorer + ":confidence" * by_confidence] = settings
         elif user_path(rival).exists():
-            galleries.append(Snapshot(user_path(rival)))
+            galleries.append(Snapshot(user_path(rival), to_be_covered=True))
         else:
             raise SeenBeforeError(
                 f"{rival} is neither a gallery nor a scorer; the scorers are {', '.join(SCORERS)}, "
@@ -164,7 +164,7 @@ def _mistakes(gallery: Snapshot, test: TestSet | None, outcomes: Outcomes) -> Mi
     def example(row: int) -> Picture:
         listed = gallery.listed[row]
         with reading(gallery.path) as database:
-            file = catalogue.images(database, [listed.id]).get(listed.id, b"")
+            file = catalogue.images(database, [listed.id], strict=False).get(listed.id, b"")
         return Picture(listed.full_name, listed.label, small(Found(file)))
 
     if test is None:

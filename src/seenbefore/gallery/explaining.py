@@ -132,7 +132,9 @@ class Explainer:
         with reading(self.recogniser.path) as database:
             files = catalogue.images(database, [example.id for example in examples])
         if len(files) < len(examples):
-            raise Stale(f"examples were removed from {self.recogniser.path} meanwhile; try again")
+            raise Stale(
+                "examples were removed from {gallery} meanwhile; try again", self.recogniser.path
+            )
         return [decode(Found(file)) for file in files.values()]
 
     def _id(self, label: str) -> int:

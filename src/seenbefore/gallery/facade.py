@@ -1,19 +1,24 @@
 """The `Gallery` class."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from sqlite3 import Connection
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from PIL import Image
 
 from seenbefore.errors import ImageError, SeenBeforeError
-from seenbefore.files import PathLike, user_path
+from seenbefore.files import PathLike, side_file, user_path
 from seenbefore.gallery import auditing, editing, enrolment, folders, retuning
 from seenbefore.gallery.description import describe
-from seenbefore.gallery.loading import Loader, retried
+from seenbefore.gallery.inbox import Inbox
+from seenbefore.gallery.loading import Loader
 from seenbefore.gallery.queries import Predictions, Queries
+from seenbefore.gallery.recovery import retried
 from seenbefore.gallery.results import (
     Addition,
     ClassSummary,
@@ -30,7 +35,10 @@ from seenbefore.images.decode import decode, thumbnail
 from seenbefore.images.find import Finder, Found, ImageLike, Images
 from seenbefore.progress import Progress, silent
 from seenbefore.store import catalogue, history
-from seenbefore.store.database import back_up, reading, revision, writing
+from seenbefore.store.backup import back_up, check_backup
+from seenbefore.store.database import reading, writing
+from seenbefore.store.integrity import verify
+from seenbefore.store.state import revision
 
 if TYPE_CHECKING:
     from seenbefore.evaluation.result import Evaluation
@@ -38,21 +46,27 @@ if TYPE_CHECKING:
     from seenbefore.gallery.discovering import Discovery
     from seenbefore.gallery.explaining import Explanation
 
+Result = TypeVar("Result")
+
 
 class Gallery:
     """Examples of some classes, in one file, and the means to recognise more of them.
 
     It keeps nothing open between calls, and each call sees what other programs have changed.
-    `progress(stage, done, total)` is called during long work.
+    `progress(stage, done, total)` is called during long work. `state` is the folder that `serve`
+    keeps its tokens and inbox in, if that is not the gallery's own.
     """
 
-    def __init__(self, path: PathLike, progress: Progress = silent) -> None:
+    def __init__(
+        self, path: PathLike, progress: Progress = silent, *, state: PathLike | None = None
+    ) -> None:
         self.path = user_path(path)
+        self._state = None if state is None else user_path(state)
         self._progress = progress
-        self._loader = Loader(self.path)
+        self._loader = Loader(self.path, progress)
 
-    def __reduce__(self) -> tuple[type, tuple[PathLike]]:
-        return Gallery, (self.path,)  # to another process goes only where it is
+    def __reduce__(self) -> tuple[Callable[..., "Gallery"], tuple[PathLike]]:
+        return partial(Gallery, state=self._state), (self.path,)  # only where it is travels
 
     def __repr__(self) -> str:
         return f"Gallery({str(self.path)!r})"
@@ -87,22 +101,26 @@ class Gallery:
         sort_into: PathLike | None = None,
         boxes: PathLike | None = None,
         cache: bool | VectorCache = False,
+        lazy: bool = False,
     ) -> Predictions:
         """Name each image or call it unknown; one that cannot be read gets an `error`.
 
         `top` counts the nearest class and its runners-up. `sort_into` is a folder to copy the
         files into, with a subfolder for each answer. With a file of `boxes`, each box gets an
         answer. `cache` keeps the files' embeddings for the next call.
+
+        Answers are worked out as they are asked for. With `sort_into`, all the work is done before
+        this returns, unless it is `lazy`.
         """
         _check_top(top)
         recogniser = self._loader.recogniser()
-        target = None if sort_into is None else user_path(sort_into)
-        queries = Queries(images, user_path(boxes) if boxes else None, target)
+        names = [row.name for row in recogniser.classes.values()]
+        sorter = None if sort_into is None else folders.Sorter(user_path(sort_into), names)
+        queries = Queries(images, user_path(boxes) if boxes else None, sorter)
         answers = self._loader.answers(recogniser, recogniser.embed(queries, _cache(cache)), top)
-        if target:
-            names = [row.name for row in recogniser.classes.values()]
-            answers = map(folders.Sorter(target, names), answers)
-        return Predictions(answers, queries)
+        if sorter:
+            answers = map(sorter, answers) if lazy else iter(list(map(sorter, answers)))
+        return Predictions(answers, queries, sorter)
 
     def classify_one(self, image: ImageLike, *, top: int = 1) -> Prediction:
         """As `classify`, for one image; raises ImageError if it cannot be read."""
@@ -123,7 +141,7 @@ class Gallery:
         need the extra `train`.
         """
         with _one(image) as query:
-            return retried(lambda: self._loader.explainer().explain(query, against, method))
+            return self._retried(lambda: self._loader.explainer().explain(query, against, method))
 
     def explain_class(
         self, label: str, images: Images | None = None, *, method: str = "occlusion"
@@ -138,11 +156,13 @@ class Gallery:
                 return explainer.average(label, examples, method, self._progress)
             return explainer.average(label, map(_read, found), method, self._progress)
 
-        return retried(average)
+        return self._retried(average)
 
     def visualise(self, label: str | None = None, *, channel: int | None = None) -> "Illustration":
         """An image optimised toward a class's centre, or one channel; needs the extra `train`."""
-        return retried(lambda: self._loader.explainer().visualise(label, channel, self._progress))
+        return self._retried(
+            lambda: self._loader.explainer().visualise(label, channel, self._progress)
+        )
 
     def discover(
         self, images: Images, *, grow: bool = False, cache: bool | VectorCache = False
@@ -154,19 +174,19 @@ class Gallery:
         from seenbefore.gallery import discovering
 
         pile = list(islice(Finder().find(images), discovering.MOST_IMAGES + 1))
-        found = retried(
+        found = self._retried(
             lambda: discovering.discover(
                 self._loader.recogniser(), pile, _cache(cache), self._progress
             )
         )
         if not grow:
             return found
-        with writing(self.path, self._progress) as database:
-            return discovering.grow(database, found, self._progress)
+        return self._change(lambda database: discovering.grow(database, found, self._progress))
 
     def audit(self) -> list[Finding]:
         """Examples and classes that look wrong, each with the command that mends it."""
-        return retried(lambda: list(auditing.audit(self.path)))
+        self._verify()
+        return self._retried(lambda: list(auditing.audit(self.path)))
 
     def evaluate(
         self, test_folder: PathLike | None = None, *, compare: PathLike | Sequence[PathLike] = ()
@@ -180,11 +200,14 @@ class Gallery:
 
         rivals = [compare] if isinstance(compare, str | os.PathLike) else compare
         folder = None if test_folder is None else user_path(test_folder)
-        return retried(lambda: evaluate(self.path, folder, rivals, self._progress))
+        return self._retried(lambda: evaluate(self.path, folder, rivals, self._progress))
 
     def info(self) -> Info:
-        with reading(self.path) as database:
-            return describe(database)
+        def read() -> Info:
+            with reading(self.path) as database:
+                return describe(database)
+
+        return self._retried(read)
 
     def classes(self) -> list[ClassSummary]:
         """In the order of their names."""
@@ -229,31 +252,36 @@ class Gallery:
         """
         if label is None and example is None and not unknown and not provisional:
             raise SeenBeforeError("say what to remove: a class, an example or the unknown images")
-        with writing(self.path, self._progress) as database:
+
+        def remove(database: Connection) -> int:
             chosen = select(database, label, example, unknown, provisional)
             if confirmed is not None and chosen != list(confirmed):
                 raise SeenBeforeError("nothing was removed: the gallery has changed; try again")
             if chosen:
-                editing.remove(database, [each.id for each in chosen], self._progress)
-        return len(chosen)
+                inbox = Inbox(self.side_file(".inbox"))
+                editing.remove(database, [each.id for each in chosen], inbox, self._progress)
+            return len(chosen)
+
+        return self._change(remove)
 
     def rename(self, old: str, new: str) -> None:
         """This confirms a provisional class, even if the name stays."""
-        with writing(self.path, self._progress) as database:
-            editing.rename(database, old, new)
+        self._change(lambda database: editing.rename(database, old, new, self._progress))
 
     def merge(self, labels: str | Sequence[str], into: str) -> None:
         """Join classes into one of them, another class, or a new one."""
-        with writing(self.path, self._progress) as database:
-            sources = [labels] if isinstance(labels, str) else labels
-            editing.merge(database, sources, into, self._progress)
+        sources = [labels] if isinstance(labels, str) else list(labels)
+        self._change(lambda database: editing.merge(database, sources, into, self._progress))
 
     def move(self, examples: int | str | Sequence[int | str], to: str) -> None:
         """Put examples, by id or file name, into another class or a new one."""
-        with writing(self.path, self._progress) as database:
-            wanted = [examples] if isinstance(examples, int | str) else examples
+        wanted = [examples] if isinstance(examples, int | str) else list(examples)
+
+        def move(database: Connection) -> None:
             listed = select(database, None, None, False)
             editing.move(database, {pick(listed, each).id for each in wanted}, to, self._progress)
+
+        self._change(move)
 
     def last_change(self) -> int | None:
         """The number of the change that `undo` would take back; later ones have higher numbers."""
@@ -265,10 +293,13 @@ class Gallery:
 
         With the number of a `change`, it takes back that one or none.
         """
-        with writing(self.path, self._progress) as database:
+
+        def undo(database: Connection) -> str:
             if change not in (None, history.last_number(database)):
                 raise SeenBeforeError("nothing was taken back: the gallery has changed since")
             return editing.undo(database, self._progress)
+
+        return self._change(undo)
 
     def tune(
         self,
@@ -293,10 +324,12 @@ class Gallery:
         )
         if fast or encoder is not None or wishes == retuning.Wishes():
             toolkit = None if encoder is None else Toolkit.named(encoder)
-            ready = retuning.Retuning.prepare(self.path, toolkit, fast, wishes, self._progress)
-            ready.swap_in(self.path, self._progress)
+            ready = self._retried(
+                lambda: retuning.Retuning.prepare(self.path, toolkit, fast, wishes, self._progress)
+            )
+            self._retried(lambda: ready.swap_in(self.path, self._progress))
         else:
-            retuning.refit(self.path, wishes, self._progress)
+            self._retried(lambda: retuning.refit(self.path, wishes, self._progress))
         return self.info()
 
     def train(self, output: PathLike | None = None, **options: Any) -> Trained:
@@ -309,13 +342,15 @@ class Gallery:
         return train(self.path, output, progress=self._progress, **options)
 
     def backup(self, destination: PathLike) -> None:
-        """Copy the gallery to a new file; safe while others use or change it."""
-        back_up(self.path, user_path(destination))
+        """Check the gallery and copy it to a new file; safe while others use or change it."""
+        self.state()  # so that a mistyped gallery makes no folder
+        check_backup(target := user_path(destination))
+        self._verify()
+        back_up(self.path, target, self._progress)
 
     def export(self, folder: PathLike) -> int:
         """Write the reduced copies to a new folder that `add` takes; returns their number."""
-        with reading(self.path) as database:
-            return folders.export(database, user_path(folder), self._progress)
+        return folders.export(self.path, user_path(folder), self._progress)
 
     def prepare(self) -> None:
         """Make the file if it is missing, and load all that a first answer needs."""
@@ -329,6 +364,23 @@ class Gallery:
         """Changes whenever the gallery does, and differs between galleries that are not copies."""
         with reading(self.path) as database:
             return revision(database)[1]
+
+    def side_file(self, suffix: str) -> Path:
+        """Where `serve` keeps the gallery's `.tokens` or `.inbox`."""
+        return side_file(self._state / self.path.name if self._state else self.path, suffix)
+
+    def _retried(self, work: Callable[[], Result]) -> Result:
+        return retried(self.path, self._progress, work)
+
+    def _change(self, edit: Callable[[Connection], Result]) -> Result:
+        def change() -> Result:
+            with writing(self.path, self._progress) as database:
+                return edit(database)
+
+        return self._retried(change)
+
+    def _verify(self) -> None:
+        self._retried(lambda: verify(self.path, self._progress))
 
 
 def _check_top(top: int) -> None:

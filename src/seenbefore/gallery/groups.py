@@ -11,6 +11,7 @@ from seenbefore.store import catalogue
 from seenbefore.tables import read_table
 
 COLUMNS = {"class": ("class", "class name", "label"), "group": ("group", "group name")}
+MOST_CLASSES = 1_000_000
 
 
 @dataclass
@@ -23,6 +24,8 @@ class Groups:
         self.tables.append(path)
         for line, row in read_table(path, COLUMNS, optional=["folder"]):
             try:
+                if max(len(self.of_class), len(self.class_of_folder)) > MOST_CLASSES:
+                    raise SeenBeforeError(f"a table of groups has at most {MOST_CLASSES:,} classes")
                 name = clean(row["class"])
                 if row.get("folder"):
                     self.class_of_folder[clean(row["folder"])] = name
@@ -41,9 +44,9 @@ class Groups:
             spellings[row.name.casefold()][row.name] = class_id
         changed, unmatched = 0, []
         for name, group in self.of_class.items():
-            alike = spellings[name.casefold()]
+            alike = spellings.get(name.casefold(), {})
             # Case is forgiven unless it tells two classes, or two rows, apart.
-            forgiven = len(alike) == 1 and not alike.keys() & self.of_class.keys()
+            forgiven = len(alike) == 1 and not any(each in self.of_class for each in alike)
             match = alike.get(name) or (next(iter(alike.values())) if forgiven else None)
             if match is None:
                 unmatched.append(name)

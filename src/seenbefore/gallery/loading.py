@@ -1,31 +1,48 @@
 """Keep a gallery loaded between calls, and in step with its file."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
+from seenbefore.errors import Busy, DerivedDamage
 from seenbefore.gallery.recogniser import Recogniser, Seen
+from seenbefore.gallery.recovery import repair, retried
 from seenbefore.gallery.results import Prediction
 from seenbefore.gallery.shelf import Stale
 from seenbefore.images.find import Found
-from seenbefore.store.database import reading, revision
+from seenbefore.progress import Progress
+from seenbefore.store.database import reading
+from seenbefore.store.state import revision
 
 if TYPE_CHECKING:
     from seenbefore.gallery.explaining import Explainer
 
-Result = TypeVar("Result")
-
 
 class Loader:
-    def __init__(self, path: Path) -> None:
-        self._path, self._loading = path, threading.Lock()
+    def __init__(self, path: Path, progress: Progress) -> None:
+        self._path, self._progress, self._loading = path, progress, threading.Lock()
         self._loaded: Recogniser | None = None
+        self._last_write: object = None  # to the file, when `_loaded` was last seen to be current
         self._explaining: Explainer | None = None
 
     def recogniser(self) -> Recogniser:
-        with reading(self._path) as database:
+        """A change that is waiting for some slow reader has not written yet, so it holds up no
+        answer from a gallery that is loaded."""
+        last_write = _last_write(self._path)
+        unwritten, loaded = last_write == self._last_write, self._loaded
+        try:
+            wait = not (loaded and unwritten)
+            loaded = retried(self._path, self._progress, lambda: self._current(wait))
+        except Busy:
+            if not (loaded and unwritten):
+                raise
+        self._last_write = last_write
+        return loaded
+
+    def _current(self, wait: bool) -> Recogniser:
+        with reading(self._path, wait) as database:
             wanted, loaded = revision(database), self._loaded
             if loaded is None or loaded.revision != wanted:
                 with self._loading:  # other threads wait for it, rather than load it too
@@ -39,6 +56,7 @@ class Loader:
         """To what `first` has embedded; from a later revision, if it can no longer be read."""
         current = first
         for query, embedded in seen:
+            repaired = False
             while True:
                 try:
                     same = current is first or current.stamp == first.stamp
@@ -47,7 +65,13 @@ class Loader:
                     )
                     break
                 except Stale:
-                    current = self.recogniser()
+                    pass
+                except DerivedDamage:
+                    if repaired:
+                        raise
+                    repair(self._path, self._progress)
+                    repaired = True
+                current = self.recogniser()
             yield answer
 
     def explainer(self) -> "Explainer":
@@ -59,9 +83,8 @@ class Loader:
         return explainer
 
 
-def retried(work: Callable[[], Result]) -> Result:
-    """A large gallery is read as it is needed, so a change can overtake the work."""
-    for _ in range(2):
-        with suppress(Stale):
-            return work()
-    return work()
+def _last_write(path: Path) -> object:
+    with suppress(OSError):
+        facts = path.stat()
+        return facts.st_ino, facts.st_size, facts.st_mtime_ns
+    return object()

@@ -3,38 +3,33 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from seenbefore.gallery.folders import Sorter
 from seenbefore.gallery.results import Prediction
 from seenbefore.images.boxes import Boxes
 from seenbefore.images.find import Finder, Found, Images
 
 
 class Queries(Iterator[Found]):
-    """The images, or with a file of `boxes` their boxes. The folder `excluded` is passed by."""
+    """The images, or with a file of `boxes` their boxes, less the copies that `sorter` made."""
 
-    def __init__(self, images: Images, boxes: Path | None, excluded: Path | None) -> None:
-        self._finder = Finder(excluded.resolve() if excluded else None)
-        self._boxes = Boxes(boxes) if boxes else None
-        self._found = self._finder.find(images)
-        if self._boxes:
-            self._found = (image for image, _ in self._boxes.cut(self._found))
+    def __init__(self, images: Images, boxes: Path | None, sorter: Sorter | None) -> None:
+        self.finder, self.boxes = Finder(sorter), Boxes(boxes) if boxes else None
+        self._found = self.finder.find(images)
+        if self.boxes:
+            self._found = (image for image, _ in self.boxes.cut(self._found))
 
     def __next__(self) -> Found:
         return next(self._found)
 
-    @property
-    def skipped(self) -> int:
-        return self._finder.skipped
-
-    @property
-    def boxless(self) -> int:
-        return self._boxes.boxless if self._boxes else 0
-
 
 class Predictions(Iterator[Prediction]):
-    """Answers in the order of the queries, worked out as they are asked for."""
+    """Answers in the order of the queries."""
 
-    def __init__(self, answers: Iterator[Prediction], queries: Queries) -> None:
-        self._answers, self._queries = answers, queries
+    def __init__(
+        self, answers: Iterator[Prediction], queries: Queries, sorter: Sorter | None
+    ) -> None:
+        self._answers, self._sorter = answers, sorter
+        self.queries = queries  # those taken from here get no answer
 
     def __next__(self) -> Prediction:
         return next(self._answers)
@@ -42,9 +37,19 @@ class Predictions(Iterator[Prediction]):
     @property
     def skipped(self) -> int:
         """How many files in the folders so far were not images."""
-        return self._queries.skipped
+        return self.queries.finder.skipped
 
     @property
     def boxless(self) -> int:
         """How many images so far had no box, and so no answer."""
-        return self._queries.boxless
+        return self.queries.boxes.boxless if self.queries.boxes else 0
+
+    @property
+    def unmatched(self) -> int:
+        """How many images that have boxes have not been among the queries."""
+        return self.queries.boxes.unmatched if self.queries.boxes else 0
+
+    @property
+    def sorted_before(self) -> int:
+        """How many images so far were passed over, since they lay in the folder of an answer."""
+        return self._sorter.sorted_before if self._sorter else 0

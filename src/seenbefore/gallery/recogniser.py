@@ -21,9 +21,8 @@ from seenbefore.images.find import Found
 from seenbefore.openworld.grouping import likely_group
 from seenbefore.parallel import one_blas_thread
 from seenbefore.scoring.examples import STRANGER, Examples
-from seenbefore.scoring.model import Scores
-from seenbefore.store import catalogue, state
-from seenbefore.store.database import revision
+from seenbefore.scoring.model import SCORERS, Scores
+from seenbefore.store import catalogue, checksums, state
 
 Seen = Embedding | ImageError
 UNSURE = 0.2  # a score this near the threshold, in the spread of scores
@@ -32,16 +31,18 @@ UNSURE = 0.2  # a score this near the threshold, in the spread of scores
 class Recogniser:
     def __init__(self, path: Path, database: Connection) -> None:
         recipe, self.fit, self.toolkit = fitted(database, path)
-        self.path, self.revision = path, revision(database)
+        self.path, self.revision = path, state.revision(database)
         self.classes = catalogue.classes(database)
         self.blend, self._tuning = recipe.blend, state.get(database, "tuning") or b""
         self.threshold = self.fit.calibration.threshold
         sizes = catalogue.sizes(database)
-        self._held = (
-            Shelf(path, database, self.classes, sizes, self.fit)
-            if is_large(sizes, self.fit.settings)
-            else self._scope(all_examples(database), catalogue.embedded(database))
-        )
+        self._held: Shelf | Scope
+        if is_large(sizes, self.fit.settings):
+            self._held = Shelf(path, database, self.classes, sizes, self.fit)
+        else:
+            checksums.check_indexes(database)
+            listed, copies = all_examples(database), SCORERS[self.fit.settings.scorer].copies
+            self._held = self._scope(listed, catalogue.embedded(database, copies=bool(copies)))
 
     @cached_property
     def embedder(self) -> Embedder:
@@ -61,7 +62,7 @@ class Recogniser:
         if isinstance(self._held, Scope):
             return self._held.embedded
         with reading_at(self.path, self.revision) as database:
-            return catalogue.embedded(database, [STRANGER, *labels], bare=True)
+            return catalogue.embedded(database, [STRANGER, *labels], patches=False, copies=False)
 
     def around(self, query: Examples, least: int = 1, also: Collection[int] = ()) -> Scope:
         """At least that many classes near the one query, and the classes `also`."""

@@ -6,7 +6,7 @@ from sqlite3 import Connection
 from typing import Any, get_args
 
 from seenbefore.encoders.embedder import Embedding
-from seenbefore.errors import SeenBeforeError
+from seenbefore.errors import GALLERY, SeenBeforeError
 from seenbefore.gallery.embedding import embed_stored
 from seenbefore.gallery.toolkit import Toolkit
 from seenbefore.gallery.upkeep import Sample, fitted, refresh
@@ -18,7 +18,7 @@ from seenbefore.scoring.model import SCORERS, copies_needed
 from seenbefore.scoring.protocol import Rejection, Settings
 from seenbefore.store import catalogue, history, state
 from seenbefore.store.database import reading, writing
-from seenbefore.store.state import AUTOMATIC, Preferences, Tuning
+from seenbefore.store.serialisation import AUTOMATIC, Preferences, Tuning
 
 
 def goal_from(
@@ -129,5 +129,6 @@ def _check(database: Connection, path: Path, wishes: Wishes, toolkit: Toolkit) -
     if goal and goal.kind == "reject-unknown" and strangers < ENOUGH_STRANGERS:
         raise SeenBeforeError(
             f"reject-unknown needs at least {ENOUGH_STRANGERS} images that belong to no class, "
-            f"and {path} has {strangers}; give them with add --unknown"
+            f"and {GALLERY} has {strangers}; give them with add --unknown",
+            path,
         )

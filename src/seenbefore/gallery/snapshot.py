@@ -21,11 +21,13 @@ from seenbefore.images.likeness import sketch_vectors
 from seenbefore.progress import Progress
 from seenbefore.scoring.examples import STRANGER, Examples
 from seenbefore.store import catalogue, state
-from seenbefore.store.database import reading, revision
+from seenbefore.store.database import reading
+from seenbefore.store.state import revision
 
 
 class Snapshot:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, to_be_covered: bool = False) -> None:
+        """If `to_be_covered`, a large gallery's examples are read only by `cover`."""
         self.path = path
         with reading(path) as database:
             self.recipe, self.fit, self.toolkit = fitted(database, path)
@@ -36,15 +38,17 @@ class Snapshot:
             sizes, self._shelf = catalogue.sizes(database), None
             if is_large(sizes, self.fit.settings):
                 self._shelf = Shelf(path, database, self._every_class, sizes, self.fit)
-            self._read(database, neighbourhoods(database) if self._shelf else None)
+            self.size = sizes.total()
+            if not (self._shelf and to_be_covered):
+                self._read(database, neighbourhoods(database) if self._shelf else None)
 
     def cover(self, names: Collection[str], vectors: Iterable[np.ndarray]) -> None:
         """Hold the classes of those names, and all that could answer those queries."""
         if self._shelf:
             named = {number for number, row in self._every_class.items() if row.name in names}
-            if wanted := named | self._shelf.rivals(vectors):
-                with reading_at(self.path, self._revision) as database:
-                    self._read(database, {STRANGER, *wanted})
+            wanted = named | self._shelf.rivals(vectors)
+            with reading_at(self.path, self._revision) as database:
+                self._read(database, {STRANGER, *(wanted or neighbourhoods(database))})
 
     def cover_all(self) -> None:
         if self._shelf:

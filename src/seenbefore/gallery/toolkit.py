@@ -15,7 +15,7 @@ from seenbefore.files import PathLike, user_path
 from seenbefore.scoring.meta import META
 from seenbefore.scoring.protocol import Head, Settings
 from seenbefore.store import state
-from seenbefore.store.state import AUTOMATIC
+from seenbefore.store.serialisation import AUTOMATIC
 
 
 @dataclass(frozen=True)

@@ -4,19 +4,21 @@ import hashlib
 import itertools
 import os
 import shutil
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from seenbefore.atomic import move_new, try_lock
 from seenbefore.encoders.embedder import Embedding
 from seenbefore.encoders.spec import Shape
 from seenbefore.errors import SeenBeforeError
 from seenbefore.extras import require
-from seenbefore.files import PathLike, user_path
+from seenbefore.files import PathLike, check_destination, make_folder, user_path
+from seenbefore.gallery.recovery import retried
 from seenbefore.gallery.results import Trained, Verdict
 from seenbefore.gallery.retuning import Retuning, Wishes
 from seenbefore.gallery.toolkit import Toolkit
@@ -27,6 +29,8 @@ from seenbefore.scoring.examples import Examples
 from seenbefore.scoring.tuning import sample_rows
 from seenbefore.store import catalogue, state
 from seenbefore.store.database import reading
+from seenbefore.store.integrity import verify
+from seenbefore.store.serialisation import AUTOMATIC
 from seenbefore.training.data import Split, TrainingSet
 from seenbefore.training.judging import Trial
 from seenbefore.training.options import Options
@@ -49,6 +53,7 @@ def train(
     if source.is_dir():
         material = Material.of_folder(source, progress)
     else:
+        retried(source, progress, lambda: verify(source, progress))
         with reading(source) as database:
             fitted(database, source)
             material = Material.of_gallery(database)
@@ -56,21 +61,41 @@ def train(
         material = material.with_boxes(user_path(options.boxes), progress)
     data = material.data
     split = Split.of(data.labels, data.folds, options.hold_out, options.seed)
-    checkpoints = path.with_name(f"{path.name}.checkpoints") / _fingerprint(data, split, options)
-    draft = checkpoints / path.name  # until all is done, so that an interrupt loses nothing
-    checkpoints.mkdir(parents=True, exist_ok=True)
-    try:
+    with _checkpoints(path, _fingerprint(data, split, options)) as checkpoints:
+        draft = checkpoints / path.name  # until all is done, so that an interrupt loses nothing
         trained = _learn(data, split, options, draft, progress)
         if options.hold_out and not source.is_dir():
             trained = replace(trained, verdict=_contest(source, draft, material, split, progress))
-        for written in (draft.with_suffix(".toml"), draft):
-            written.replace(path.with_name(written.name))
-        shutil.rmtree(checkpoints.parent)
-    finally:
-        with suppress(OSError):  # only if it stopped before its first checkpoint
-            checkpoints.rmdir()
-            checkpoints.parent.rmdir()
+        try:
+            for written in (draft.with_suffix(".toml"), draft):
+                move_new(written, path.with_name(written.name))
+        except FileExistsError as error:
+            raise SeenBeforeError(
+                f"{error.filename} was made meanwhile, so the encoder stays in {checkpoints}"
+            ) from None
     return replace(trained, path=str(path), failed=material.failed)
+
+
+@contextmanager
+def _checkpoints(output: Path, fingerprint: str) -> Iterator[Path]:
+    """This run's own folder, which goes when the run has finished. Another run may have taken the
+    name of an interrupted one's output, so its folder is looked for under any name."""
+    begun = output.parent.glob(f"*.checkpoints/{fingerprint}")
+    folder = next(begun, output.with_name(f"{output.name}.checkpoints") / fingerprint)
+    make_folder(folder)
+    lock, finished = folder / "lock", False
+    with lock.open("ab") as held:
+        if not try_lock(held):
+            raise SeenBeforeError(f"the same training is running already, in {folder}")
+        try:
+            yield folder
+            finished = True
+        finally:
+            if finished or list(folder.iterdir()) == [lock]:
+                held.close()
+                shutil.rmtree(folder)
+                with suppress(OSError):  # it holds other runs' checkpoints
+                    folder.parent.rmdir()
 
 
 def _free_output(source: Path, output: PathLike | None) -> Path:
@@ -85,7 +110,7 @@ def _free_output(source: Path, output: PathLike | None) -> Path:
         )
         names = (f"{stem}{f'-{number}' * (number > 1)}.onnx" for number in itertools.count(1))
         return next(folder / name for name in names if not taken(folder / name))
-    path = user_path(output)
+    check_destination(path := user_path(output))
     if path.suffix.lower() != ".onnx":
         raise SeenBeforeError(f"the encoder is written as ONNX; name a .onnx file, not {path}")
     if taken(path):
@@ -136,7 +161,7 @@ def _frozen_choice(data: TrainingSet, progress: Progress) -> tuple[Shape, bool]:
     sample = Sample(
         {row: data.files[row] for row in rows}, data.labels[rows], data.folds[rows], size
     )
-    recipe = sample.tune(Toolkit(state.AUTOMATIC), False, progress)[0].recipe
+    recipe = sample.tune(Toolkit(AUTOMATIC), False, progress)[0].recipe
     return recipe.blend.shape, recipe.layouts
 
 

@@ -72,11 +72,9 @@ class Material:
 
     def with_boxes(self, path: Path, progress: Progress) -> "Material":
         """Images are matched by their pixels, so a gallery's examples find their boxes too."""
-        listed = {
-            path.parent / name: marked
-            for name, marked in Boxes(path).of_image.items()
-            if as_text(name.name) in self.file_names
-        }
+        marks = Boxes(path)
+        wanted = [image for image in marks.images() if as_text(image.name) in self.file_names]
+        listed = {image: marks.of(image) for image in wanted}
 
         def measure(image: Path) -> tuple[bytes, np.ndarray]:
             try:

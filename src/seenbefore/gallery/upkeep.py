@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from seenbefore.encoders.custom import name_hash
 from seenbefore.encoders.embedder import Blend, Embedder, Embedding
 from seenbefore.errors import SeenBeforeError
 from seenbefore.gallery.embedding import embed
-from seenbefore.gallery.names import as_text
 from seenbefore.gallery.shelf import is_large
 from seenbefore.gallery.toolkit import Toolkit
 from seenbefore.images.augment import altered_copy
@@ -32,7 +32,8 @@ from seenbefore.scoring.model import copies_needed
 from seenbefore.scoring.tuning import Recipe, Tuner, sample_rows
 from seenbefore.store import catalogue, centres, state
 from seenbefore.store.catalogue import Entry
-from seenbefore.store.state import Tuning
+from seenbefore.store.checksums import Damage
+from seenbefore.store.serialisation import Tuning
 
 SELF_TUNING_EXAMPLES = 300  # a gallery tuned on more than this is tuned again only when asked
 COPIES = 48
@@ -54,7 +55,7 @@ class Fitted(NamedTuple):
 def fitted(database: Connection, path: Path) -> Fitted:
     tuning, fit = state.tuning(database), state.fit(database)
     if tuning is None or fit is None:
-        raise SeenBeforeError(f"{path} has no classes yet; add some first")
+        raise SeenBeforeError("{gallery} has no classes yet; add some first", path)
     toolkit = Toolkit.of(database)
     return Fitted(tuning.recipe, replace(fit, settings=toolkit.equipped(fit.settings)), toolkit)
 
@@ -117,17 +118,21 @@ def refresh(database: Connection, progress: Progress, may_tune: bool = False) ->
         fast = state.preferences(database).fast
         tuning, made = Sample.read(database, toolkit).tune(toolkit, fast, progress)
         state.put_tuning(database, tuning)
-        catalogue.replace_embeddings(database, made)
     preferences, blend = state.preferences(database), tuning.recipe.blend
     settings = toolkit.equipped(tuning.recipe.settings_for(sizes.total(), preferences.scoring))
+    if due:
+        catalogue.replace_embeddings(database, {} if copies_needed(settings) else made)
     embedder = cache(partial(toolkit.embedder, blend))  # most edits need none
     _embed_missing(database, embedder, blend, copies_needed(settings), progress)
     if toolkit.custom:
-        catalogue.mark_trained(database, map(as_text, toolkit.custom.trained_on))
+        classes, trained_on = catalogue.classes(database).items(), set(toolkit.custom.trained_on)
+        catalogue.mark_trained(
+            database, [number for number, row in classes if name_hash(row.name) in trained_on]
+        )
     labels, earlier = None, None if due else state.fit(database)
     if is_large(sizes, settings):
         centres.fill(database)
-        if earlier and _still_serves(earlier, sizes):
+        if earlier and earlier.settings == settings and _still_serves(earlier, sizes):
             return due
         labels = neighbourhoods(database)
     progress("Setting the threshold", 0, None)
@@ -148,7 +153,7 @@ def _embed_missing(
         made = counted(embed(embedder(), blend, files, copies), progress, "Embedding", len(missing))
         for example, embedding in zip(missing, made, strict=True):
             catalogue.put_embedding(database, example, embedding)
-    if state.get(database, "frames") is None:
+    if state.frames(database) is None:
         state.put_frames(database, Examples.of_queries(embed(embedder(), blend, empty_frames())))
 
 
@@ -168,18 +173,20 @@ def fitter(
     """For all classes, or those. It needs the file no more once it is made."""
     entries, random = catalogue.entries(database, labels), np.random.default_rng(0)
     own = random.permutation([entry.id for entry in entries if entry.label != STRANGER])
-    files = list(catalogue.images(database, own[:COPIES].tolist()).values())
+    files = list(catalogue.images(database, own[:COPIES].tolist(), strict=False).values())
 
     @cache
     def altered_copies() -> Examples:
         images = (altered_copy(decode(Found(file)), random) for file in (files * 8)[:COPIES])
         return Examples.of_queries(embed(embedder(), recipe.blend, images))
 
+    if (frames := state.frames(database)) is None:
+        raise Damage("its frames", repairable=True)
     return Fitter(
         catalogue.embedded(database, labels),
         folds_of(database, entries, toolkit),
         recipe.layouts,
-        state.frames(database),
+        frames,
         altered_copies,
     )
 

@@ -1,17 +1,22 @@
 """Decode an image as a viewer shows it: upright, in sRGB, with transparency on white."""
 
 import io
+import struct
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
-import pi_heif
-from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
+import pillow_heif
+from PIL import ExifTags, Image, ImageCms, ImageFile, ImageOps, UnidentifiedImageError
 
 from seenbefore.errors import ImageError, TooLarge
+from seenbefore.files import open_input
+from seenbefore.images import depth, jpeg
 from seenbefore.images.find import Box, Found
+from seenbefore.images.memory import room_for
 
 REDUCED_SIDE = 448
 THUMBNAIL_SIDE = 240
@@ -19,9 +24,15 @@ OVERSHOOT = 0.5  # resampling leaves floats a little outside their range
 # Pillow reads more, but hands some formats to outside programs (EPS to Ghostscript).
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF", "JPEG2000", "PPM")
 LOSSLESS_PIXELS = 128 * 128  # enlarging so small an image would enlarge JPEG's blocks too
+TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT, 3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM, 5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270, 7: Image.Transpose.TRANSVERSE, 8: Image.Transpose.ROTATE_90,
+}  # fmt: skip
 
-pi_heif.register_heif_opener()
+pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # `most_pixels` rules
+warnings.filterwarnings("ignore", module=r"PIL\.TiffImagePlugin")  # about odd EXIF tags
 
 
 def decode(found: Found, exact: bool = False) -> Image.Image:
@@ -32,29 +43,57 @@ def decode(found: Found, exact: bool = False) -> Image.Image:
     """
     with _errors(found.most_pixels):
         content = found.content
-        if isinstance(content, np.ndarray):
-            return _as_shown(_from_array(content), found)
-        if isinstance(content, Image.Image):
-            return _as_shown(content, found)
-        with _open(content) as image:
+        if isinstance(content, np.ndarray | Image.Image):
+            image = _from_array(content) if isinstance(content, np.ndarray) else content
             _check_size(image, found.most_pixels)
-            if not exact:
-                left, top, right, bottom = found.box or (0, 0, 1, 1)
-                # Before the image is turned upright, either side may be the box's longer one.
-                longest = max(right - left, bottom - top) * (min if found.box else max)(image.size)
-                scale = min(1, REDUCED_SIDE / max(1, longest))
-                image.draft(
-                    None, (max(1, int(image.width * scale)), max(1, int(image.height * scale)))
-                )
-            return _as_shown(image, found)
+            with room_for(image, 0):
+                return _as_shown([image], found.box)
+        with _file(content) as file:
+            try:
+                return _from_file(file, found, exact)
+            except OSError as error:
+                if "truncated" not in str(error) or not jpeg.is_jpeg(file):
+                    raise
+            return _from_file(io.BytesIO(file.read() + jpeg.END), found, exact, cut_short=True)
 
 
 def full_size(path: Path) -> tuple[int, int]:
     """The width and height that a viewer shows."""
-    with _errors(Found.most_pixels), _open(path) as image:
-        # Pillow's TIFF reader gives the upright size itself.
-        turned = image.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
-        return image.size[::-1] if turned and image.format != "TIFF" else image.size
+    with _errors(Found.most_pixels), _file(path) as file:
+        image = _open(file)
+        # Pillow's TIFF reader gives the upright size itself. A PNG is loaded for its orientation.
+        with room_for(image, 0):
+            turned = image.format != "TIFF" and _orientation(image) in (5, 6, 7, 8)
+            size = image.size
+            del image
+        return size[::-1] if turned else size
+
+
+def _from_file(file: BinaryIO, found: Found, exact: bool, cut_short: bool = False) -> Image.Image:
+    image = _open(file)
+    _check_size(image, found.most_pixels)
+    width, height = image.size
+    if not exact:
+        left, top, right, bottom = found.box or (0, 0, 1, 1)
+        # Before the image is turned upright, either side may be the box's longer one.
+        longest = max(right - left, bottom - top) * (min if found.box else max)(image.size)
+        scale = min(1, REDUCED_SIDE / max(1, longest))
+        image.draft(None, (max(1, int(width * scale)), max(1, int(height * scale))))
+    with room_for(image, width * height):
+        low_tiles = depth.low_byte_tiles(image)
+        image.load()
+        if cut_short:
+            file.seek(0)
+            if jpeg.lost_much(file.read(), image, image.height / height):
+                raise ImageError("damaged image: the file is cut short, and lacks much of it")
+        if low_tiles and depth.is_dim(image):
+            low = _open(file)
+            low.tile = low_tiles
+            depth.restore_colour(image, low, grey=low_tiles[0].args == "ARGB")
+            del low
+        handed_over: list[Image.Image] = [image]
+        del image
+        return _as_shown(handed_over, found.box)
 
 
 @contextmanager
@@ -93,12 +132,30 @@ def thumbnail(image: Image.Image) -> bytes:
     return file.getvalue()
 
 
-def _open(content: Path | bytes) -> Image.Image:
+def _file(content: Path | bytes) -> BinaryIO:
     if isinstance(content, Path) and content.is_dir():
         next(content.iterdir(), None)  # raises why it could not be listed
-    if not (content.stat().st_size if isinstance(content, Path) else content):
+    return open_input(content) if isinstance(content, Path) else io.BytesIO(content)
+
+
+def _open(file: BinaryIO) -> ImageFile.ImageFile:
+    """Never by its path: Pillow would map a turned TIFF into memory with the wrong width."""
+    file.seek(0)
+    if not file.read(1):
         raise ImageError("the file is empty")
-    return Image.open(content if isinstance(content, Path) else io.BytesIO(content), "r", FORMATS)
+    try:
+        return Image.open(file, "r", FORMATS)
+    except UnidentifiedImageError:
+        if not jpeg.is_jpeg(file):
+            raise
+        return jpeg.open_with_odd_exif(file.read())
+
+
+def _orientation(image: Image.Image) -> int:
+    """Only this tag is read, so a fault in another one costs nothing."""
+    with suppress(SyntaxError, ValueError, TypeError, LookupError, struct.error):
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return 1
 
 
 def _from_array(array: np.ndarray) -> Image.Image:
@@ -109,7 +166,7 @@ def _from_array(array: np.ndarray) -> Image.Image:
     if not array.size:
         raise ImageError("the array is empty")
     if array.dtype == np.uint16:
-        array = _eight_bit(array)
+        array = depth.from_deep_array(array)
     elif array.dtype != np.uint8:
         if not (array.min() >= -OVERSHOOT and array.max() <= 255 + OVERSHOOT):
             raise ImageError("an array's values must be from 0 to 255, or floats from 0 to 1")
@@ -132,18 +189,20 @@ def _cropped(image: Image.Image, box: Box) -> Image.Image:
     return image.crop((left, top, right, bottom))
 
 
-def _as_shown(image: Image.Image, found: Found) -> Image.Image:
-    _check_size(image, found.most_pixels)
-    _widen_transparent_grey(image)
-    ImageOps.exif_transpose(image, in_place=True)
-    if found.box:
-        image = _cropped(image, found.box)
+def _as_shown(handed_over: list[Image.Image], box: Box | None) -> Image.Image:
+    """It takes the image out of the list, so that each step frees what the one before made."""
+    image = handed_over.pop()
+    image.load()
+    if (turn := TURNS.get(_orientation(image))) is not None:
+        image = image.transpose(turn)
+    if box:
+        image = _cropped(image, box)
     profile = image.info.get("icc_profile")
     if image.mode.startswith(("I", "F")):
-        image = _from_deep_grey(image)
+        image = depth.from_deep_grey(image)
     alpha = None
     if image.has_transparency_data:
-        image = image.convert("RGBA")
+        image = image if image.mode == "RGBA" else image.convert("RGBA")
     elif image.mode not in ("RGB", "L", "CMYK"):
         image = image.convert("RGB")
     size = _reduced_size(image)
@@ -158,30 +217,6 @@ def _as_shown(image: Image.Image, found: Found) -> Image.Image:
 def _reduced_size(image: Image.Image) -> tuple[int, int]:
     scale = min(1, REDUCED_SIDE / max(image.size))
     return max(1, round(image.width * scale)), max(1, round(image.height * scale))
-
-
-def _widen_transparent_grey(image: Image.Image) -> None:
-    """Pillow scales 2- and 4-bit grey pixels to 8 bits, but not the value that is transparent."""
-    for tile in getattr(image, "tile", ()):
-        if "transparency" in image.info and tile.args in ("L;2", "L;4"):
-            image.info["transparency"] *= 85 if tile.args == "L;2" else 17
-
-
-def _from_deep_grey(image: Image.Image) -> Image.Image:
-    values = np.nan_to_num(np.asarray(image), posinf=0, neginf=0)
-    grey = _eight_bit(values)
-    if "transparency" in image.info:
-        grey[values == image.info["transparency"]] = 255
-    return Image.fromarray(grey)
-
-
-def _eight_bit(values: np.ndarray) -> np.ndarray:
-    """Sensors often fill a sliver of the 16-bit range; viewers stretch that to black and white."""
-    low, high = float(values.min()), float(values.max())
-    if low >= 0 and high < 2**16 and (high - low >= 2**14 or high == low):
-        low, high = 0, 2**16 - 1
-    scaled = (values.astype(np.float32) - low) * (255 / (high - low or 1))
-    return np.rint(scaled).astype(np.uint8)
 
 
 def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:

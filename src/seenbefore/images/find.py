@@ -5,12 +5,14 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from PIL import Image
+from PIL.TiffImagePlugin import TiffImageFile
 
 from seenbefore.errors import SeenBeforeError
-from seenbefore.files import PathLike, user_path
+from seenbefore.files import PathLike, identity, user_path
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 MAX_PIXELS = 160_000_000
@@ -42,11 +44,20 @@ ImageLike = PathLike | bytes | io.BufferedIOBase | Image.Image | np.ndarray | Fo
 Images = ImageLike | Iterable[ImageLike]
 
 
+class Output(Protocol):
+    """Where a command writes images, which it must not then take for its input."""
+
+    @property
+    def folder(self) -> Path: ...
+
+    def wrote(self, file: Path) -> bool: ...
+
+
 @dataclass
 class Finder:
     """Walks inputs lazily, in name order, and counts the files that it passes over."""
 
-    excluded: Path | None = None  # a folder not to walk into, resolved
+    output: Output | None = None
     skipped: int = 0
     roots: list[Path] = field(default_factory=list)  # the folders that the user named
 
@@ -60,10 +71,10 @@ class Finder:
             elif isinstance(image, str | os.PathLike):
                 path = user_path(image)
                 if image != "" and os.path.isdir(path):
-                    if path.resolve() == self.excluded:
-                        raise SeenBeforeError(f"{path} cannot be sorted into itself; name another")
+                    if self.output and identity(path) == identity(self.output.folder):
+                        raise SeenBeforeError(f"{path} is both input and output; name another")
                     self.roots.append(path)
-                    yield from self._walk(path, (), frozenset())
+                    yield from self._walk(path)
                 else:
                     yield Found(path)
             elif isinstance(image, Image.Image | np.ndarray):
@@ -77,27 +88,40 @@ class Finder:
                     f"expected a path, bytes, a PIL image or an array, not {type(image).__name__}"
                 )
 
-    def _walk(
-        self, folder: Path, trail: tuple[str, ...], above: frozenset[Path]
-    ) -> Iterator[Found]:
-        real = folder.resolve()
-        if real in above or real == self.excluded:  # links can lead in circles
-            return
-        try:
-            names = sorted(os.listdir(folder))
-        except OSError:
-            yield Found(folder, trail)  # decoding it reports the cause
-            return
-        for name in names:
-            path = folder / name
-            hidden = is_hidden(name)
-            if os.path.isdir(path):
-                if not hidden:
-                    yield from self._walk(path, (*trail, name), above | {real})
-            elif hidden or path.suffix.lower() not in SUFFIXES:
-                self.skipped += 1
-            else:
-                yield Found(path, trail)
+    def _walk(self, root: Path) -> Iterator[Found]:
+        """With a stack of its own, since folders can be deeper than Python's."""
+        waiting: list[tuple[Path, tuple[str, ...], bool]] = [(root, (), True)]
+        above: list[tuple[int, int] | None] = []
+        while waiting:
+            path, trail, is_folder = waiting.pop()
+            if not is_folder:
+                if is_hidden(path.name) or path.suffix.lower() not in SUFFIXES:
+                    self.skipped += 1
+                elif not (trail and self.output and self.output.wrote(path)):
+                    yield Found(path, trail)
+                continue
+            del above[len(trail) :]
+            if (here := identity(path)) and here[1] and here in above:  # links can lead in circles
+                continue
+            above.append(here)
+            try:
+                with os.scandir(path) as entries:
+                    listed = sorted((entry.name, _is_folder(entry)) for entry in entries)
+            except OSError:
+                yield Found(path, trail)  # decoding it reports the cause
+                continue
+            waiting += [
+                (path / name, (*trail, name) if folder else trail, folder)
+                for name, folder in reversed(listed)
+                if not (folder and is_hidden(name))
+            ]
+
+
+def _is_folder(entry: os.DirEntry) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # a link to itself, or into a folder that may not be read
+        return False
 
 
 def is_hidden(name: str) -> bool:
@@ -107,6 +131,12 @@ def is_hidden(name: str) -> bool:
 def _snapshot(image: Image.Image | np.ndarray) -> Image.Image | np.ndarray:
     """Decoding runs later, in a thread; by then the caller may have closed or reused the image."""
     try:
+        if isinstance(image, TiffImageFile) and image.tile:
+            name, image.filename = image.filename, ""  # or Pillow maps a turned one wrongly
+            try:
+                image.load()
+            finally:
+                image.filename = name
         return image.copy()
     except (OSError, ValueError):
         return image  # decoding it reports the cause

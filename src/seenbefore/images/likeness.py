@@ -8,6 +8,7 @@ from PIL import Image
 SKETCH_SIDE = 24
 NEAR_DUPLICATE = 0.98  # correlation of two sketches
 SAME_EMBEDDING = 0.93  # cosine; a fixed camera takes many different pictures with one sketch
+MINIATURE_SIDE, RECOMPRESSION = 48, 16  # cells, and the grey levels by which a copy's may differ
 
 
 def digest(image: Image.Image) -> bytes:
@@ -18,6 +19,22 @@ def digest(image: Image.Image) -> bytes:
 def sketch(image: Image.Image) -> bytes:
     """A tiny grey copy that survives resizing and recompression."""
     return image.convert("L").resize((SKETCH_SIDE, SKETCH_SIDE), Image.Resampling.BOX).tobytes()
+
+
+def miniature(image: Image.Image) -> np.ndarray:
+    """(MINIATURE_SIDE, MINIATURE_SIDE, 3), for `same_picture`."""
+    return np.asarray(
+        image.resize((MINIATURE_SIDE, MINIATURE_SIDE), Image.Resampling.BOX), np.int16
+    )
+
+
+def same_picture(one: np.ndarray, other: np.ndarray) -> bool:
+    """Whether two miniatures differ only as copies do. A small subject on a fixed camera's
+    background leaves the sketch alike, but changes some cell by far more."""
+    return all(
+        np.abs(one[::step, ::step] - other[::step, ::step]).max() <= RECOMPRESSION
+        for step in (16, 1)
+    )
 
 
 def sketch_vectors(sketches: list[bytes]) -> np.ndarray:

@@ -23,6 +23,7 @@ class KernelScorer(Scorer):
     description = "kernel regression on the nearest examples"
     learnt_metric = True
     detail_weight = 2.0
+    neighbours = NEIGHBOURS
 
     def __init__(self, references: References, settings: Settings) -> None:
         super().__init__(references, settings)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seenbefore.arrays import softmax
-from seenbefore.scoring import gaussian, neighbours
+from seenbefore.scoring import gaussian, negatives, neighbours
 from seenbefore.scoring.cosine import CosineScorer
 from seenbefore.scoring.detail import COMPARED_EXAMPLES, DetailCheck
 from seenbefore.scoring.examples import STRANGER, Examples
@@ -94,6 +94,8 @@ class Model:
             scores = softmax(self._settings.scale * similarities)
         else:
             scores = self._scorer.nearness(everyone)[:, self._first :]
+        if self._first and self._settings.negatives_lower_scores and not self._scorer.neighbours:
+            scores = negatives.lowered(scores, queries.best[:, 0], queries.best[:, 1:].max(axis=1))
         best = similarities.argmax(axis=1)
         of_best = self._references.labels == best[:, None] + self._first
         example = np.where(of_best, queries.cosines, -np.inf).argmax(axis=1)

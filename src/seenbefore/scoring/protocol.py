@@ -22,6 +22,7 @@ class Settings:
     neighbours: int = 3  # for the knn scorers
     reject_by: Rejection = "distance"
     scale: float = 16.0  # of the similarities, in a confidence
+    negatives_lower_scores: bool = True  # False only in a fit that was stored in format 2
     head: Head | None = field(default=None, repr=False, compare=False)  # the encoder's
 
 
@@ -74,6 +75,7 @@ class Scorer:
     learnt_metric: ClassVar[bool] = False
     copies: ClassVar[int] = 0  # augmented copies that it wants of each example
     detail_weight: ClassVar[float] = 0  # how far the detail check moves its scores
+    neighbours: ClassVar[int] = 0  # examples of any class, or of none, that share a query's score
 
     def __init__(self, references: References, settings: Settings) -> None:
         self._references = references

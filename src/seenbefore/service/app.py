@@ -1,5 +1,6 @@
 """Put the service together, and run it."""
 
+import mimetypes
 import socket
 from collections.abc import Callable, Collection
 from importlib.metadata import version
@@ -15,33 +16,34 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import ClientDisconnect
 
 from seenbefore.errors import SeenBeforeError, StorageError, TooLarge
+from seenbefore.files import make_folder
 from seenbefore.gallery.facade import Gallery
+from seenbefore.gallery.inbox import Inbox
 from seenbefore.gallery.names import as_text
 from seenbefore.parallel import one_blas_thread
 from seenbefore.service import answering, curating, reviewing
 from seenbefore.service.desk import Desk
 from seenbefore.service.guard import OPEN, Guard
-from seenbefore.service.inbox import Inbox
 from seenbefore.service.schemas import Refusal
 from seenbefore.service.tokens import Tokens
 
 PAGE = Path(__file__).with_name("page")
+PAGE_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 REFUSALS = {
     400: "It cannot be done; `detail` says why",
     401: "No valid token",
     403: "Not with this token, host or origin",
     404: "There is no such thing",
+    408: "The upload stalled",
     413: "Too many bytes, pixels or files",
     422: "The request is malformed",
     503: "Overloaded, or the gallery's file cannot be used",
 }
 
 
-def beside(gallery: Path, kind: str) -> Path:
-    return gallery.with_name(f"{gallery.name}.{kind}")
-
-
-def create_app(desk: Desk, tokens: Tokens, hosts: Collection[str] = ()) -> FastAPI:
+def create_app(
+    desk: Desk, tokens: Tokens, hosts: Collection[str], stopping: Callable[[], bool]
+) -> FastAPI:
     # FastAPI's own documentation pages load scripts from elsewhere.
     app = FastAPI(title="seenbefore", version=version("seenbefore"), docs_url=None, redoc_url=None)
     refusals: dict[int | str, Any] = {
@@ -67,7 +69,7 @@ def create_app(desk: Desk, tokens: Tokens, hosts: Collection[str] = ()) -> FastA
         status = (
             413 if isinstance(error, TooLarge) else 503 if isinstance(error, StorageError) else 400
         )
-        detail = str(error).replace(str(desk.gallery.path), "the gallery")
+        detail = error.without_path if isinstance(error, SeenBeforeError) else str(error)
         if isinstance(error, RequestValidationError):
             first = error.errors()[0]
             status, detail = 422, f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
@@ -75,8 +77,10 @@ def create_app(desk: Desk, tokens: Tokens, hosts: Collection[str] = ()) -> FastA
 
     for kind in (SeenBeforeError, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, refuse)
+    for suffix, media_type in PAGE_TYPES.items():  # Windows would take them from its registry
+        mimetypes.add_type(media_type, suffix)
     app.mount("/page", StaticFiles(directory=PAGE))
-    app.add_middleware(Guard, tokens=tokens, hosts=hosts)
+    app.add_middleware(Guard, tokens=tokens, hosts=hosts, stopping=stopping)
 
     document = app.openapi()  # kept, so that these additions stay
     document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
@@ -106,15 +110,18 @@ def serve(
             f"cannot listen on {host}, port {port}: {error.strerror}; try another --port"
         ) from error
     with listener, one_blas_thread():
-        gallery = Gallery(path)
+        # Connections inherit it. asyncio, which runs the server on Windows, would not set it.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        gallery = Gallery(path, state=state)
         gallery.prepare()
-        home = state / gallery.path.name if state else gallery.path
-        home.parent.mkdir(parents=True, exist_ok=True)
-        tokens = Tokens.at(beside(home, "tokens"))
-        app = create_app(
-            Desk(gallery, Inbox(beside(home, "inbox")), collect), tokens, [host, *hosts]
-        )
+        inbox = Inbox(gallery.side_file(".inbox"))
+        make_folder(inbox.path.parent)
+        inbox.ids()  # so that one that cannot be used stops it now
+        tokens = Tokens.at(gallery.side_file(".tokens"))
+        desk = Desk(gallery, inbox, collect)
+        app = create_app(desk, tokens, [host, *hosts], lambda: server.should_exit)
+        settings = uvicorn.Config(app, log_level="warning", ws="none", server_header=False)
+        server = uvicorn.Server(settings)
         shown = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if six else host
         announce(f"http://{shown}:{listener.getsockname()[1]}", tokens)
-        settings = uvicorn.Config(app, log_level="warning", ws="none", server_header=False)
-        uvicorn.Server(settings).run([listener])
+        server.run([listener])

@@ -11,10 +11,10 @@ from fastapi import HTTPException, UploadFile
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from seenbefore.gallery.facade import Gallery
+from seenbefore.gallery.inbox import Inbox
 from seenbefore.gallery.results import Prediction
 from seenbefore.gallery.vectors import VectorCache
 from seenbefore.images.find import Found
-from seenbefore.service.inbox import Inbox
 
 Result = TypeVar("Result")
 MOST_FILES = 500  # in one request
@@ -46,9 +46,7 @@ class Desk:
         ).set_function(lambda: self._unknown_share)
 
     def count(self, answer: Prediction) -> None:
-        self._answers.labels(
-            "error" if answer.error else "known" if answer.label else "unknown"
-        ).inc()
+        self._answers.labels("error" if answer.kind == "unreadable" else answer.kind).inc()
         if not answer.error:
             self._answered += 1
             weight = max(RECENT, 1 / self._answered)

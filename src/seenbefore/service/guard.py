@@ -1,7 +1,9 @@
 """Decide who may ask, and how much, before any of a request's body is read."""
 
+import asyncio
 import ipaddress
-from collections.abc import Collection
+import time
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 
 from starlette.exceptions import HTTPException
@@ -17,6 +19,8 @@ MOST_REQUESTS = 128  # at once
 MOST_BYTES = 100 * 10**6  # in one request
 MOST_JSON_BYTES = 10**6
 MOST_BYTES_AT_ONCE = 400 * 10**6
+STALL_SECONDS = 10
+LEAST_BYTES_A_SECOND = 1000
 HEADERS = [
     (
         b"content-security-policy",
@@ -29,9 +33,37 @@ HEADERS = [
 _BUSY = "the server is busy; try again shortly"
 
 
+class _Patience:
+    """How long one upload may still keep the server waiting. Each byte earns it a little more, so
+    neither silence nor a trickle holds a place for long."""
+
+    def __init__(self, stopping: Callable[[], bool]) -> None:
+        self._stopping, self._seconds = stopping, float(STALL_SECONDS)
+
+    def credit(self, size: int) -> None:
+        self._seconds = min(STALL_SECONDS, self._seconds + size / LEAST_BYTES_A_SECOND)
+
+    async def wait(self, message: Awaitable[Message]) -> Message:
+        """Raises TimeoutError. A server that is stopping waits for a second at most."""
+        arrival = asyncio.ensure_future(message)
+        try:
+            while True:
+                start = time.monotonic()
+                await asyncio.wait([arrival], timeout=1)
+                self._seconds -= time.monotonic() - start
+                if self._seconds <= 0 or (self._stopping() and not arrival.done()):
+                    raise TimeoutError
+                if arrival.done():
+                    return arrival.result()
+        finally:
+            arrival.cancel()
+
+
 class Guard:
-    def __init__(self, app: ASGIApp, tokens: Tokens, hosts: Collection[str]) -> None:
-        self._app, self._tokens = app, tokens
+    def __init__(
+        self, app: ASGIApp, tokens: Tokens, hosts: Collection[str], stopping: Callable[[], bool]
+    ) -> None:
+        self._app, self._tokens, self._stopping = app, tokens, stopping
         self._hosts = {"localhost", *(host.lower() for host in hosts)}
         self._requests = self._bytes = 0
 
@@ -42,9 +74,18 @@ class Guard:
         most = MOST_BYTES if scope["path"] in UPLOADS else MOST_JSON_BYTES
         too_large = HTTPException(413, f"this request takes at most {most // 10**6} MB")
 
+        patience, arrived = _Patience(self._stopping), False
+
         async def counted() -> Message:
-            nonlocal received
-            message = await receive()
+            nonlocal received, arrived
+            if arrived:  # the app is only listening for the client to go
+                return await receive()
+            try:
+                message = await patience.wait(receive())
+            except TimeoutError:
+                raise HTTPException(408, "the upload stalled", {"Connection": "close"}) from None
+            arrived = not message.get("more_body")
+            patience.credit(len(message.get("body", b"")))
             received += (size := len(message.get("body", b"")))
             self._bytes += size
             if received > most:

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
+from seenbefore.atomic import written_whole
 from seenbefore.errors import SeenBeforeError
-from seenbefore.files import written_whole
 
 SHORTEST = 16
 
@@ -22,8 +22,7 @@ class Tokens:
         """Made at first use, in a file that only its owner can read."""
         if not path.exists():
             made = cls(secrets.token_urlsafe(24), secrets.token_urlsafe(24))
-            with written_whole(path) as partial:
-                partial.touch(0o600)
+            with written_whole(path, mode=0o600) as partial:
                 partial.write_text(json.dumps(asdict(made), indent=2))
         try:
             tokens = cls(**json.loads(path.read_bytes()))

@@ -11,6 +11,8 @@ import numpy as np
 from seenbefore.encoders.embedder import Embedding
 from seenbefore.scoring.examples import STRANGER, Examples
 from seenbefore.store import state
+from seenbefore.store.checksums import Damage, check_count, checked, intact
+from seenbefore.wording import count
 
 _IN_ORDER = "ORDER BY class_id, examples.id"  # NULL, a stranger, sorts first
 
@@ -39,7 +41,11 @@ class NewImage:
 
 
 def classes(database: Connection) -> dict[int, Class]:
-    rows = database.execute("SELECT id, name, group_name, provisional FROM classes ORDER BY id")
+    query = (
+        f"SELECT id, name, group_name, provisional, {intact('classes')} FROM classes ORDER BY id"
+    )
+    rows = list(checked(database.execute(query), "classes"))
+    check_count(database, "classes", len(rows))
     return {row[0]: Class(row[1], row[2], bool(row[3])) for row in rows}
 
 
@@ -54,8 +60,12 @@ def _of_classes(labels: Collection[int] | None) -> str:
 
 def entries(database: Connection, labels: Collection[int] | None = None) -> list[Entry]:
     """Of all classes, or of those."""
-    query = f"SELECT id, coalesce(class_id, ?), name, source FROM examples {_of_classes(labels)}"
-    return [Entry(*row) for row in database.execute(query, [STRANGER])]
+    query = f"""SELECT id, coalesce(class_id, ?), name, source, {intact("examples")}
+        FROM examples {_of_classes(labels)}"""
+    listed = [Entry(*row) for row in checked(database.execute(query, [STRANGER]), "examples")]
+    if labels is None:
+        check_count(database, "examples", len(listed))
+    return listed
 
 
 def labels(database: Connection) -> dict[int, int]:
@@ -80,10 +90,23 @@ def sketches(database: Connection, labels: Collection[int] | None = None) -> lis
     ]
 
 
-def images(database: Connection, examples: Iterable[int]) -> dict[int, bytes]:
-    """The reduced copies of those examples that still exist, in the order given."""
-    query = "SELECT example_id, file FROM images WHERE example_id = ?"
-    return dict(row for example in examples for row in database.execute(query, [example]))
+def images(database: Connection, examples: Iterable[int], strict: bool = True) -> dict[int, bytes]:
+    """The reduced copies of those examples that still exist, in the order given. Unless `strict`,
+    damaged ones are left out."""
+    query = f"""SELECT id, file, {intact("images")} FROM examples
+        LEFT JOIN images ON example_id = id WHERE id = ?"""
+    rows = [row for example in examples for row in database.execute(query, [example])]
+    if strict and (damaged := [example for example, _, whole in rows if not whole]):
+        raise damaged_images(damaged)
+    return {example: file for example, file, whole in rows if whole}
+
+
+def damaged_images(examples: list[int]) -> Damage:
+    which = ", ".join(map(str, examples[:10])) + ", ..." * (len(examples) > 10)
+    return Damage(
+        f"the image of {count(len(examples), 'example')} (id {which})",
+        remedy="restore it from a backup, or take each out with remove --example ID",
+    )
 
 
 def owner(database: Connection, digest: bytes) -> tuple[int, str | None] | None:
@@ -93,6 +116,12 @@ def owner(database: Connection, digest: bytes) -> tuple[int, str | None] | None:
         LEFT JOIN classes ON classes.id = class_id WHERE digest = ? OR copy_digest = ?""",
         [digest, digest],
     ).fetchone()
+
+
+def has_example(database: Connection, example: int, digest: bytes) -> bool:
+    """The digest tells it from an example of another gallery that has taken this one's place."""
+    query = "SELECT 1 FROM examples WHERE id = ? AND digest = ?"
+    return bool(database.execute(query, [example, digest]).fetchone())
 
 
 def ensure_class(database: Connection, name: str) -> int:
@@ -117,7 +146,7 @@ def put_class(database: Connection, class_id: int, row: Class) -> None:
         """INSERT INTO classes (id, name, group_name, provisional)
         VALUES (:id, :name, :group, :provisional) ON CONFLICT (id)
         DO UPDATE SET name = :name, group_name = :group, provisional = :provisional""",
-        {"id": class_id, **row._asdict()},
+        {"id": class_id, "name": row.name, "group": row.group, "provisional": row.provisional},
     )
 
 
@@ -177,24 +206,27 @@ def replace_embeddings(database: Connection, embeddings: Mapping[int, Embedding]
 
 
 def embedded(
-    database: Connection, labels: Collection[int] | None = None, bare: bool = False
+    database: Connection,
+    labels: Collection[int] | None = None,
+    patches: bool = True,
+    copies: bool = True,
 ) -> Examples:
-    """In the order of `entries`. `bare` leaves out patches and copies."""
-    extras = "NULL, NULL" if bare else "patches, copies"
+    """In the order of `entries`; with or without their patches and augmented copies."""
+    extras = f"{'patches' if patches else 'NULL'}, {'copies' if copies else 'NULL'}"
     rows = database.execute(
-        f"""SELECT coalesce(class_id, ?), vector, length, {extras} FROM examples
-        JOIN embeddings ON example_id = id {_of_classes(labels)}""",
+        f"""SELECT coalesce(class_id, ?), vector, length, {extras}, {intact("embeddings")}
+        FROM examples LEFT JOIN embeddings ON example_id = id {_of_classes(labels)}""",
         [STRANGER],
     )
-    numbers, vectors, lengths, patches, copies = zip(*rows, strict=True)
-    count, width = len(numbers), len(vectors[0]) // 2
-    shared = min(len(blob or b"") for blob in copies)  # some may have more copies than others
+    numbers, vectors, lengths, maps, copied = zip(*checked(rows, "embeddings"), strict=True)
+    width = len(vectors[0]) // 2
+    shared = min(len(blob or b"") for blob in copied)  # some may have more copies than others
     return Examples(
         np.array(numbers),
-        np.frombuffer(b"".join(vectors), "<f2").reshape(count, width).astype(np.float32),
-        np.stack(list(map(_from_shape, patches))) if all(patches) else None,
+        np.frombuffer(b"".join(vectors), "<f2").reshape(-1, width).astype(np.float32),
+        np.stack(list(map(_from_shape, maps))) if all(maps) else None,
         np.array(lengths),
-        np.stack([np.frombuffer(blob[:shared], "<f4").reshape(-1, width) for blob in copies])
+        np.stack([np.frombuffer(blob[:shared], "<f4").reshape(-1, width) for blob in copied])
         if shared
         else None,
     )
@@ -206,14 +238,15 @@ def digests(database: Connection, labels: Collection[int] | None = None) -> dict
 
 
 def stored(database: Connection, example: int) -> NewImage:
-    query = """SELECT digest, copy_digest, sketch, file FROM examples
-        JOIN images ON example_id = id WHERE id = ?"""
-    return NewImage(*database.execute(query, [example]).fetchone())
+    query = "SELECT digest, copy_digest, sketch FROM examples WHERE id = ?"
+    digest, copy_digest, sketch = database.execute(query, [example]).fetchone()
+    return NewImage(digest, copy_digest, sketch, images(database, [example])[example])
 
 
-def mark_trained(database: Connection, names: Iterable[str]) -> None:
+def mark_trained(database: Connection, labels: Iterable[int]) -> None:
     """Record that the encoder was trained on these classes; the mark outlives a rename."""
-    database.executemany("UPDATE classes SET trained = 1 WHERE name = ?", [[n] for n in names])
+    query = "UPDATE classes SET trained = 1 WHERE id = ? AND NOT trained"
+    database.executemany(query, [[label] for label in labels])
 
 
 def forget_trained(database: Connection) -> None:

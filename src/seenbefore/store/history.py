@@ -2,9 +2,11 @@
 
 import json
 from sqlite3 import Connection
+from typing import Any
 
-from seenbefore.store import catalogue, state
+from seenbefore.store import catalogue, checksums, state
 from seenbefore.store.catalogue import Class
+from seenbefore.store.checksums import checked, intact
 
 KEPT_CHANGES = 20
 
@@ -22,7 +24,11 @@ class Checkpoint:
         database = self._database
         classes, labels = catalogue.classes(database), catalogue.labels(database)
         reversal = {
-            "classes": [(i, *row) for i, row in self._classes.items() if classes.get(i) != row],
+            "classes": [
+                (number, row.name, row.group, row.provisional)
+                for number, row in self._classes.items()
+                if classes.get(number) != row
+            ],
             "added": list(labels.keys() - self._labels.keys()),
             "moved": [
                 (e, label) for e, label in self._labels.items() if labels.get(e, label) != label
@@ -39,8 +45,13 @@ class Checkpoint:
 
 
 def last_change(database: Connection) -> str | None:
-    row = database.execute("SELECT description FROM history ORDER BY id DESC LIMIT 1").fetchone()
-    return row[0] if row else None
+    return row[1] if (row := _last(database)) else None
+
+
+def _last(database: Connection) -> Any:
+    query = f"""SELECT id, description, reversal, tuning, {intact("history")} FROM history
+        ORDER BY id DESC LIMIT 1"""
+    return next(checked(database.execute(query), "history"), None)
 
 
 def last_number(database: Connection) -> int | None:
@@ -49,13 +60,11 @@ def last_number(database: Connection) -> int | None:
 
 def take_back(database: Connection) -> None:
     """Reverse the last change, and the tuning that it set off."""
-    number, text, tuning = database.execute(
-        "SELECT id, reversal, tuning FROM history ORDER BY id DESC LIMIT 1"
-    ).fetchone()
+    number, _, text, tuning = _last(database)
     reversal = json.loads(text)
     catalogue.delete_examples(database, reversal["added"])
-    for class_id, *row in reversal["classes"]:
-        catalogue.put_class(database, class_id, Class(*row))
+    for class_id, name, group, provisional in reversal["classes"]:
+        catalogue.put_class(database, class_id, Class(name, group, provisional))
     catalogue.move_examples(database, reversal["moved"])
     if tuning:
         state.put(database, "tuning", tuning)
@@ -66,7 +75,16 @@ def take_back(database: Connection) -> None:
 
 def forget_tunings(database: Connection) -> None:
     """After the user has tuned, no undo may bring an earlier choice back."""
+    drop_damaged(database)  # or the update would give it a new checksum
     database.execute("UPDATE history SET tuning = NULL")
+
+
+def drop_damaged(database: Connection) -> None:
+    """With all before it, which could only be taken back after it."""
+    whole = f"SELECT id FROM history WHERE {intact('history')}"
+    last = f"SELECT max(row) FROM checksums WHERE kind = 'history' AND row NOT IN ({whole})"
+    database.execute(f"DELETE FROM history WHERE id <= ({last})")
+    checksums.drop_damaged(database, "history")
 
 
 def clear(database: Connection) -> None:

@@ -1,166 +1,104 @@
-"""What a gallery was told to prefer, what it chose and what it fitted: JSON and arrays only."""
+"""What a gallery was told to prefer, what it chose and what it fitted."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable
 from sqlite3 import Connection
-from typing import Any
-
-import numpy as np
+from typing import Any, TypeVar
 
 from seenbefore.encoders.custom import CustomEncoder
-from seenbefore.encoders.embedder import Blend
-from seenbefore.encoders.pooling import Basis
-from seenbefore.encoders.spec import Shape, View
-from seenbefore.encoders.trained import Training
-from seenbefore.packing import pack, unpack
-from seenbefore.scoring.calibration import Calibration, Goal
+from seenbefore.packing import UNREADABLE
 from seenbefore.scoring.examples import Examples
 from seenbefore.scoring.fitting import Fit
-from seenbefore.scoring.metric import Metric
-from seenbefore.scoring.protocol import Settings
-from seenbefore.scoring.tuning import Recipe
+from seenbefore.store import serialisation
+from seenbefore.store.checksums import Damage, intact
+from seenbefore.store.serialisation import Preferences, Tuning
 
-AUTOMATIC = "auto"
-
-
-@dataclass(frozen=True)
-class Preferences:
-    encoder: str = AUTOMATIC
-    fast: bool = False
-    goal: Goal = field(default_factory=Goal)
-    scoring: dict[str, Any] = field(default_factory=dict)  # the `Settings` that the user has set
+Value = TypeVar("Value")
+DERIVED = ("tuning", "fit", "frames")
 
 
-@dataclass(frozen=True)
-class Tuning:
-    recipe: Recipe
-    examples: int  # the gallery's size when the recipe was chosen
-    classes: int
+def get(database: Connection, key: str) -> Any:
+    query = f"SELECT value, {intact('state')} FROM state WHERE key = ?"
+    if row := database.execute(query, [key]).fetchone():
+        if row[1]:
+            return row[0]
+    elif not database.execute(
+        "SELECT 1 FROM checksums WHERE kind = 'state' AND row = ?", [key]
+    ).fetchone():
+        return None
+    raise _damage(key)
 
 
-def get(database: Connection, key: str) -> bytes | None:
-    row = database.execute("SELECT value FROM state WHERE key = ?", [key]).fetchone()
-    return row[0] if row else None
-
-
-def put(database: Connection, key: str, value: bytes | None) -> None:
+def put(database: Connection, key: str, value: bytes | str | None) -> None:
     if value is None:
         database.execute("DELETE FROM state WHERE key = ?", [key])
     else:
         database.execute("REPLACE INTO state VALUES (?, ?)", [key, value])
 
 
+def _read(database: Connection, key: str, load: Callable[[Any], Value]) -> Value | None:
+    stored = get(database, key)
+    try:
+        return None if stored is None else load(stored)
+    except UNREADABLE as error:
+        raise _damage(key) from error
+
+
+def _damage(key: str) -> Damage:
+    remedy = "restore it from a backup, or export its examples and add them to a new gallery"
+    return Damage(f"its {key}", key in DERIVED, remedy)
+
+
+def revision(database: Connection) -> tuple[int, str]:
+    """Its number, and a token that differs even between two galleries at the same number."""
+
+    def load(text: str) -> tuple[int, str]:
+        number, token = text.split()
+        return int(number), token
+
+    return _read(database, "revision", load) or (0, "new")
+
+
+def put_revision(database: Connection, number: int, token: str) -> None:
+    put(database, "revision", f"{number} {token}")
+
+
 def preferences(database: Connection) -> Preferences:
-    if (blob := get(database, "preferences")) is None:
-        return Preferences()
-    facts = unpack(blob)[0]
-    return Preferences(facts["encoder"], facts["fast"], Goal(**facts["goal"]), facts["scoring"])
+    return _read(database, "preferences", serialisation.load_preferences) or Preferences()
 
 
 def put_preferences(database: Connection, chosen: Preferences) -> None:
     put(database, "fit", None)  # it served the old ones
-    put(database, "preferences", pack(asdict(chosen)))
+    put(database, "preferences", serialisation.dump_preferences(chosen))
 
 
 def tuning(database: Connection) -> Tuning | None:
-    if (blob := get(database, "tuning")) is None:
-        return None
-    facts, arrays = unpack(blob)
-    views = [View(*view) for view in facts["views"]]
-    blend = Blend(
-        Shape(*facts["shape"]),
-        dict(zip(views, facts["gains"], strict=True)),
-        {
-            view: Basis(arrays[f"mean{number}"], arrays[f"axes{number}"])
-            for number, view in enumerate(views)
-            if view.pooling == "grid"
-        },
-        View(*facts["detail"]) if facts["detail"] else None,
-    )
-    shares = dict(zip(views, facts["shares"], strict=True))
-    recipe = Recipe(blend, Settings(**facts["settings"]), shares, **facts["grounds"])
-    return Tuning(recipe, facts["examples"], facts["classes"])
+    return _read(database, "tuning", serialisation.load_tuning)
 
 
 def put_tuning(database: Connection, chosen: Tuning) -> None:
-    recipe, blend = chosen.recipe, chosen.recipe.blend
-    facts = {
-        "shape": blend.shape,
-        "views": list(blend.gains),
-        "gains": list(blend.gains.values()),
-        "shares": [recipe.shares[view] for view in blend.gains],
-        "detail": blend.detail,
-        "settings": _facts(recipe.settings),
-        "grounds": {"measured": recipe.measured, "speedup": recipe.speedup, "loss": recipe.loss},
-        "examples": chosen.examples,
-        "classes": chosen.classes,
-    }
-    arrays = {
-        f"{part}{number}": array
-        for number, view in enumerate(blend.gains)
-        if view in blend.bases
-        for part, array in vars(blend.bases[view]).items()
-    }
-    put(database, "tuning", pack(facts, **arrays))
+    put(database, "tuning", serialisation.dump_tuning(chosen))
 
 
 def fit(database: Connection) -> Fit | None:
-    if (blob := get(database, "fit")) is None:
-        return None
-    facts, arrays = unpack(blob)
-    return Fit(
-        Settings(**facts["settings"]),
-        Metric(**arrays),
-        Calibration(**facts["calibration"]),
-        facts["length"],
-        tuple(facts["sizes"]),
-    )
+    return _read(database, "fit", serialisation.load_fit)
 
 
 def put_fit(database: Connection, fitted: Fit) -> None:
-    facts = {
-        "settings": _facts(fitted.settings),
-        "calibration": asdict(fitted.calibration),
-        "length": fitted.length,
-        "sizes": fitted.sizes,
-    }
-    put(database, "fit", pack(facts, **vars(fitted.metric)))
+    put(database, "fit", serialisation.dump_fit(fitted))
 
 
-def frames(database: Connection) -> Examples:
-    """Images of nothing, embedded. Every fitted gallery has them."""
-    return Examples(**unpack(get(database, "frames") or b"")[1])
+def frames(database: Connection) -> Examples | None:
+    """Images of nothing, embedded."""
+    return _read(database, "frames", serialisation.load_frames)
 
 
 def put_frames(database: Connection, embedded: Examples) -> None:
-    arrays = {name: array for name, array in vars(embedded).items() if array is not None}
-    put(database, "frames", pack({}, **arrays))
+    put(database, "frames", serialisation.dump_frames(embedded))
 
 
 def custom_encoder(database: Connection) -> CustomEncoder | None:
-    if (blob := get(database, "encoder")) is None:
-        return None
-    facts, arrays = unpack(blob)
-    return CustomEncoder(
-        facts["name"],
-        arrays["graph"].tobytes(),
-        Shape(*facts["shape"]) if facts["shape"] else None,
-        tuple(View(*view) for view in facts["views"]),
-        tuple(facts["trained_on"]),
-        Training(arrays["training"].tobytes()) if "training" in arrays else None,
-    )
+    return _read(database, "encoder", serialisation.load_encoder)
 
 
 def put_custom_encoder(database: Connection, encoder: CustomEncoder | None) -> None:
-    blob = None
-    if encoder:
-        facts = {"name": encoder.name, "shape": encoder.fixed_shape, "views": encoder.views}
-        arrays = {"graph": np.frombuffer(encoder.graph, np.uint8)}
-        if encoder.training:
-            arrays["training"] = np.frombuffer(encoder.training.blob, np.uint8)
-        blob = pack(facts | {"trained_on": encoder.trained_on}, **arrays)
-    put(database, "encoder", blob)
-
-
-def _facts(settings: Settings) -> dict[str, Any]:
-    """A meta-classifier is stored with its encoder."""
-    return vars(settings) | {"head": None}
+    put(database, "encoder", serialisation.dump_encoder(encoder) if encoder else None)

@@ -12,11 +12,11 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from seenbefore.atomic import written_whole
 from seenbefore.encoders.builtin import BUILT_IN
 from seenbefore.encoders.graph import PIXELS
 from seenbefore.encoders.spec import View
 from seenbefore.encoders.trained import INITIALIZER, Training
-from seenbefore.files import written_whole
 from seenbefore.scoring.meta import NEAREST, SHORTLIST
 from seenbefore.training.meta import WIDTH
 from seenbefore.training.recipes import Learnt

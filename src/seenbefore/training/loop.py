@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from seenbefore.atomic import written_whole
 from seenbefore.encoders.runtime import machine
 from seenbefore.errors import SeenBeforeError
-from seenbefore.files import written_whole
 from seenbefore.progress import Progress
 
 WARM_UP = 0.08  # of all steps

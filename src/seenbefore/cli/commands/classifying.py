@@ -2,7 +2,8 @@
 
 import sys
 from collections import Counter
-from contextlib import nullcontext
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -80,32 +81,43 @@ def _here(
     from seenbefore import Gallery
     from seenbefore.cli import rows
     from seenbefore.cli.resuming import ResumableOutput
-    from seenbefore.gallery.queries import Queries
 
-    opened, queries = Gallery(gallery), Queries(paths, boxes, sort_into)
-    format = format or _format_of(output)
-    resumable = output and ResumableOutput(output, opened.state(), f"{format} {top} {sort_into}")
-    done = resumable.rows if resumable else 0
-    if resumable and done:
-        resumable.pass_done(queries)
-        say(f"Going on after {count(done, 'row')}.")
-    predictions = opened.classify(queries, top=top, sort_into=sort_into, cache=cache)
-    # Rows that may reach the screen, directly or through a pipe, would tear the bar.
-    barred = sys.stderr.isatty() and bool(
-        output or (sys.stdout.seekable() and not sys.stdout.isatty())
-    )
-    total = sum(1 for _ in Queries(paths, None, sort_into)) - done if barred and not boxes else None
-    tally = Counter[str]()
-    with resumable.as_stdout() if resumable else nullcontext(), progress_bar(barred) as progress:
+    opened, format, tally = Gallery(gallery), format or _format_of(output), Counter[str]()
+    ask = partial(opened.classify, paths, top=top, sort_into=sort_into, lazy=True)
+    predictions = ask(boxes=boxes, cache=cache)
+    with ExitStack() as held:
+        options = f"{format} {top} {sort_into}"
+        resumable = output and held.enter_context(
+            ResumableOutput.at(output, opened.state(), options)
+        )
+        done = resumable.rows if resumable else 0
+        if resumable and done:
+            resumable.pass_done(predictions.queries)
+            say(f"Going on after {count(done, 'row')}.")
+        # Rows that may reach the screen, directly or through a pipe, would tear the bar.
+        barred = sys.stderr.isatty() and bool(
+            output or (sys.stdout.seekable() and not sys.stdout.isatty())
+        )
+        total = sum(1 for _ in ask().queries) - done if barred and not boxes else None
+        if resumable:
+            held.enter_context(resumable.as_stdout())
+        progress = held.enter_context(progress_bar(barred))
         emit = rows.printer(format, opened.info, top, bool(boxes), header=not done)
         for prediction in counted(predictions, progress, "Classifying", total):
             emit(prediction)
             tally[prediction.kind] += 1
             if resumable:
                 resumable.wrote(prediction)
-    remarks = f" Skipped {count(queries.skipped, 'file')} of other kinds." * bool(queries.skipped)
-    if queries.boxless:
-        remarks += f" {count(queries.boxless, 'image')} had no box."
+    remarks = "".join(
+        sentence.format(count(number, noun))
+        for number, noun, sentence in (
+            (predictions.skipped, "file", " Skipped {} of other kinds."),
+            (predictions.sorted_before, "image", " Skipped {} in the answers' folders."),
+            (predictions.boxless, "image", " {} had no box."),
+            (predictions.unmatched, "other image", " There are boxes for {}, not found here."),
+        )
+        if number
+    )
     if not tally and not done:
         raise SeenBeforeError(f"found no images in {', '.join(paths)}.{remarks}")
     if resumable:

@@ -1,5 +1,7 @@
 """The `explain` command."""
 
+import re
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,6 +12,7 @@ from typer import Argument, Option
 from seenbefore.cli.commands.shared import Device, GalleryPath, at_most_one
 from seenbefore.cli.console import printable, say, watched
 from seenbefore.errors import ImageError, SeenBeforeError
+from seenbefore.files import identity, real_path
 
 if TYPE_CHECKING:
     from seenbefore import Gallery
@@ -19,6 +22,17 @@ class Method(StrEnum):
     occlusion = "occlusion"
     saliency = "saliency"
     grad_cam = "grad-cam"
+
+
+@dataclass(frozen=True)
+class _Pictures:
+    """Those that this command draws, which may lie among its input."""
+
+    folder: Path
+
+    def wrote(self, file: Path) -> bool:
+        drawn = re.search(r"\.(explained(\.\d+)?|average|visualised)\.png$", file.name)
+        return bool(drawn) and identity(file.parent) == identity(self.folder)
 
 
 def explain(
@@ -61,10 +75,10 @@ def explain(
     into_folder = output.is_dir() or not output.suffix
     if not into_folder and output.suffix.lower() != ".png":
         raise typer.BadParameter(f"pictures are written as PNG; name a .png file, not {output}")
-    queries = [Path(found.path or "") for found in Finder(output.resolve()).find(paths or [])]
+    queries = [Path(found.path or "") for found in Finder(_Pictures(output)).find(paths or [])]
     if paths and not queries:
         raise SeenBeforeError(f"found no images in {', '.join(paths)}")
-    if output.resolve() in map(Path.resolve, queries):
+    if real_path(output) in map(real_path, queries):
         raise SeenBeforeError(f"{output} is an image to explain; name another file to write")
     if len(queries) > 1 and not (into_folder or average):
         raise typer.BadParameter(f"{len(queries)} images need a folder to write to, not {output}")

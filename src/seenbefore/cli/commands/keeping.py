@@ -22,6 +22,9 @@ def remove(
     unknown: Annotated[bool, Option("--unknown", help="The images of no class.")] = False,
     provisional: Annotated[bool, Option("--provisional", help="Every provisional class.")] = False,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
+    state: Annotated[
+        Path | None, Option(metavar="FOLDER", help="As given to serve: the inbox is there.")
+    ] = None,
 ) -> None:
     """Erase a class or one example for good."""
     from seenbefore import Gallery
@@ -48,7 +51,7 @@ def remove(
         sys.stderr.flush()
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise SeenBeforeError("nothing was removed; answer y, or pass --yes")
-    with watched(gallery) as opened:
+    with watched(gallery, state) as opened:
         opened.remove(
             label, example=example, unknown=unknown, provisional=provisional, confirmed=doomed
         )

@@ -2,14 +2,18 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from seenbefore.errors import StorageError
+import numpy as np
+
+from seenbefore.errors import ImageError, StorageError
 from seenbefore.gallery.names import MAX_LENGTH, as_text
 from seenbefore.images.decode import decode, encode
 from seenbefore.images.find import Found
-from seenbefore.images.likeness import digest
+from seenbefore.images.likeness import digest, miniature, same_picture
+from seenbefore.parallel import THREADS, ordered_map
+from seenbefore.store.connection import file_uri
 
 MOST_IMAGES = 2000  # reduced copies, of about 100 kB each
 
@@ -17,12 +21,6 @@ MOST_IMAGES = 2000  # reduced copies, of about 100 kB each
 class Inbox:
     def __init__(self, path: Path, most: int = MOST_IMAGES) -> None:
         self.path, self.most = path, most
-        path.touch(0o600)
-        with self._open() as database:
-            database.execute(
-                """CREATE TABLE IF NOT EXISTS items (id INTEGER PRIMARY KEY AUTOINCREMENT,
-                digest BLOB NOT NULL UNIQUE, name TEXT NOT NULL, file BLOB NOT NULL)"""
-            )
 
     def put(self, image: Found) -> int:
         """Returns its id. When the inbox is full, the oldest image goes."""
@@ -54,11 +52,43 @@ class Inbox:
                 "DELETE FROM items WHERE id = ?", [[n] for n in ids]
             ).rowcount
 
+    def copies_of(self, files: Iterable[bytes]) -> list[int]:
+        """The ids of the images that show the same picture as one of these reduced copies."""
+        if not self.path.exists() or not (waiting := self.images(self.ids())):
+            return []
+        miniatures = dict(
+            zip(waiting, ordered_map(_miniature, waiting.values(), THREADS), strict=True)
+        )
+        return [
+            number
+            for erased in ordered_map(_miniature, map(Found, files), THREADS)
+            for number, theirs in miniatures.items()
+            if erased is not None and theirs is not None and same_picture(erased, theirs)
+        ]
+
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
+        """Makes the file if it is missing; it may be deleted at any time."""
         try:
-            with closing(sqlite3.connect(self.path, timeout=60)) as database, database:
+            with suppress(FileExistsError):
+                self.path.touch(0o600, exist_ok=False)
+            address = f"{file_uri(self.path.absolute())}?mode=rw"
+            with closing(sqlite3.connect(address, timeout=60, uri=True)) as database, database:
                 database.execute("PRAGMA secure_delete = ON")
+                database.execute(
+                    """CREATE TABLE IF NOT EXISTS items (id INTEGER PRIMARY KEY AUTOINCREMENT,
+                    digest BLOB NOT NULL UNIQUE, name TEXT NOT NULL, file BLOB NOT NULL)"""
+                )
                 yield database
-        except sqlite3.Error as error:
-            raise StorageError(f"the inbox {self.path.name} cannot be used: {error}") from error
+        except (sqlite3.Error, UnicodeDecodeError, OSError) as error:
+            cause = getattr(error, "strerror", error)
+            raise StorageError(
+                f"the inbox {self.path.name} cannot be used ({cause}); if it is damaged, delete it"
+            ) from error
+
+
+def _miniature(image: Found) -> np.ndarray | None:
+    try:
+        return miniature(decode(image))
+    except ImageError:
+        return None

@@ -1,0 +1,52 @@
+"""Bring a gallery of an earlier format up to date, inside the caller's transaction.
+
+A step spells out both formats itself, and calls no code that follows the current one. If it
+rewrites a row, it deletes the row's checksum.
+"""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from sqlite3 import Connection
+from typing import Any
+
+from seenbefore.packing import UNREADABLE, pack, unpack
+from seenbefore.store import checksums
+from seenbefore.store.schema import FORMAT_VERSION
+
+
+def _from_format_2(database: Connection) -> None:
+    def hash_class_names(encoder: dict[str, Any]) -> None:
+        names = encoder.pop("trained_on")
+        encoder["trained_on_hashes"] = [hashlib.sha256(n.encode()).hexdigest() for n in names]
+
+    def keep_answers(fit: dict[str, Any]) -> None:
+        fit["negatives_lower_scores"] = False  # its threshold was set without that
+
+    database.execute(
+        """CREATE TABLE checksums (
+        kind TEXT NOT NULL, row NOT NULL, crc INTEGER NOT NULL,
+        PRIMARY KEY (kind, row)) WITHOUT ROWID"""
+    )
+    _edit_state(database, "encoder", hash_class_names)
+    _edit_state(database, "fit", keep_answers)
+
+
+STEPS = {2: _from_format_2}  # by the format that each starts from
+
+
+def migrate(database: Connection, version: int) -> None:
+    for step in range(version, FORMAT_VERSION):
+        STEPS[step](database)
+    checksums.add_missing(database)
+    database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
+def _edit_state(database: Connection, key: str, edit: Callable[[dict[str, Any]], None]) -> None:
+    for (blob,) in database.execute("SELECT value FROM state WHERE key = ?", [key]).fetchall():
+        with suppress(*UNREADABLE):  # whoever needs a damaged value reports it, or rebuilds it
+            facts, arrays = unpack(blob)
+            edit(facts)
+            database.execute(
+                "UPDATE state SET value = ? WHERE key = ?", [pack(facts, **arrays), key]
+            )

@@ -1,0 +1,197 @@
+"""The file format of a gallery's state. Each key is spelt out here, so that no rename in the code
+changes it. A change to a key or its meaning needs a new format, and a step in `migrations`."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from seenbefore.encoders.custom import CustomEncoder
+from seenbefore.encoders.embedder import Blend
+from seenbefore.encoders.pooling import Basis
+from seenbefore.encoders.spec import Shape, View
+from seenbefore.encoders.trained import Training
+from seenbefore.packing import pack, unpack
+from seenbefore.scoring.calibration import Calibration, Goal
+from seenbefore.scoring.examples import Examples
+from seenbefore.scoring.fitting import Fit
+from seenbefore.scoring.metric import Metric
+from seenbefore.scoring.protocol import Settings
+from seenbefore.scoring.tuning import Recipe
+
+AUTOMATIC = "auto"
+WILD = 1e4  # a metric works on vectors of about length 1
+
+# From each stored key to the attribute that holds it.
+_SETTINGS = {
+    "scorer": "scorer", "shrinkage": "shrinkage", "metric_copies": "metric_copies",
+    "neighbours": "neighbours", "reject_by": "reject_by", "scale": "scale",
+}  # fmt: skip
+_GOAL = {"kind": "kind", "rate": "rate"}
+_GROUNDS = {"measured": "measured", "speedup": "speedup", "loss": "loss"}
+_METRIC = {"origin": "origin", "axes": "axes", "effects": "effects"}
+_CALIBRATION = {
+    "threshold": "threshold", "known_accepted": "known_accepted",
+    "unknown_rejected": "unknown_rejected", "accuracy": "accuracy", "known_from": "known_from",
+    "unknown_from": "unknown_from", "known_trials": "known_trials",
+    "unknown_trials": "unknown_trials", "trade_off": "trade_off", "floor": "floor",
+    "spread": "spread",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Preferences:
+    encoder: str = AUTOMATIC
+    fast: bool = False
+    goal: Goal = field(default_factory=Goal)
+    scoring: dict[str, Any] = field(default_factory=dict)  # the `Settings` that the user has set
+
+
+@dataclass(frozen=True)
+class Tuning:
+    recipe: Recipe
+    examples: int  # the gallery's size when the recipe was chosen
+    classes: int
+
+
+def dump_preferences(preferences: Preferences) -> bytes:
+    scoring = preferences.scoring
+    facts = {
+        "encoder": preferences.encoder,
+        "fast": preferences.fast,
+        "goal": _dump(preferences.goal, _GOAL),
+        "scoring": {key: scoring[name] for key, name in _SETTINGS.items() if name in scoring},
+    }
+    return pack(facts)
+
+
+def load_preferences(blob: bytes) -> Preferences:
+    facts = unpack(blob)[0]
+    scoring = {_SETTINGS[key]: value for key, value in facts["scoring"].items()}
+    goal = Goal(**_load(facts["goal"], _GOAL))
+    return Preferences(facts["encoder"], facts["fast"], goal, scoring)
+
+
+def dump_tuning(tuning: Tuning) -> bytes:
+    recipe, blend = tuning.recipe, tuning.recipe.blend
+    facts = {
+        "shape": _dump_shape(blend.shape),
+        "views": [_dump_view(view) for view in blend.gains],
+        "gains": list(blend.gains.values()),
+        "shares": [recipe.shares[view] for view in blend.gains],
+        "detail": blend.detail and _dump_view(blend.detail),
+        "settings": _dump(recipe.settings, _SETTINGS),
+        "grounds": _dump(recipe, _GROUNDS),
+        "examples": tuning.examples,
+        "classes": tuning.classes,
+    }
+    arrays: dict[str, np.ndarray] = {}
+    for number, view in enumerate(blend.gains):
+        if basis := blend.bases.get(view):
+            arrays |= {f"mean{number}": basis.mean, f"axes{number}": basis.axes}
+    return pack(facts, **arrays)
+
+
+def load_tuning(blob: bytes) -> Tuning:
+    facts, arrays = unpack(blob)
+    views = [_load_view(view) for view in facts["views"]]
+    blend = Blend(
+        _load_shape(facts["shape"]),
+        dict(zip(views, facts["gains"], strict=True)),
+        {
+            view: Basis(arrays[f"mean{number}"], arrays[f"axes{number}"])
+            for number, view in enumerate(views)
+            if view.pooling == "grid"
+        },
+        facts["detail"] and _load_view(facts["detail"]),
+    )
+    settings = Settings(**_load(facts["settings"], _SETTINGS))
+    shares = dict(zip(views, facts["shares"], strict=True))
+    recipe = Recipe(blend, settings, shares, **_load(facts["grounds"], _GROUNDS))
+    return Tuning(recipe, facts["examples"], facts["classes"])
+
+
+def dump_fit(fit: Fit) -> bytes:
+    facts = {
+        "settings": _dump(fit.settings, _SETTINGS),
+        "negatives_lower_scores": fit.settings.negatives_lower_scores,
+        "calibration": _dump(fit.calibration, _CALIBRATION),
+        "length": fit.length,
+        "sizes": fit.sizes,
+    }
+    return pack(facts, **_dump(fit.metric, _METRIC))
+
+
+def load_fit(blob: bytes) -> Fit:
+    facts, arrays = unpack(blob)
+    # Format 2 had no checksums, so damage from that time shows only in the values.
+    if not all(np.abs(array).max(initial=0) < WILD for array in arrays.values()):
+        raise ValueError("the metric is damaged")
+    settings = Settings(**_load(facts["settings"], _SETTINGS))
+    return Fit(
+        replace(settings, negatives_lower_scores=facts["negatives_lower_scores"]),
+        Metric(**_load(arrays, _METRIC)),
+        Calibration(**_load(facts["calibration"], _CALIBRATION)),
+        facts["length"],
+        tuple(facts["sizes"]),
+    )
+
+
+def dump_frames(frames: Examples) -> bytes:
+    arrays = {"vectors": frames.vectors, "patches": frames.patches, "lengths": frames.lengths}
+    return pack({}, **{key: array for key, array in arrays.items() if array is not None})
+
+
+def load_frames(blob: bytes) -> Examples:
+    arrays = unpack(blob)[1]
+    labels = np.zeros(len(arrays["vectors"]), int)
+    return Examples(labels, arrays["vectors"], arrays.get("patches"), arrays["lengths"])
+
+
+def dump_encoder(encoder: CustomEncoder) -> bytes:
+    facts = {
+        "name": encoder.name,
+        "shape": encoder.fixed_shape and _dump_shape(encoder.fixed_shape),
+        "views": [_dump_view(view) for view in encoder.views],
+        "trained_on_hashes": encoder.trained_on,
+    }
+    arrays = {"graph": np.frombuffer(encoder.graph, np.uint8)}
+    if encoder.training:
+        arrays["training"] = np.frombuffer(encoder.training.blob, np.uint8)
+    return pack(facts, **arrays)
+
+
+def load_encoder(blob: bytes) -> CustomEncoder:
+    facts, arrays = unpack(blob)
+    return CustomEncoder(
+        facts["name"],
+        arrays["graph"].tobytes(),
+        facts["shape"] and _load_shape(facts["shape"]),
+        tuple(_load_view(view) for view in facts["views"]),
+        tuple(facts["trained_on_hashes"]),
+        Training(arrays["training"].tobytes()) if "training" in arrays else None,
+    )
+
+
+def _dump(value: object, keys: dict[str, str]) -> dict[str, Any]:
+    return {key: getattr(value, attribute) for key, attribute in keys.items()}
+
+
+def _load(stored: dict[str, Any], keys: dict[str, str]) -> dict[str, Any]:
+    return {attribute: stored[key] for key, attribute in keys.items()}
+
+
+def _dump_view(view: View) -> list[Any]:
+    return [view.encoder, view.layer, view.pooling]
+
+
+def _load_view(stored: list[Any]) -> View:
+    return View(encoder=stored[0], layer=stored[1], pooling=stored[2])
+
+
+def _dump_shape(shape: Shape) -> list[int]:
+    return [shape.height, shape.width]
+
+
+def _load_shape(stored: list[int]) -> Shape:
+    return Shape(height=stored[0], width=stored[1])

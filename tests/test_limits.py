@@ -1,0 +1,85 @@
+"""Memory within the stated limits. benchmarks/limits.py runs the full sizes."""
+
+import io
+import json
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from PIL import Image
+
+from seenbefore import ImageError, SeenBeforeError
+from seenbefore.images import decode, memory
+from seenbefore.images.boxes import Boxes
+from seenbefore.images.find import Found
+
+ROWS = range(30_000)
+
+
+def table():
+    return "path,left,top,right,bottom\n" + "".join(f"c/{n}.jpg,1,2,30,{n + 9}\n" for n in ROWS)
+
+
+def coco():
+    boxes = [
+        {"id": n, "image_id": n, "bbox": [1, 2, 29, n + 7], "area": float("nan")} for n in ROWS
+    ]
+    images = [{"id": float(n), "file_name": f"c/{n}.jpg"} for n in ROWS]
+    videos = [{"id": 7, "file_name": "clip.mp4"}]
+    return json.dumps({"annotations": boxes, "images": images, "videos": videos})
+
+
+def megadetector():
+    found = [{"category": "1", "conf": 0.9, "bbox": [0, 0, 0.5, 0.25]}]
+    return json.dumps({"images": [{"file": f"c/{n}.jpg", "detections": found} for n in ROWS]})
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "encoding", "edges"),
+    [
+        ("a.csv", table, "utf-8", (1, 2, 30, 16)),
+        ("a.json", coco, "utf-8-sig", (1, 2, 30, 16)),
+        ("a.json", megadetector, "utf-16", (0, 0, 0.5, 0.25)),
+    ],
+)
+def test_a_file_of_boxes_is_not_held_in_memory(tmp_path, name, text, encoding, edges):
+    import rapidjson  # noqa: F401
+
+    (tmp_path / name).write_text(text(), encoding=encoding)
+    tracemalloc.start()
+    try:
+        boxes = Boxes(tmp_path / name)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 70 * len(ROWS)
+    assert [box.edges for box in boxes.of(tmp_path / "c" / "7.jpg")] == [edges]
+    assert boxes.unmatched == len(ROWS) - 1
+
+
+def test_a_line_without_end_is_refused(tmp_path):
+    (tmp_path / "a.csv").write_text("," * 2 * 10**6)
+    with pytest.raises(SeenBeforeError, match="a line of over"):
+        Boxes(tmp_path / "a.csv")
+
+
+def test_decoders_share_one_budget(monkeypatch):
+    Image.new("RGB", (1500, 1500)).save(png := io.BytesIO(), "PNG")
+    Image.new("RGB", (1500, 1500)).save(webp := io.BytesIO(), "WEBP")
+    running, most, as_shown = [], [], decode._as_shown
+
+    def counted(*given):
+        running.append(1)
+        most.append(len(running))
+        try:
+            return as_shown(*given)
+        finally:
+            running.pop()
+
+    monkeypatch.setattr(decode, "_as_shown", counted)
+    monkeypatch.setattr(memory, "BUDGET", 1.5 * memory.USUAL_BYTES * 1500**2)
+    with ThreadPoolExecutor(6) as pool:
+        assert len(list(pool.map(decode.decode, [Found(png.getvalue())] * 12))) == 12
+    assert max(most) == 1
+    with pytest.raises(ImageError, match="in this format"):
+        decode.decode(Found(webp.getvalue()))
