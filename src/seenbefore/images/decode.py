@@ -46,7 +46,7 @@ def decode(found: Found, exact: bool = False) -> Image.Image:
         if isinstance(content, np.ndarray | Image.Image):
             image = _from_array(content) if isinstance(content, np.ndarray) else content
             _check_size(image, found.most_pixels)
-            with room_for(image, 0):
+            with room_for(image):
                 return _as_shown([image], found.box)
         with _file(content) as file:
             try:
@@ -62,7 +62,7 @@ def full_size(path: Path) -> tuple[int, int]:
     with _errors(Found.most_pixels), _file(path) as file:
         image = _open(file)
         # Pillow's TIFF reader gives the upright size itself. A PNG is loaded for its orientation.
-        with room_for(image, 0):
+        with room_for(image):
             turned = image.format != "TIFF" and _orientation(image) in (5, 6, 7, 8)
             size = image.size
             del image

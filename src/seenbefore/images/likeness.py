@@ -8,7 +8,9 @@ from PIL import Image
 SKETCH_SIDE = 24
 NEAR_DUPLICATE = 0.98  # correlation of two sketches
 SAME_EMBEDDING = 0.93  # cosine; a fixed camera takes many different pictures with one sketch
-MINIATURE_SIDE, RECOMPRESSION = 48, 16  # cells, and the grey levels by which a copy's may differ
+MINIATURE_SIDE = 48
+RECOMPRESSION = 8  # grey levels
+SHIFT = 0.2  # of a cell; a JPEG that is decoded at a smaller scale moves by up to a pixel
 
 
 def digest(image: Image.Image) -> bytes:
@@ -23,18 +25,17 @@ def sketch(image: Image.Image) -> bytes:
 
 def miniature(image: Image.Image) -> np.ndarray:
     """(MINIATURE_SIDE, MINIATURE_SIDE, 3), for `same_picture`."""
-    return np.asarray(
-        image.resize((MINIATURE_SIDE, MINIATURE_SIDE), Image.Resampling.BOX), np.int16
-    )
+    size = MINIATURE_SIDE, MINIATURE_SIDE
+    return np.asarray(image.resize(size, Image.Resampling.BILINEAR), np.int16)
 
 
 def same_picture(one: np.ndarray, other: np.ndarray) -> bool:
     """Whether two miniatures differ only as copies do. A small subject on a fixed camera's
     background leaves the sketch alike, but changes some cell by far more."""
-    return all(
-        np.abs(one[::step, ::step] - other[::step, ::step]).max() <= RECOMPRESSION
-        for step in (16, 1)
-    )
+    if np.abs(one[::16, ::16] - other[::16, ::16]).max() > RECOMPRESSION + 255 * SHIFT:
+        return False  # the usual case, found quickly
+    slopes = np.abs(np.gradient(one, axis=(0, 1))).sum(axis=0)
+    return bool((np.abs(one - other) <= RECOMPRESSION + SHIFT * slopes).all())
 
 
 def sketch_vectors(sketches: list[bytes]) -> np.ndarray:

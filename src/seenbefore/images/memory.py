@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from PIL import Image
 
@@ -15,14 +15,17 @@ USUAL_BYTES = 9
 BYTES = {"WEBP": 17, "JPEG2000": 25, "AVIF": 15, "HEIF": 12, "TIFF": 12}
 COEFFICIENT_BYTES = 2  # of each band of a progressive JPEG, at whatever scale it is decoded
 
+# glibc keeps freed blocks of under 32 MB, Pillow's usual ones among them, for the thread that had
+# them. Each thread would then hold on to its largest image.
+Image.core.set_block_size(2**30)
+
 _changed = threading.Condition()
 _taken = 0
 
 
-@contextmanager
-def room_for(image: Image.Image, full_pixels: int) -> Iterator[None]:
-    """Waits until the image, which is opened and not yet loaded, fits beside the others."""
-    global _taken
+def room_for(image: Image.Image, full_pixels: int = 0) -> AbstractContextManager[None]:
+    """Waits until the image, which is opened and not yet loaded, fits beside the others. A JPEG
+    that is decoded at a smaller scale gives its `full_pixels` too."""
     each, pixels = BYTES.get(image.format or "", USUAL_BYTES), image.width * image.height
     needed = each * pixels
     if needed > BUDGET:
@@ -30,6 +33,12 @@ def room_for(image: Image.Image, full_pixels: int) -> Iterator[None]:
     if image.info.get("progressive"):
         coefficients = COEFFICIENT_BYTES * len(image.getbands()) * full_pixels
         needed = min(BUDGET, max(needed, coefficients + 4 * pixels))
+    return _reserved(needed)
+
+
+@contextmanager
+def _reserved(needed: int) -> Iterator[None]:
+    global _taken
     with _changed:
         _changed.wait_for(lambda: _taken + needed <= BUDGET)
         _taken += needed
