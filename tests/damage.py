@@ -9,5 +9,5 @@ def flip(path, table, column, where, place=-1, bit=1):
         row, value = database.execute(query).fetchone()
         content = bytearray(value.encode() if isinstance(value, str) else value)
         content[place] ^= bit
-        changed = content.decode() if isinstance(value, str) else content
-        database.execute(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", [changed, row])
+        changed = "CAST(? AS TEXT)" if isinstance(value, str) else "?"
+        database.execute(f"UPDATE {table} SET {column} = {changed} WHERE rowid = ?", [content, row])

@@ -101,8 +101,27 @@ def test_damaged_images_are_named_and_cost_nothing_else(quick, tmp_path):
     quick.backup(tmp_path / "copy")
 
 
+def test_a_damaged_example_is_named_and_can_be_removed(quick, tmp_path):
+    flip(quick.path, "examples", "sketch", "id = 5")
+    for use in (lambda: answers(quick), lambda: quick.export(tmp_path / "out")):
+        with pytest.raises(SeenBeforeError, match=r"1 example \(id 5\)"):
+            use()
+    assert len(list((tmp_path / "out").glob("*/*"))) == 8
+    quick.remove(example=5)
+    assert answers(quick)[1][1] == "b"
+
+
+def test_an_interrupt_is_not_taken_for_damage(quick, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("seenbefore.store.checksums.checksum", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        quick.info()
+
+
 def test_a_damaged_step_of_the_history_ends_it(quick):
-    flip(quick.path, "history", "reversal", "id = 2", 30)
+    flip(quick.path, "history", "reversal", "id = 2", 30, 0x80)
     assert "'c'" in quick.undo()
     with pytest.raises(SeenBeforeError, match="nothing to undo"):
         quick.undo()

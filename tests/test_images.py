@@ -125,13 +125,15 @@ def test_deep_colour_looks_as_it_does_in_eight_bits(bits):
         ("u2", (9000, 30000, 65535), np.s_[9, 9:12]),
         ("u2", 65535, np.s_[:, :90]),
         ("u2", 0, np.s_[:, :90]),
+        ("u2", 60000, np.s_[50]),
+        ("i4", (-9999, -32768), np.s_[:, :2]),
         ("i4", -9999, np.s_[:, :90]),
         ("f4", np.nan, np.s_[:, :90]),
         ("f4", -3.4e38, np.s_[:, :90]),
     ],
 )
 def test_hot_pixels_and_holes_do_not_flatten_deep_grey(kind, odd, area):
-    grey = np.asarray(PLATE.convert("L")).astype(kind) * 3 + 700
+    grey = np.asarray(PLATE.convert("L")).astype(kind) * 3 + 7000
     spoilt, rest = grey.copy(), np.ones(grey.shape, bool)
     spoilt[area], rest[area] = odd, False
     low, high = grey[rest].min(), grey[rest].max()
@@ -141,8 +143,15 @@ def test_hot_pixels_and_holes_do_not_flatten_deep_grey(kind, odd, area):
 
 def test_a_small_warm_subject_keeps_its_shades():
     scene = np.random.default_rng(0).integers(7000, 7040, (240, 320)).astype(np.uint16)
-    scene[100:112, 100:112] = np.linspace(7500, 8000, 12)
-    assert len(np.unique(seen(scene)[100, 100:112])) == 12
+    scene[100:104, 100:104] = np.linspace(7500, 8000, 4)
+    assert len(np.unique(seen(scene)[100, 100:104])) == 4 and np.median(seen(scene)) < 10
+
+
+def test_what_only_looks_like_fewer_bits_is_shown_as_it_is():
+    dark = np.asarray(PLATE).astype(np.uint16) * 60
+    assert (seen(deep_png(dark)) == dark >> 8).all()
+    on_black = np.pad(30000 + 39 * np.asarray(PLATE.convert("L")).astype(np.uint16), 30)
+    assert np.abs(seen(on_black)[..., 0] - on_black / 257).max() < 1
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning:PIL")

@@ -57,6 +57,17 @@ def test_a_file_of_boxes_is_not_held_in_memory(tmp_path, name, text, encoding, e
     assert boxes.unmatched == len(ROWS) - 1
 
 
+def test_odd_keys_and_names_in_json_cost_no_box(tmp_path):
+    names = ["caf\udce9.jpg", "\U0001f4e9.jpg", "a\\udce9.jpg"] * 3000
+    images = [{"id": n, "file_name": f"{n}{name}"} for n, name in enumerate(names)]
+    extra = {"file": "mask.png", "file_name": "crop.png", "bbox": [0, 0, 9, 9]}
+    boxes = [{"id": n, "image_id": n} | extra for n in range(len(names))]
+    (tmp_path / "a.json").write_text(json.dumps({"images": images, "annotations": boxes}))
+    assert set(Boxes(tmp_path / "a.json").images()) == {
+        tmp_path / image["file_name"].replace("\\", "/") for image in images
+    }
+
+
 def test_a_line_without_end_is_refused(tmp_path):
     (tmp_path / "a.csv").write_text("," * 2 * 10**6)
     with pytest.raises(SeenBeforeError, match="a line of over"):

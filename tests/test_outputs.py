@@ -113,8 +113,8 @@ def test_a_killed_backup_is_in_plain_view_and_goes_with_the_next(quick, tmp_path
     killed(f"""
 progress = lambda stage, *_: stage == "Copying" and die()
 seenbefore.Gallery({str(quick.path)!r}, progress).backup({str(folder / "monday")!r})""")
-    (left,) = names(folder)
-    assert left.startswith("monday.") and left.endswith("partial")
+    left, lock = names(folder)
+    assert left.startswith("monday.") and left.endswith("partial") and lock == f"{left}.lock"
 
     def meanwhile(stage, done, total):
         if stage == "Copying":
@@ -163,6 +163,11 @@ def test_pipes_and_circular_links_are_explained(quick, cli, tmp_path):
     ):
         environment = os.environ | {"SEENBEFORE_CACHE": str(tmp_path / "cache")}
         assert message in cli(*line.split(), expect=1, env=environment).stderr
+
+
+def test_a_table_may_come_through_a_pipe(quick, cli):
+    cli("add", quick.path, "--groups", "/dev/stdin", answer="class;group\na;north\n")
+    assert quick.info().groups == {"a": "north"}
 
 
 def test_a_very_deep_folder_is_read(quick, tmp_path):

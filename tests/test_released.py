@@ -61,7 +61,7 @@ def test_it_answers_as_it_did_before_and_after_its_upgrade(stored, tmp_path, qui
     assert gallery.path.read_bytes() == stored.read_bytes()
     assert layout(tmp_path / "copy") == layout(gallery.path)
 
-    gallery.rename("late", "late")  # changes nothing, but as a writer
+    gallery.rename("late", "later")
     assert layout(gallery.path) == layout(quick.path)
     upgraded = Gallery(shutil.copy(stored, tmp_path / "upgraded"))
     with database.writing(upgraded.path):
@@ -109,7 +109,16 @@ def test_a_read_only_one_answers(quick_to_copy, tmp_path, monkeypatch):
 
 def test_a_large_one_is_upgraded_at_first_use(tmp_path, monkeypatch):
     monkeypatch.setattr(database, "QUICK_TO_COPY", 0)
-    assert_as_it_was(Gallery(shutil.copy(OWN, tmp_path)), OWN, format=FORMAT_VERSION)
+    gallery = Gallery(shutil.copy(OWN, tmp_path))
+    gallery.backup(tmp_path / "copy")
+    assert layout(tmp_path / "copy") == layout(gallery.path) == layout(OWN)
+    assert_as_it_was(gallery, OWN, format=FORMAT_VERSION)
+
+
+def test_damaged_text_from_before_checksums_does_not_stop_it(tmp_path):
+    gallery = Gallery(shutil.copy(OWN, tmp_path))
+    flip(gallery.path, "history", "description", "id = 1", 0, 0x80)
+    assert_as_it_was(gallery, OWN)
 
 
 def test_a_failed_change_takes_its_upgrade_back_too(tmp_path):

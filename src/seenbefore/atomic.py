@@ -4,18 +4,18 @@ import errno
 import os
 import secrets
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 PARTIAL = ".seenbefore-partial"
-JUST_MADE = 10  # seconds; an empty partial file may be about to be locked
+LOCK = ".lock"  # a file of its own, since a lock on an SMB share would bar the writing too
 
 
-def try_lock(file: IO) -> bool:
-    """False if another handle holds the file. The lock ends with the handle, or the process."""
+def try_lock(file: IO, without_locks: bool = True) -> bool:
+    """False if another handle holds the file. The lock ends with the handle, or the process.
+    `without_locks` is the answer on a file system that has none."""
     try:
         if sys.platform == "win32":
             import msvcrt
@@ -26,8 +26,8 @@ def try_lock(file: IO) -> bool:
             import fcntl
 
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:  # on a file system without locks, the work goes on without one
-        return error.errno not in (errno.EAGAIN, errno.EACCES)
+    except OSError as error:
+        return without_locks and error.errno not in (errno.EAGAIN, errno.EACCES)
     return True
 
 
@@ -43,20 +43,21 @@ def written_whole(
     if sweep:
         sweep_partials(path.parent)
     partial = path.with_name(f"{path.name[:40]}.{secrets.token_hex(4)}{PARTIAL}")
+    lock = partial.with_name(partial.name + LOCK)
     try:
-        with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as held:
+        with lock.open("xb") as held:
             try_lock(held)
+            partial.touch(mode, exist_ok=False)
             yield partial
-            if sys.platform == "win32":  # an open file cannot be renamed there
-                held.close()
             (move_new if new else os.replace)(partial, path)
     except OSError as error:
-        if error.filename in (partial, str(partial)):
+        if str(error.filename) in (str(partial), str(lock)):
             error.filename = str(path)
         raise
     finally:
-        with suppress(OSError):
-            partial.unlink()
+        for leftover in (partial, lock):
+            with suppress(OSError):
+                leftover.unlink()
 
 
 def move_new(source: Path, target: Path) -> None:
@@ -72,12 +73,12 @@ def move_new(source: Path, target: Path) -> None:
 
 
 def sweep_partials(folder: Path) -> None:
-    """Delete what killed writers left in the folder. A living writer holds a lock on its file."""
+    """Delete what killed writers left in the folder. A living writer holds its lock."""
     for partial in folder.glob(f"*{PARTIAL}"):
+        lock = partial.with_name(partial.name + LOCK)
         with suppress(OSError):
-            with partial.open("r+b") as file:
-                facts = partial.stat()
-                begun = facts.st_size or time.time() - facts.st_mtime > JUST_MADE
-                abandoned = begun and try_lock(file)
+            with lock.open("ab") as file:
+                abandoned = try_lock(file, without_locks=False)
             if abandoned:
-                partial.unlink()
+                partial.unlink(missing_ok=True)
+                lock.unlink()

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
@@ -25,11 +26,13 @@ def read_table(
 
     The header may follow a title; case, spaces, the separator and other columns do not matter.
     """
-    if path.stat().st_size > MAX_BYTES:
-        raise SeenBeforeError(f"{path} is larger than {MAX_BYTES // 10**6} MB")
     columns = {name: column for column, names in required.items() for name in names}
     columns |= {name: name for name in optional}
-    with io.TextIOWrapper(open_input(path), "utf-8-sig") as file:
+    with io.TextIOWrapper(
+        _piped(path) if path.is_fifo() else open_input(path), "utf-8-sig"
+    ) as file:
+        if file.seek(0, os.SEEK_END) > MAX_BYTES:
+            raise SeenBeforeError(f"{path} is larger than {MAX_BYTES // 10**6} MB")
         for separator in SEPARATORS:
             file.seek(0)
             rows = _rows(path, file, separator)
@@ -39,6 +42,15 @@ def read_table(
                     yield from _records(path, header, found, rows)
                     return
     raise SeenBeforeError(f"{path} needs a header row with the columns {' and '.join(required)}")
+
+
+def _piped(path: Path) -> io.BytesIO:
+    """A plain `open` would wait for ever if nothing writes to the pipe."""
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
+        os.set_blocking(pipe.fileno(), True)
+        if not (content := pipe.read(MAX_BYTES + 1)):
+            raise SeenBeforeError(f"{path}: this is a pipe, and nothing was written to it")
+    return io.BytesIO(content)
 
 
 def _rows(path: Path, file: TextIO, separator: str) -> Iterator[tuple[int, list[str]]]:

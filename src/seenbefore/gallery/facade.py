@@ -38,6 +38,7 @@ from seenbefore.store import catalogue, history
 from seenbefore.store.backup import back_up, check_backup
 from seenbefore.store.database import reading, writing
 from seenbefore.store.integrity import verify
+from seenbefore.store.schema import FORMAT_VERSION
 from seenbefore.store.state import revision
 
 if TYPE_CHECKING:
@@ -343,9 +344,8 @@ class Gallery:
 
     def backup(self, destination: PathLike) -> None:
         """Check the gallery and copy it to a new file; safe while others use or change it."""
-        self.state()  # so that a mistyped gallery makes no folder
-        check_backup(target := user_path(destination))
-        self._verify()
+        if check_backup(self.path, target := user_path(destination)) == FORMAT_VERSION:
+            self._verify()  # an earlier format is copied as it is, for an earlier seenbefore
         back_up(self.path, target, self._progress)
 
     def export(self, folder: PathLike) -> int:

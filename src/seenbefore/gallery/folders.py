@@ -90,7 +90,8 @@ def _suffix(content: bytes) -> str:
 def export(path: Path, root: Path, progress: Progress) -> int:
     """It holds no lock while it writes, so examples that are erased meanwhile are left out."""
     with reading(path) as database:
-        classes, examples = catalogue.classes(database).values(), all_examples(database)
+        classes = catalogue.classes(database).values()
+        examples = all_examples(database, strict=False)
         digests = {example: digest for digest, example in catalogue.digests(database).items()}
     make_new_folder(root)
     folders = folder_names([row.name for row in classes])
@@ -130,7 +131,7 @@ def export(path: Path, root: Path, progress: Progress) -> int:
     if damaged:
         with errors_of(path):
             raise Damage(
-                catalogue.damaged_images(damaged).part, remedy=f"all the others are in {root}"
+                catalogue.damaged_examples(damaged).part, remedy=f"all the others are in {root}"
             )
     return written
 

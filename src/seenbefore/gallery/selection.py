@@ -10,12 +10,14 @@ from seenbefore.scoring.examples import STRANGER
 from seenbefore.store import catalogue
 
 
-def all_examples(database: Connection, labels: Collection[int] | None = None) -> list[Example]:
+def all_examples(
+    database: Connection, labels: Collection[int] | None = None, strict: bool = True
+) -> list[Example]:
     """In the order of `catalogue.entries`."""
     names = {number: row.name for number, row in catalogue.classes(database).items()}
     return [
         Example(e.id, names.get(e.label), e.name, e.source)
-        for e in catalogue.entries(database, labels)
+        for e in catalogue.entries(database, labels, strict)
     ]
 
 
@@ -32,7 +34,7 @@ def select(
     labels = [STRANGER] if unknown else None
     if label is not None:
         labels = [class_id(catalogue.classes(database), label)]
-    chosen = all_examples(database, labels)
+    chosen = all_examples(database, labels, strict=example is None)  # a damaged one can be removed
     if provisional:
         names = {row.name for row in catalogue.classes(database).values() if row.provisional}
         chosen = [each for each in chosen if each.label in names]

@@ -66,13 +66,12 @@ def train(
         trained = _learn(data, split, options, draft, progress)
         if options.hold_out and not source.is_dir():
             trained = replace(trained, verdict=_contest(source, draft, material, split, progress))
-        try:
-            for written in (draft.with_suffix(".toml"), draft):
-                move_new(written, path.with_name(written.name))
-        except FileExistsError as error:
+        if taken := _taken(path):
             raise SeenBeforeError(
-                f"{error.filename} was made meanwhile, so the encoder stays in {checkpoints}"
-            ) from None
+                f"{taken[0]} was made meanwhile, so the encoder stays in {checkpoints}"
+            )
+        for written in (draft.with_suffix(".toml"), draft):
+            move_new(written, path.with_name(written.name))
     return replace(trained, path=str(path), failed=material.failed)
 
 
@@ -98,23 +97,23 @@ def _checkpoints(output: Path, fingerprint: str) -> Iterator[Path]:
                     folder.parent.rmdir()
 
 
+def _taken(path: Path) -> list[Path]:
+    return [each for each in (path, path.with_suffix(".toml")) if os.path.lexists(each)]
+
+
 def _free_output(source: Path, output: PathLike | None) -> Path:
     """An encoder costs too much to overwrite."""
-
-    def taken(path: Path) -> list[Path]:
-        return [each for each in (path, path.with_suffix(".toml")) if os.path.lexists(each)]
-
     if output is None:
         folder, stem = (
             (Path(), source.resolve().name) if source.is_dir() else (source.parent, source.stem)
         )
         names = (f"{stem}{f'-{number}' * (number > 1)}.onnx" for number in itertools.count(1))
-        return next(folder / name for name in names if not taken(folder / name))
+        return next(folder / name for name in names if not _taken(folder / name))
     check_destination(path := user_path(output))
     if path.suffix.lower() != ".onnx":
         raise SeenBeforeError(f"the encoder is written as ONNX; name a .onnx file, not {path}")
-    if taken(path):
-        raise SeenBeforeError(f"{taken(path)[0]} already exists; name another file")
+    if taken := _taken(path):
+        raise SeenBeforeError(f"{taken[0]} already exists; name another file")
     return path
 
 

@@ -78,20 +78,25 @@ def _read_json(path: Path, keep: Keep) -> None:
 
     class Records(rapidjson.Decoder):
         def end_object(self, record: dict[str, Any]) -> Any:
+            if "image_id" in record and "bbox" in record:
+                return coco.annotation(record)
             if "file" in record and ("detections" in record or "file_name" not in record):
-                return _megadetector_image(record, keep)
-            if "file_name" in record and "id" in record:
+                return _megadetector_image(record, keep_file)
+            if "file_name" in record and "id" in record and "category_id" not in record:
                 return coco.image(record)
-            return coco.annotation(record) if "image_id" in record else record
+            return None if "image_id" in record else record
+
+    def keep_file(name: str, marked: Marked) -> None:
+        keep(_Text.restored(name), marked)
 
     with open_input(path) as file, closing(sqlite3.connect("")) as scratch:
         coco = _Coco(scratch)
         try:
-            document = Records()(io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4])))
+            document = Records()(_Text(file, json.detect_encoding(file.peek(4)[:4])))
             if any(isinstance(each, dict) for each in document["images"]):
                 raise ValueError("an image has no file name")
             if "annotations" in document:
-                coco.join(document, keep)
+                coco.join(document, keep_file)
             elif any(document["images"]):
                 raise ValueError("it has no annotations")
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
@@ -99,6 +104,26 @@ def _read_json(path: Path, keep: Keep) -> None:
             raise SeenBeforeError(
                 f"{path} is not COCO or MegaDetector JSON with a list of images ({cause})"
             ) from None
+
+
+class _Text(io.TextIOWrapper):
+    """Python writes a file name's bytes that are not UTF-8 as lone surrogates, which RapidJSON
+    refuses. They pass through it as characters for private use."""
+
+    PRIVATE = 0x10FF00
+    ESCAPE = re.compile(r"\\(?:\\|ud[89ab]\w\w\\u|udc([89a-f]\w))", re.IGNORECASE)
+
+    def read(self, size: int | None = -1, /) -> str:
+        text = super().read(size)
+        while "\\" in text[-8:] and (more := super().read(8)):
+            text += more
+        return self.ESCAPE.sub(lambda e: chr(self.PRIVATE + int(e[1], 16)) if e[1] else e[0], text)
+
+    @classmethod
+    def restored(cls, name: str) -> str:
+        if name.isascii():
+            return name
+        return name.translate({cls.PRIVATE + byte: 0xDC00 + byte for byte in range(128, 256)})
 
 
 def _megadetector_image(image: dict[str, Any], keep: Keep) -> None:

@@ -9,9 +9,10 @@ from PIL import Image
 
 FULL, QUARTER = 2**16 - 1, 2**14
 SAMPLE = 2**18  # pixels that the usual range is judged on
-RARE = 0.0005  # the share of pixels at either end that may be hot or dead
-NO_DATA_GAP = 0.1  # of the usual range, between it and a value that only marks a hole
-FEWEST_LEVELS = 16  # an image with fewer is a drawing, whose every level counts
+RARE = 0.0005  # the share of pixels that may be hot in colour, and the least that make a hole
+# In the range of the other values, the gap to one that only marks a hole. Black or white may as
+# well be a subject's background, so they must lie far enough off to leave it few shades.
+HOLE_GAP, BACKGROUND_GAP = 0.1, 4
 STRIP_PIXELS = 2**22  # so that no copy in floats is ever whole
 
 Strips = Callable[[], Iterator[np.ndarray]]
@@ -33,7 +34,12 @@ def from_deep_array(array: np.ndarray) -> np.ndarray:
     """From uint16, grey or in colour."""
     if array.ndim == 2:
         return np.asarray(from_deep_grey(Image.fromarray(array)))
-    colours = _in_eight_bits(array[..., :3], _colour_bits(_sample(array[..., :3], array.size)))
+    colours = array[..., :3]
+    if (bits := _colour_bits(_sample(colours, array.size))) < 16:
+        colours = _in_eight_bits(colours, bits)
+    else:
+        colours = np.hstack(list(np.moveaxis(colours, 2, 0)))  # one stretch for all three
+        colours = np.dstack(np.hsplit(from_deep_array(colours), 3))
     return np.dstack([colours, _alpha(array[..., 3])]) if array.shape[2] == 4 else colours
 
 
@@ -53,8 +59,7 @@ def low_byte_tiles(image: Image.Image) -> list[Any]:
 
 
 def is_dim(high: Image.Image) -> bool:
-    """Whether these high bytes leave the top two bits unused, as a sensor of 14 bits or fewer
-    does."""
+    """Whether these are the high bytes of values of 12 bits or fewer."""
     sample = np.concatenate([_sample(s[..., :3], high.width * high.height) for s in _strips(high)])
     return _colour_bits(sample.astype(np.uint16) << 8) < 16
 
@@ -68,7 +73,7 @@ def restore_colour(high: Image.Image, low: Image.Image, grey: bool) -> None:
 
     samples = [_sample(strip[..., :3], high.width * high.height) for strip in joined()]
     bits, top = _colour_bits(np.concatenate(samples)), 0
-    shallow_alpha = high.mode == "RGBA" and not any(high.getchannel("A").histogram()[64:])
+    shallow_alpha = high.mode == "RGBA" and not any(high.getchannel("A").histogram()[16:])
     for strip in joined():
         pixels = _in_eight_bits(strip, bits)
         if high.mode == "RGBA" and not shallow_alpha:
@@ -82,9 +87,10 @@ def _alpha(values: np.ndarray) -> np.ndarray:
 
 
 def _colour_bits(sample: np.ndarray) -> int:
-    """The depth that the values seem to have. A stretch would change their colours."""
+    """The depth that the values seem to have. A stretch would change their colours, and 14 bits
+    cannot be told from a dark photo."""
     top = np.quantile(sample, 1 - RARE, method="lower") if sample.size > 64 else sample.max()
-    return next(bits for bits in (8, 10, 12, 14, 16) if top < 2**bits)
+    return next(bits for bits in (8, 10, 12, 16) if top < 2**bits)
 
 
 def _in_eight_bits(values: np.ndarray, bits: int) -> np.ndarray:
@@ -93,31 +99,49 @@ def _in_eight_bits(values: np.ndarray, bits: int) -> np.ndarray:
 
 def _grey_range(strips: Strips, pixels: int) -> tuple[float, float]:
     """Black and white. Viewers stretch a sliver to both, and pass over values far outside it."""
-    sample = np.concatenate([_sample(strip, pixels) for strip in strips()]).astype(float)
-    if not (sample := sample[np.isfinite(sample)]).size:
-        return 0, 1
-    floor, ceiling = _fences(sample)
-    kept = (strip[(strip >= floor) & (strip <= ceiling)] for strip in strips())
-    ends = [float(end) for each in kept if each.size for end in (each.min(), each.max())]
-    low, high = min(ends), max(ends)
+    holes = [np.inf, -np.inf, *_holes(np.concatenate([_sample(s, pixels) for s in strips()]))]
+
+    def measured() -> Iterator[np.ndarray]:
+        return (np.where(np.isin(strip, holes), np.nan, strip) for strip in strips())
+
+    # A hot or dead pixel, row or column fills no block of 2x2, and the smallest subject does.
+    low = _ends(_in_blocks(strip, np.maximum) for strip in measured())[0]
+    high = _ends(_in_blocks(strip, np.minimum) for strip in measured())[1]
+    reach = (high - low) / 2 if high > low else np.inf
+    low, high = _ends(s[(s >= low - reach) & (s <= high + reach)] for s in measured())
     unstretched = low >= 0 and high <= FULL and (high - low >= QUARTER or high == low)
     return (0, FULL) if unstretched else (low, high)
 
 
-def _fences(sample: np.ndarray) -> tuple[np.float64, np.float64]:
-    """Beyond these lie hot pixels, which are rare, and no-data values, which stand alone."""
-    levels, widest = np.unique(sample), np.finfo(np.float64).max
-    drawing = len(levels) < FEWEST_LEVELS
-    usual = sample if drawing else sample[(sample > levels[0]) & (sample < levels[-1])]
-    low, high = np.quantile(usual, [RARE, 1 - RARE], method="nearest")
-    if low == high:
-        return -widest, widest
-    floor, ceiling, gap = low - (high - low), high + (high - low), NO_DATA_GAP * (high - low)
-    if not drawing and low - levels[0] > gap and (sample == levels[0]).mean() > RARE:
-        floor = max(floor, (levels[0] + levels[1]) / 2)
-    if not drawing and levels[-1] - high > gap and (sample == levels[-1]).mean() > RARE:
-        ceiling = min(ceiling, (levels[-2] + levels[-1]) / 2)
-    return floor, ceiling
+def _holes(sample: np.ndarray) -> list[float]:
+    """No-data values: each is common, and lies far from all the others."""
+    sample, holes = sample[np.isfinite(sample)].astype(float), list[float]()
+    while len(levels := np.unique(sample)) > 2:
+        inner = sample[(sample > levels[0]) & (sample < levels[-1])]
+        low, high = np.quantile(inner, [RARE, 1 - RARE], method="nearest")
+        found = [
+            end
+            for end, gap in ((levels[0], low - levels[0]), (levels[-1], levels[-1] - high))
+            if gap > (BACKGROUND_GAP if 0 <= end <= FULL else HOLE_GAP) * (high - low) > 0
+            and (sample == end).mean() > RARE
+        ]
+        if not found:
+            break
+        sample, holes = sample[~np.isin(sample, found)], holes + found
+    return holes
+
+
+def _in_blocks(values: np.ndarray, pick: np.ufunc) -> np.ndarray:
+    for _ in range(2):
+        values = (pick(values[1:], values[:-1]) if len(values) > 1 else values).T
+    return values
+
+
+def _ends(parts: Iterator[np.ndarray]) -> tuple[float, float]:
+    """The least and the greatest number."""
+    ends = [pick.reduce(p, axis=None) for p in parts if p.size for pick in (np.fmin, np.fmax)]
+    numbers = [float(end) for end in ends if not np.isnan(end)] or [0.0]
+    return min(numbers), max(numbers)
 
 
 def _scaled(values: np.ndarray, low: float, high: float) -> np.ndarray:

@@ -17,7 +17,7 @@ COEFFICIENT_BYTES = 2  # of each band of a progressive JPEG, at whatever scale i
 
 # glibc keeps freed blocks of under 32 MB, Pillow's usual ones among them, for the thread that had
 # them. Each thread would then hold on to its largest image.
-Image.core.set_block_size(2**30)
+Image.core.set_block_size(2**30)  # type: ignore[attr-defined]
 
 _changed = threading.Condition()
 _taken = 0

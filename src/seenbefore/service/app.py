@@ -28,6 +28,7 @@ from seenbefore.service.schemas import Refusal
 from seenbefore.service.tokens import Tokens
 
 PAGE = Path(__file__).with_name("page")
+STOP_SECONDS = 60  # for changes under way, and clients that do not read their answers
 PAGE_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 REFUSALS = {
     400: "It cannot be done; `detail` says why",
@@ -120,7 +121,13 @@ def serve(
         tokens = Tokens.at(gallery.side_file(".tokens"))
         desk = Desk(gallery, inbox, collect)
         app = create_app(desk, tokens, [host, *hosts], lambda: server.should_exit)
-        settings = uvicorn.Config(app, log_level="warning", ws="none", server_header=False)
+        settings = uvicorn.Config(
+            app,
+            log_level="warning",
+            ws="none",
+            server_header=False,
+            timeout_graceful_shutdown=STOP_SECONDS,
+        )
         server = uvicorn.Server(settings)
         shown = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if six else host
         announce(f"http://{shown}:{listener.getsockname()[1]}", tokens)

@@ -19,7 +19,7 @@ MOST_REQUESTS = 128  # at once
 MOST_BYTES = 100 * 10**6  # in one request
 MOST_JSON_BYTES = 10**6
 MOST_BYTES_AT_ONCE = 400 * 10**6
-STALL_SECONDS = 10
+STALL_SECONDS, LAST_SECONDS = 10, 2  # the latter, once the server is told to stop
 LEAST_BYTES_A_SECOND = 1000
 HEADERS = [
     (
@@ -41,17 +41,20 @@ class _Patience:
         self._stopping, self._seconds = stopping, float(STALL_SECONDS)
 
     def credit(self, size: int) -> None:
-        self._seconds = min(STALL_SECONDS, self._seconds + size / LEAST_BYTES_A_SECOND)
+        if not self._stopping():
+            self._seconds = min(STALL_SECONDS, self._seconds + size / LEAST_BYTES_A_SECOND)
 
     async def wait(self, message: Awaitable[Message]) -> Message:
-        """Raises TimeoutError. A server that is stopping waits for a second at most."""
+        """Raises TimeoutError."""
         arrival = asyncio.ensure_future(message)
         try:
             while True:
                 start = time.monotonic()
                 await asyncio.wait([arrival], timeout=1)
                 self._seconds -= time.monotonic() - start
-                if self._seconds <= 0 or (self._stopping() and not arrival.done()):
+                if self._stopping():
+                    self._seconds = min(self._seconds, LAST_SECONDS)
+                if self._seconds <= 0:
                     raise TimeoutError
                 if arrival.done():
                     return arrival.result()

@@ -9,16 +9,21 @@ from seenbefore.atomic import written_whole
 from seenbefore.errors import SeenBeforeError
 from seenbefore.progress import Progress
 from seenbefore.store.checksums import Damage
-from seenbefore.store.connection import connection, file_uri, format_of, patiently
+from seenbefore.store.connection import connection, format_of, patiently
 from seenbefore.store.database import check_new_gallery
 
 PAGES_AT_ONCE = 2000  # 8 MB; between steps it holds no lock
 
 
-def check_backup(destination: Path) -> None:
+def check_backup(path: Path, destination: Path) -> int:
+    """Returns the gallery's format, and unlike a reader never upgrades it."""
+    with connection(path) as database:
+        patiently(database, "BEGIN", "PRAGMA application_id")
+        version = format_of(database, path)
     if os.path.lexists(destination):
         raise SeenBeforeError(f"{destination} already exists; name a new file")
     check_new_gallery(destination)
+    return version
 
 
 def back_up(path: Path, destination: Path, progress: Progress) -> None:
@@ -27,7 +32,7 @@ def back_up(path: Path, destination: Path, progress: Progress) -> None:
         connection(path) as database,
         connection(path) as gate,
         written_whole(destination, new=True, mode=path.stat().st_mode & 0o777 | 0o600) as partial,
-        closing(sqlite3.connect(f"{file_uri(partial.absolute())}?nolock=1", uri=True)) as copy,
+        closing(sqlite3.connect(partial)) as copy,
     ):
         furthest, restarted = 0, False
 
@@ -41,9 +46,6 @@ def back_up(path: Path, destination: Path, progress: Progress) -> None:
                     gate.execute("BEGIN IMMEDIATE")
             progress("Copying", total - remaining, total)
 
-        patiently(database, "BEGIN", "PRAGMA application_id")
-        format_of(database, path)
-        database.rollback()
         try:
             copy.execute("PRAGMA journal_mode = OFF")
             database.backup(copy, pages=PAGES_AT_ONCE, progress=step, sleep=0.05)

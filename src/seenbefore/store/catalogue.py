@@ -58,14 +58,18 @@ def _of_classes(labels: Collection[int] | None) -> str:
     )
 
 
-def entries(database: Connection, labels: Collection[int] | None = None) -> list[Entry]:
-    """Of all classes, or of those."""
+def entries(
+    database: Connection, labels: Collection[int] | None = None, strict: bool = True
+) -> list[Entry]:
+    """Of all classes, or of those. Unless `strict`, damaged ones are given as they are."""
     query = f"""SELECT id, coalesce(class_id, ?), name, source, {intact("examples")}
         FROM examples {_of_classes(labels)}"""
-    listed = [Entry(*row) for row in checked(database.execute(query, [STRANGER]), "examples")]
+    rows = database.execute(query, [STRANGER]).fetchall()
+    if strict and (damaged := [row[0] for row in rows if not row[-1]]):
+        raise damaged_examples(damaged)
     if labels is None:
-        check_count(database, "examples", len(listed))
-    return listed
+        check_count(database, "examples", len(rows))
+    return [Entry(*row[:-1]) for row in rows]
 
 
 def labels(database: Connection) -> dict[int, int]:
@@ -93,18 +97,18 @@ def sketches(database: Connection, labels: Collection[int] | None = None) -> lis
 def images(database: Connection, examples: Iterable[int], strict: bool = True) -> dict[int, bytes]:
     """The reduced copies of those examples that still exist, in the order given. Unless `strict`,
     damaged ones are left out."""
-    query = f"""SELECT id, file, {intact("images")} FROM examples
+    query = f"""SELECT id, file, {intact("images")} AND {intact("examples")} FROM examples
         LEFT JOIN images ON example_id = id WHERE id = ?"""
     rows = [row for example in examples for row in database.execute(query, [example])]
     if strict and (damaged := [example for example, _, whole in rows if not whole]):
-        raise damaged_images(damaged)
+        raise damaged_examples(damaged)
     return {example: file for example, file, whole in rows if whole}
 
 
-def damaged_images(examples: list[int]) -> Damage:
+def damaged_examples(examples: list[int]) -> Damage:
     which = ", ".join(map(str, examples[:10])) + ", ..." * (len(examples) > 10)
     return Damage(
-        f"the image of {count(len(examples), 'example')} (id {which})",
+        f"{count(len(examples), 'example')} (id {which})",
         remedy="restore it from a backup, or take each out with remove --example ID",
     )
 
@@ -120,8 +124,8 @@ def owner(database: Connection, digest: bytes) -> tuple[int, str | None] | None:
 
 def has_example(database: Connection, example: int, digest: bytes) -> bool:
     """The digest tells it from an example of another gallery that has taken this one's place."""
-    query = "SELECT 1 FROM examples WHERE id = ? AND digest = ?"
-    return bool(database.execute(query, [example, digest]).fetchone())
+    query = "SELECT digest FROM examples WHERE id = ?"
+    return database.execute(query, [example]).fetchone() == (digest,)
 
 
 def ensure_class(database: Connection, name: str) -> int:

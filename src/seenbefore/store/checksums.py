@@ -6,6 +6,7 @@ Triggers on the writing connection keep them, so no writer can forget one. A rea
 
 import zlib
 from collections.abc import Iterable, Iterator
+from functools import partial
 from sqlite3 import Connection
 from typing import Any
 
@@ -19,6 +20,7 @@ COLUMNS = {
     "centres": ("rowid", "class_id", "vector"),
     "history": ("id", "description", "reversal", "tuning"),
 }
+INTERRUPTED = "user-defined function raised exception"  # all that sqlite3 lets out of `checksum`
 REPAIRABLE = ("embeddings", "centres", "history")  # made again, or done without
 
 
@@ -41,6 +43,7 @@ def checksum(*values: object) -> int:
 
 
 def register(database: Connection) -> None:
+    database.text_factory = partial(str, encoding="utf-8", errors="replace")
     database.create_function("checksum", -1, checksum, deterministic=True)
 
 
@@ -102,7 +105,10 @@ def drop_damaged(database: Connection, table: str) -> None:
 
 
 def _computed(table: str, row: str) -> str:
-    return f"checksum({', '.join(f'{row}.{column}' for column in COLUMNS[table])})"
+    """Text goes as bytes, since damaged text could not be handed to Python."""
+    columns = [f"{row}.{column}" for column in COLUMNS[table]]
+    values = (f"iif(typeof({c}) = 'text', CAST({c} AS BLOB), {c})" for c in columns)
+    return f"checksum({' || '.join(f'typeof({c})' for c in columns)}, {', '.join(values)})"
 
 
 def _stored(table: str) -> str:

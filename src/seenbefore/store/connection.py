@@ -91,6 +91,8 @@ def errors_of(path: Path) -> Iterator[None]:
     except sqlite3.ProgrammingError:
         raise
     except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite's message may quote the damage
+        if str(error) == checksums.INTERRUPTED:
+            raise KeyboardInterrupt from None
         cause = CAUSES.get(_code(error), f"is damaged or cut short ({error}); {RESTORE}")
         busy = _code(error) == sqlite3.SQLITE_BUSY
         raise (Busy if busy else StorageError)(f"{GALLERY} {cause}", path) from error

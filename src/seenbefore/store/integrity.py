@@ -32,8 +32,8 @@ def verify(path: Path, progress: Progress) -> None:
                     checksums.check_count(database, table, count)
                     break
                 damaged = [row for row, whole in rows if not whole]
-                if damaged and table == "images":
-                    raise catalogue.damaged_images(damaged)
+                if damaged and table in ("examples", "images"):
+                    raise catalogue.damaged_examples(damaged)
                 if damaged or rows[-1][0] <= last:
                     raise Damage.of_table(table)
                 last = rows[-1][0]
