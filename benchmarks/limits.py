@@ -16,6 +16,7 @@ from seenbefore.images.memory import BUDGET, BYTES, USUAL_BYTES
 from seenbefore.synthetic import write_plates
 from seenbefore.tables import MAX_BYTES
 
+LARGEST_AVIF = 5900  # Pillow cannot read back much larger ones that it has written
 KINDS = [
     ("PNG", "RGB", {"compress_level": 1}),
     ("PNG", "RGBA", {"compress_level": 1}),
@@ -45,6 +46,7 @@ def images(folder: Path, work: Path) -> None:
     print_header("format", "mode", "megapixels", "seconds", "peak MB")
     for kind, mode, options in KINDS:
         side = int(min(MAX_PIXELS, BUDGET // BYTES.get(kind, USUAL_BYTES)) ** 0.5)
+        side = min(side, LARGEST_AVIF) if kind == "AVIF" else side
         image = small.resize((side, side), Image.Resampling.NEAREST)
         image = image.convert("L" if mode in ("I;16", "F") else "RGBA").convert(mode)
         image.save(work / "image", kind, exif=exif.tobytes(), **options)

@@ -92,7 +92,7 @@ def assert_agrees_with_torch(learnt, path):
         {"loss": "cosface", "colour": True},
         {"loss": "sphereface", "epochs": 8},
         {"loss": "triplet", "size": (40, 32), "epochs": 8},
-        {"loss": "autoencoder", "epochs": 12, "learning_rate": 3e-3},
+        {"loss": "autoencoder", "epochs": 24, "learning_rate": 3e-3},
     ],
     ids=lambda options: options["loss"],
 )
@@ -166,11 +166,11 @@ def test_joint_training_learns(tmp_path, exported, monkeypatch):
 
 
 def test_the_meta_classifier_learns_and_takes_new_classes(tmp_path, exported):
-    gallery = with_meta_classifier(tmp_path, exported, recipe="meta", epochs=3)
-    for design in range(4):
-        answers = list(gallery.classify(plates(design, 5), top=2))
-        assert sum(answer.nearest == f"d{design}" for answer in answers) >= 4
-        assert np.mean([a.score - a.runners_up[0].score for a in answers]) > 0.2  # in logits
+    gallery = with_meta_classifier(tmp_path, exported, recipe="meta", epochs=5)
+    queries = [image for design in range(4) for image in plates(design, 10)]
+    answers = list(gallery.classify(queries, top=2))
+    assert np.mean([a.nearest == f"d{n // 10}" for n, a in enumerate(answers)]) >= 0.75
+    assert np.mean([a.score - a.runners_up[0].score for a in answers]) > 0.5  # in logits
     few = plates(9, 2)
     gallery.add(few, "few")
     assert gallery.classify_one(few[0]).nearest == "few"
