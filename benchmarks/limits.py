@@ -27,7 +27,7 @@ KINDS = [
     ("TIFF", "RGBA", {"compression": "tiff_lzw", "strip_size": 2**30}),
     ("WEBP", "RGBA", {"method": 0}),
     ("AVIF", "RGBA", {"speed": 10, "subsampling": "4:4:4"}),
-    ("HEIF", "RGB", {"quality": 30, "enc_params": {"preset": "ultrafast"}}),
+    ("HEIF", "RGB", {"quality": 30, "tile_size": 2048, "enc_params": {"preset": "ultrafast"}}),
     ("JPEG2000", "RGBA", {}),
 ]
 

@@ -43,9 +43,9 @@ def test_a_gallery_among_its_own_images_stays_locked(quick, tmp_path, link):
 
 
 @pytest.mark.parametrize("option", ["groups", "boxes", "encoder"])
-def test_a_gallery_is_no_other_input_either(quick, tmp_path, option):
-    with pytest.raises((SeenBeforeError, OSError), match="the gallery itself"):
-        quick.add(pictures(tmp_path, [20]), "d", **{option: quick.path})
+def test_a_gallery_is_no_other_input_either(quick, cli, tmp_path, option):
+    add = ["add", quick.path, *pictures(tmp_path, [20]), "--label", "d"]
+    assert "the gallery itself" in cli(*add, f"--{option}", quick.path, expect=1).stderr
 
 
 @pytest.mark.parametrize(

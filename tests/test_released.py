@@ -115,6 +115,17 @@ def test_a_large_one_is_upgraded_at_first_use(tmp_path, monkeypatch):
     assert_as_it_was(gallery, OWN, format=FORMAT_VERSION)
 
 
+@pytest.mark.parametrize("upgraded", [False, True])
+def test_a_threshold_that_was_damaged_before_checksums_is_set_again(tmp_path, upgraded):
+    gallery, key = Gallery(shutil.copy(OWN, tmp_path)), b'"threshold": '
+    with closing(sqlite3.connect(OWN)) as opened:
+        (fit,) = opened.execute("SELECT value FROM state WHERE key = 'fit'").fetchone()
+    flip(gallery.path, "state", "value", "key = 'fit'", fit.index(key) + len(key), 4)
+    if upgraded:
+        gallery.rename("late", "later")
+    assert gallery.classify_one(OWN.with_suffix("") / "0.jpg").label == "renamed"
+
+
 def test_damaged_text_from_before_checksums_does_not_stop_it(tmp_path):
     gallery = Gallery(shutil.copy(OWN, tmp_path))
     flip(gallery.path, "history", "description", "id = 1", 0, 0x80)

@@ -23,7 +23,7 @@ from seenbefore.parallel import THREADS, ordered_map
 from seenbefore.progress import Progress, counted
 from seenbefore.store import catalogue, state
 from seenbefore.store.catalogue import NewImage
-from seenbefore.store.connection import refuse_folder
+from seenbefore.store.connection import refuse_folder, stored_format
 from seenbefore.store.database import writing
 from seenbefore.store.history import Checkpoint
 from seenbefore.wording import count, listing
@@ -41,6 +41,8 @@ def add(
     progress: Progress,
 ) -> Addition:
     refuse_folder(path)
+    if path.exists() and path.stat().st_size:
+        stored_format(path)  # from here on, no input can be the gallery
     if unknown and (label is not None or group is not None):
         raise SeenBeforeError("images that belong to no class take no label or group")
     label = None if label is None else clean(label)

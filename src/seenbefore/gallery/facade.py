@@ -36,6 +36,7 @@ from seenbefore.images.find import Finder, Found, ImageLike, Images
 from seenbefore.progress import Progress, silent
 from seenbefore.store import catalogue, history
 from seenbefore.store.backup import back_up, check_backup
+from seenbefore.store.connection import stored_format
 from seenbefore.store.database import reading, writing
 from seenbefore.store.integrity import verify
 from seenbefore.store.schema import FORMAT_VERSION
@@ -187,6 +188,7 @@ class Gallery:
     def audit(self) -> list[Finding]:
         """Examples and classes that look wrong, each with the command that mends it."""
         self._verify()
+        self._loader.recogniser()  # loading it tries the fit
         return self._retried(lambda: list(auditing.audit(self.path)))
 
     def evaluate(
@@ -344,7 +346,9 @@ class Gallery:
 
     def backup(self, destination: PathLike) -> None:
         """Check the gallery and copy it to a new file; safe while others use or change it."""
-        if check_backup(self.path, target := user_path(destination)) == FORMAT_VERSION:
+        version = stored_format(self.path)
+        check_backup(target := user_path(destination))
+        if version == FORMAT_VERSION:
             self._verify()  # an earlier format is copied as it is, for an earlier seenbefore
         back_up(self.path, target, self._progress)
 

@@ -26,6 +26,7 @@ from seenbefore.store import catalogue, checksums, state
 
 Seen = Embedding | ImageError
 UNSURE = 0.2  # a score this near the threshold, in the spread of scores
+TRIED_EXAMPLES = 8
 
 
 class Recogniser:
@@ -43,6 +44,15 @@ class Recogniser:
             checksums.check_indexes(database)
             listed, copies = all_examples(database), SCORERS[self.fit.settings.scorer].copies
             self._held = self._scope(listed, catalogue.embedded(database, copies=bool(copies)))
+            if self.fit.predates_checksums:
+                self._try_fit(self._held)
+
+    def _try_fit(self, whole: Scope) -> None:
+        """A sound fit accepts at least some of the examples that it was made from."""
+        own = whole.embedded.parted()[1]
+        scores = whole.model.score(own[:: -(-len(own) // TRIED_EXAMPLES)]).score
+        if self.fit.calibration.known_accepted > 0.5 and not (scores >= self.threshold).any():
+            raise checksums.Damage("its fit", repairable=True)
 
     @cached_property
     def embedder(self) -> Embedder:

@@ -1,6 +1,7 @@
 """Keep queries' embeddings, so that the same files are not embedded twice."""
 
 import hashlib
+import logging
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -109,6 +110,9 @@ class VectorCache:
                     for suffix in ("-wal", "-shm", ""):
                         side_file(self._path, suffix).unlink(missing_ok=True)
                     self._open()
+                    logging.getLogger("seenbefore").warning(
+                        "The cache %s was damaged, and has been emptied.", self._path
+                    )
                 except (sqlite3.Error, UnicodeDecodeError, OSError) as last:
                     raise StorageError(
                         f"the cache {self._path}: {last}; it is safe to delete"

@@ -30,7 +30,7 @@ TURNS = {
     6: Image.Transpose.ROTATE_270, 7: Image.Transpose.TRANSVERSE, 8: Image.Transpose.ROTATE_90,
 }  # fmt: skip
 
-pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+pillow_heif.register_heif_opener(thumbnails=False)  # or `draft` would decode one of those
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # `most_pixels` rules
 warnings.filterwarnings("ignore", module=r"PIL\.TiffImagePlugin")  # about odd EXIF tags
 
@@ -85,7 +85,7 @@ def _from_file(file: BinaryIO, found: Found, exact: bool, cut_short: bool = Fals
         if cut_short:
             file.seek(0)
             if jpeg.lost_much(file.read(), image, image.height / height):
-                raise ImageError("damaged image: the file is cut short, and lacks much of it")
+                raise ImageError("damaged image: cut short, and much is missing")
         if low_tiles and depth.is_dim(image):
             low = _open(file)
             low.tile = low_tiles
@@ -139,7 +139,6 @@ def _file(content: Path | bytes) -> BinaryIO:
 
 
 def _open(file: BinaryIO) -> ImageFile.ImageFile:
-    """Never by its path: Pillow would map a turned TIFF into memory with the wrong width."""
     file.seek(0)
     if not file.read(1):
         raise ImageError("the file is empty")

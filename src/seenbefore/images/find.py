@@ -9,7 +9,6 @@ from typing import Protocol
 
 import numpy as np
 from PIL import Image
-from PIL.TiffImagePlugin import TiffImageFile
 
 from seenbefore.errors import SeenBeforeError
 from seenbefore.files import PathLike, identity, user_path
@@ -131,12 +130,6 @@ def is_hidden(name: str) -> bool:
 def _snapshot(image: Image.Image | np.ndarray) -> Image.Image | np.ndarray:
     """Decoding runs later, in a thread; by then the caller may have closed or reused the image."""
     try:
-        if isinstance(image, TiffImageFile) and image.tile:
-            name, image.filename = image.filename, ""  # or Pillow maps a turned one wrongly
-            try:
-                image.load()
-            finally:
-                image.filename = name
         return image.copy()
     except (OSError, ValueError):
         return image  # decoding it reports the cause

@@ -24,6 +24,10 @@ class Fit:
     length: float  # of a usual example, in the scorer's space
     sizes: tuple[int, ...] = ()  # the gallery's examples, classes and strangers at the time
 
+    @property
+    def predates_checksums(self) -> bool:
+        return not self.settings.negatives_lower_scores  # both came with format 3
+
     def model(self, examples: Examples, mapped: bool = False) -> Model:
         return Model(examples, self.metric, self.settings, self.length, mapped)
 

@@ -9,21 +9,16 @@ from seenbefore.atomic import written_whole
 from seenbefore.errors import SeenBeforeError
 from seenbefore.progress import Progress
 from seenbefore.store.checksums import Damage
-from seenbefore.store.connection import connection, format_of, patiently
+from seenbefore.store.connection import connection
 from seenbefore.store.database import check_new_gallery
 
 PAGES_AT_ONCE = 2000  # 8 MB; between steps it holds no lock
 
 
-def check_backup(path: Path, destination: Path) -> int:
-    """Returns the gallery's format, and unlike a reader never upgrades it."""
-    with connection(path) as database:
-        patiently(database, "BEGIN", "PRAGMA application_id")
-        version = format_of(database, path)
+def check_backup(destination: Path) -> None:
     if os.path.lexists(destination):
         raise SeenBeforeError(f"{destination} already exists; name a new file")
     check_new_gallery(destination)
-    return version
 
 
 def back_up(path: Path, destination: Path, progress: Progress) -> None:

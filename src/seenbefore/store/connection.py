@@ -117,6 +117,13 @@ def patiently(
                 time.sleep(min(0.05, 0.001 + waited / 4))
 
 
+def stored_format(path: Path) -> int:
+    """Unlike a reader, this never upgrades the file."""
+    with connection(path) as database:
+        patiently(database, "BEGIN", "PRAGMA application_id")
+        return format_of(database, path)
+
+
 def format_of(database: sqlite3.Connection, path: Path) -> int:
     """Raises unless it is a gallery of a format that can be read."""
     if database.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:

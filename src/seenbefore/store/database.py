@@ -57,9 +57,7 @@ class _UpgradedCopy:
             if path.stat().st_size > QUICK_TO_COPY and os.access(path, os.W_OK):
                 with suppress(StorageError):
                     with writing(path):
-                        logging.getLogger("seenbefore").warning(
-                            "%s is being upgraded to format %d.", path, FORMAT_VERSION
-                        )
+                        pass
                     return None
             copy = sqlite3.connect("", isolation_level=None, check_same_thread=False)
             weakref.finalize(self, copy.close)
@@ -107,6 +105,10 @@ def writing(
             if new and empty:
                 _discard(database, path)
             raise
+    if version < FORMAT_VERSION:
+        logging.getLogger("seenbefore").warning(
+            "%s now has format %d, which earlier releases cannot open.", path, FORMAT_VERSION
+        )
 
 
 def check_new_gallery(path: Path) -> None:
