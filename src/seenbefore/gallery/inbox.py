@@ -11,7 +11,7 @@ from seenbefore.errors import ImageError, StorageError
 from seenbefore.gallery.names import MAX_LENGTH, as_text
 from seenbefore.images.decode import decode, encode
 from seenbefore.images.find import Found
-from seenbefore.images.likeness import digest, miniature, same_picture
+from seenbefore.images.likeness import digest, miniature, same_pictures
 from seenbefore.parallel import THREADS, ordered_map
 from seenbefore.store.connection import file_uri
 
@@ -54,16 +54,16 @@ class Inbox:
 
     def copies_of(self, files: Iterable[bytes]) -> list[int]:
         """The ids of the images that show the same picture as one of these reduced copies."""
-        if not self.path.exists() or not (waiting := self.images(self.ids())):
+        waiting = self.images(self.ids()) if self.path.exists() else {}
+        made = zip(waiting, ordered_map(_miniature, waiting.values(), THREADS), strict=True)
+        if not (readable := {number: each for number, each in made if each is not None}):
             return []
-        miniatures = dict(
-            zip(waiting, ordered_map(_miniature, waiting.values(), THREADS), strict=True)
-        )
+        ids, miniatures = list(readable), np.stack(list(readable.values()))
         return [
-            number
+            ids[row]
             for erased in ordered_map(_miniature, map(Found, files), THREADS)
-            for number, theirs in miniatures.items()
-            if erased is not None and theirs is not None and same_picture(erased, theirs)
+            if erased is not None
+            for row in same_pictures(erased, miniatures)
         ]
 
     @contextmanager

@@ -24,18 +24,18 @@ def sketch(image: Image.Image) -> bytes:
 
 
 def miniature(image: Image.Image) -> np.ndarray:
-    """(MINIATURE_SIDE, MINIATURE_SIDE, 3), for `same_picture`."""
+    """(MINIATURE_SIDE, MINIATURE_SIDE, 3), for `same_pictures`."""
     size = MINIATURE_SIDE, MINIATURE_SIDE
     return np.asarray(image.resize(size, Image.Resampling.BILINEAR), np.int16)
 
 
-def same_picture(one: np.ndarray, other: np.ndarray) -> bool:
-    """Whether two miniatures differ only as copies do. A small subject on a fixed camera's
-    background leaves the sketch alike, but changes some cell by far more."""
-    if np.abs(one[::16, ::16] - other[::16, ::16]).max() > RECOMPRESSION + 255 * SHIFT:
-        return False  # the usual case, found quickly
-    slopes = np.abs(np.gradient(one, axis=(0, 1))).sum(axis=0)
-    return bool((np.abs(one - other) <= RECOMPRESSION + SHIFT * slopes).all())
+def same_pictures(one: np.ndarray, others: np.ndarray) -> list[int]:
+    """The rows of those miniatures that differ from `one` only as copies do. A small subject on a
+    fixed camera's background leaves the sketch alike, but changes some cell by far more."""
+    allowed = RECOMPRESSION + SHIFT * np.abs(np.gradient(one, axis=(0, 1))).sum(axis=0)
+    few = np.s_[..., ::16, ::16, :]  # cells that rule out nearly all others
+    likely = np.flatnonzero((np.abs(others[few] - one[few]) <= allowed[few]).all(axis=(1, 2, 3)))
+    return [row for row in likely.tolist() if (np.abs(others[row] - one) <= allowed).all()]
 
 
 def sketch_vectors(sketches: list[bytes]) -> np.ndarray:
