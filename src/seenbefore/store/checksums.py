@@ -107,7 +107,7 @@ def drop_damaged(database: Connection, table: str) -> None:
 def _computed(table: str, row: str) -> str:
     """Text goes as bytes, since damaged text could not be handed to Python."""
     columns = [f"{row}.{column}" for column in COLUMNS[table]]
-    values = (f"iif(typeof({c}) = 'text', CAST({c} AS BLOB), {c})" for c in columns)
+    values = (f"CASE typeof({c}) WHEN 'text' THEN CAST({c} AS BLOB) ELSE {c} END" for c in columns)
     return f"checksum({' || '.join(f'typeof({c})' for c in columns)}, {', '.join(values)})"
 
 

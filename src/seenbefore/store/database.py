@@ -35,7 +35,7 @@ def reading(path: Path, wait: bool = True) -> Iterator[sqlite3.Connection]:
             yield database
             return
         token = database.execute("SELECT value FROM state WHERE key = 'revision'").fetchone()
-    copy = _upgraded_copy(path.absolute(), token)
+    copy = _upgraded_copy(path.absolute(), token, path.stat().st_mtime_ns)
     with copy.lock, errors_of(path):
         if opened := copy.opened(path):
             yield opened
@@ -73,7 +73,7 @@ class _UpgradedCopy:
 
 
 @lru_cache(maxsize=4)
-def _upgraded_copy(path: Path, revision: object) -> _UpgradedCopy:
+def _upgraded_copy(path: Path, revision: object, written: int) -> _UpgradedCopy:
     return _UpgradedCopy()
 
 
