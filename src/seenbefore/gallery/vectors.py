@@ -40,7 +40,9 @@ class VectorCache:
         if self._path:
             with suppress(FileExistsError):  # opening it would drop SQLite's locks
                 self._path.touch(0o600, exist_ok=False)
-        self._database = sqlite3.connect(self._path or ":memory:", 60, check_same_thread=False)
+        self._database = sqlite3.connect(
+            self._path or ":memory:", timeout=60, check_same_thread=False
+        )
         self._database.executescript(
             """PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
             CREATE TABLE IF NOT EXISTS vectors (key BLOB NOT NULL UNIQUE, value BLOB NOT NULL)"""
