@@ -11,7 +11,7 @@ from seenbefore.errors import GALLERY, ImageError, SeenBeforeError
 from seenbefore.files import PathLike, user_path
 from seenbefore.gallery.labelling import Labelled, all_as, by_folder, groups_in
 from seenbefore.gallery.names import as_text, class_id, clean
-from seenbefore.gallery.recovery import retried
+from seenbefore.gallery.recovery import changed
 from seenbefore.gallery.results import Addition, Problem
 from seenbefore.gallery.toolkit import Toolkit
 from seenbefore.gallery.upkeep import refresh
@@ -24,7 +24,6 @@ from seenbefore.progress import Progress, counted
 from seenbefore.store import catalogue, state
 from seenbefore.store.catalogue import NewImage
 from seenbefore.store.connection import refuse_folder, stored_format
-from seenbefore.store.database import writing
 from seenbefore.store.history import Checkpoint
 from seenbefore.wording import count, listing
 
@@ -66,8 +65,8 @@ def add(
         report.notes += [] if boxes else _unused_folders(found, finder.roots)
     report.skipped = finder.skipped - sum(table.parent in finder.roots for table in groups.tables)
     report.boxless = boxes.boxless if boxes else 0
-    if boxes and boxes.unmatched:
-        others = count(boxes.unmatched, "other image")
+    if boxes and (unmatched := boxes.unmatched):
+        others = count(unmatched, "other image")
         report.notes.append(f"{boxes.path} has boxes for {others}, not found among these.")
     if group is not None:
         named = [label] if label else [arrival.label for arrival in arrivals if arrival.label]
@@ -101,11 +100,9 @@ def add(
         checkpoint.record(f"add {count(total, 'image')} to {into}" if total else "set groups")
         return report
 
-    def change() -> Addition:
-        with writing(path, progress, create=bool(arrivals)) as database:
-            return enrol(database, deepcopy(report))
-
-    return retried(path, progress, change)
+    return changed(
+        path, progress, lambda database: enrol(database, deepcopy(report)), create=bool(arrivals)
+    )
 
 
 def _nothing_to_add(report: Addition, folders: list[Path]) -> SeenBeforeError:

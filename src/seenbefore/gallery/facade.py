@@ -18,7 +18,7 @@ from seenbefore.gallery.description import describe
 from seenbefore.gallery.inbox import Inbox
 from seenbefore.gallery.loading import Loader
 from seenbefore.gallery.queries import Predictions, Queries
-from seenbefore.gallery.recovery import retried
+from seenbefore.gallery.recovery import changed, retried
 from seenbefore.gallery.results import (
     Addition,
     ClassSummary,
@@ -116,8 +116,10 @@ class Gallery:
         """
         _check_top(top)
         recogniser = self._loader.recogniser()
-        names = [row.name for row in recogniser.classes.values()]
-        sorter = None if sort_into is None else folders.Sorter(user_path(sort_into), names)
+        sorter = None
+        if sort_into is not None:
+            names = [row.name for row in recogniser.classes.values()]
+            sorter = folders.Sorter(user_path(sort_into), names)
         queries = Queries(images, user_path(boxes) if boxes else None, sorter)
         answers = self._loader.answers(recogniser, recogniser.embed(queries, _cache(cache)), top)
         if sorter:
@@ -377,11 +379,7 @@ class Gallery:
         return retried(self.path, self._progress, work)
 
     def _change(self, edit: Callable[[Connection], Result]) -> Result:
-        def change() -> Result:
-            with writing(self.path, self._progress) as database:
-                return edit(database)
-
-        return self._retried(change)
+        return changed(self.path, self._progress, edit)
 
     def _verify(self) -> None:
         self._retried(lambda: verify(self.path, self._progress))

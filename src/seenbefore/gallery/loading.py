@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,12 +32,11 @@ class Loader:
         """A change that is waiting for some slow reader has not written yet, so it holds up no
         answer from a gallery that is loaded."""
         last_write = _last_write(self._path)
-        unwritten, loaded = last_write == self._last_write, self._loaded
+        loaded = self._loaded if last_write == self._last_write else None
         try:
-            wait = not (loaded and unwritten)
-            loaded = retried(self._path, self._progress, lambda: self._current(wait))
+            loaded = retried(self._path, self._progress, partial(self._current, wait=not loaded))
         except Busy:
-            if not (loaded and unwritten):
+            if not loaded:
                 raise
         self._last_write = last_write
         return loaded

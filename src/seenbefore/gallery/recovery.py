@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from pathlib import Path
+from sqlite3 import Connection
 from typing import TypeVar
 
 from seenbefore.errors import GALLERY, DerivedDamage, StorageError
@@ -26,6 +27,18 @@ def retried(path: Path, progress: Progress, work: Callable[[], Result]) -> Resul
         except DerivedDamage:
             repair(path, progress)
     return work()
+
+
+def changed(
+    path: Path, progress: Progress, edit: Callable[[Connection], Result], create: bool = False
+) -> Result:
+    """Make the edit in one transaction, and again after a repair."""
+
+    def change() -> Result:
+        with writing(path, progress, create) as database:
+            return edit(database)
+
+    return retried(path, progress, change)
 
 
 def repair(path: Path, progress: Progress) -> None:

@@ -15,6 +15,7 @@ from seenbefore.files import real_path, side_file
 from seenbefore.images.find import Found
 from seenbefore.packing import pack, unpack
 from seenbefore.store.checksums import checksum
+from seenbefore.store.connection import error_code
 
 WRITTEN_AT_ONCE = 64
 SEAL_BYTES = 4
@@ -106,7 +107,7 @@ class VectorCache:
                 yield
             except (sqlite3.Error, UnicodeDecodeError) as error:
                 try:
-                    if not self._path or getattr(error, "sqlite_errorcode", 0) & 0xFF in NOT_DAMAGE:
+                    if not self._path or error_code(error) in NOT_DAMAGE:
                         raise
                     self._database.close()
                     for suffix in ("-wal", "-shm", ""):

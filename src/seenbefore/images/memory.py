@@ -9,7 +9,7 @@ from PIL import Image
 from seenbefore.errors import TooLarge
 
 BUDGET = 1_950 * 10**6  # bytes
-# For each pixel at the peak, as measured with the deepest kind of each format. Most need the
+# For each pixel at the peak, set from benchmarks/limits.py with room to spare. Most need the
 # image and one copy; the others' decoders keep copies of their own.
 USUAL_BYTES = 9
 BYTES = {"WEBP": 17, "JPEG2000": 25, "AVIF": 15, "HEIF": 12, "TIFF": 12}

@@ -88,8 +88,8 @@ class Guard:
             except TimeoutError:
                 raise HTTPException(408, "the upload stalled", {"Connection": "close"}) from None
             arrived = not message.get("more_body")
-            patience.credit(len(message.get("body", b"")))
             received += (size := len(message.get("body", b"")))
+            patience.credit(size)
             self._bytes += size
             if received > most:
                 raise too_large

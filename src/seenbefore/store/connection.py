@@ -93,8 +93,8 @@ def errors_of(path: Path) -> Iterator[None]:
     except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite's message may quote the damage
         if str(error) == checksums.INTERRUPTED:
             raise KeyboardInterrupt from None
-        cause = CAUSES.get(_code(error), f"is damaged or cut short ({error}); {RESTORE}")
-        busy = _code(error) == sqlite3.SQLITE_BUSY
+        cause = CAUSES.get(error_code(error), f"is damaged or cut short ({error}); {RESTORE}")
+        busy = error_code(error) == sqlite3.SQLITE_BUSY
         raise (Busy if busy else StorageError)(f"{GALLERY} {cause}", path) from error
 
 
@@ -110,7 +110,7 @@ def patiently(
                 break
             except sqlite3.OperationalError as error:
                 waited = time.monotonic() - start
-                if _code(error) != sqlite3.SQLITE_BUSY or not wait or waited > WAIT_SECONDS:
+                if error_code(error) != sqlite3.SQLITE_BUSY or not wait or waited > WAIT_SECONDS:
                     raise
                 if waited > UNNOTICED_SECONDS:
                     progress("Waiting for another command to finish", 0, None)
@@ -120,8 +120,13 @@ def patiently(
 def stored_format(path: Path) -> int:
     """Unlike a reader, this never upgrades the file."""
     with connection(path) as database:
-        patiently(database, "BEGIN", "PRAGMA application_id")
-        return format_of(database, path)
+        return begin_reading(database, path)
+
+
+def begin_reading(database: sqlite3.Connection, path: Path, wait: bool = True) -> int:
+    """Takes a reader's lock, and returns the format."""
+    patiently(database, "BEGIN", "PRAGMA application_id", wait=wait)
+    return format_of(database, path)
 
 
 def format_of(database: sqlite3.Connection, path: Path) -> int:
@@ -143,5 +148,5 @@ def format_of(database: sqlite3.Connection, path: Path) -> int:
     return version
 
 
-def _code(error: Exception) -> int:
+def error_code(error: Exception) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF

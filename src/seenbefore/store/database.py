@@ -15,7 +15,7 @@ from seenbefore.errors import SeenBeforeError, StorageError
 from seenbefore.files import check_destination, identity, make_folder, side_file
 from seenbefore.progress import Progress, silent
 from seenbefore.store import checksums, migrations, state
-from seenbefore.store.connection import connection, errors_of, format_of, patiently
+from seenbefore.store.connection import begin_reading, connection, errors_of, format_of, patiently
 from seenbefore.store.schema import FORMAT_VERSION, SCHEMA
 
 CACHE_KIB = 2**20  # a change that fits stays out of the file, and of readers' way, until it ends
@@ -30,8 +30,7 @@ def reading(path: Path, wait: bool = True) -> Iterator[sqlite3.Connection]:
     A file of an earlier format is left as it is, so that an earlier seenbefore can still open it.
     """
     with connection(path) as database:
-        patiently(database, "BEGIN", "PRAGMA application_id", wait=wait)
-        if format_of(database, path) == FORMAT_VERSION:
+        if begin_reading(database, path, wait) == FORMAT_VERSION:
             yield database
             return
         token = database.execute("SELECT value FROM state WHERE key = 'revision'").fetchone()
@@ -63,8 +62,7 @@ class _UpgradedCopy:
             weakref.finalize(self, copy.close)
             checksums.register(copy)
             with connection(path) as database:
-                patiently(database, "BEGIN", "PRAGMA application_id")
-                version = format_of(database, path)
+                version = begin_reading(database, path)
                 database.backup(copy)
             migrations.migrate(copy, version)
             copy.execute(f"PRAGMA user_version = {version}")  # it speaks for the file

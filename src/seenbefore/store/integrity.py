@@ -9,17 +9,19 @@ from seenbefore.store.checksums import COLUMNS, Damage, intact
 from seenbefore.store.database import reading
 
 ROWS_AT_ONCE = 500  # in one transaction, so that a change need not wait for the end
-_DERIVED_STATE = {"tuning": state.tuning, "fit": state.fit, "frames": state.frames}
 
 
 def verify(path: Path, progress: Progress) -> None:
     """Raises for the first damage that it finds."""
     with reading(path) as database:
         checksums.check_indexes(database)
-        for read in (state.revision, state.preferences, state.custom_encoder):
+        for read in (
+            state.revision,
+            state.preferences,
+            state.custom_encoder,
+            *state.DERIVED.values(),
+        ):
             read(database)
-        for derived in _DERIVED_STATE.values():
-            derived(database)
     tables = [table for table in COLUMNS if table != "state"]
     for done, table in enumerate(tables):
         progress("Checking", done, len(tables))
@@ -41,13 +43,13 @@ def verify(path: Path, progress: Progress) -> None:
 
 def drop_damaged(database: Connection) -> None:
     """Of what is derived, which a refit then makes again, and of the undo history."""
-    for key, read in _DERIVED_STATE.items():
+    for key, read in state.DERIVED.items():
         try:
             read(database)
         except Damage:
             state.put(database, key, None)
             database.execute("DELETE FROM checksums WHERE kind = 'state' AND row = ?", [key])
     checksums.drop_damaged(database, "embeddings")
-    checksums.drop_damaged(database, "centres")
     database.execute("DELETE FROM centres")  # a class that lost one of several needs all anew
+    checksums.drop_damaged(database, "centres")
     history.drop_damaged(database)

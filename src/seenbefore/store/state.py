@@ -13,7 +13,6 @@ from seenbefore.store.checksums import Damage, intact
 from seenbefore.store.serialisation import Preferences, Tuning
 
 Value = TypeVar("Value")
-DERIVED = ("tuning", "fit", "frames")
 
 
 def get(database: Connection, key: str) -> Any:
@@ -102,3 +101,6 @@ def custom_encoder(database: Connection) -> CustomEncoder | None:
 
 def put_custom_encoder(database: Connection, encoder: CustomEncoder | None) -> None:
     put(database, "encoder", serialisation.dump_encoder(encoder) if encoder else None)
+
+
+DERIVED = {"tuning": tuning, "fit": fit, "frames": frames}  # each key with its reader
