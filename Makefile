@@ -15,6 +15,7 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # Installs the wheel, with no extras, outside the checkout, and runs the demo there.
 wheel: .venv/.installed-dev

@@ -12,8 +12,8 @@ from tasks import Task, copy_by_class, print_header, print_row
 
 import seenbefore
 from seenbefore import Gallery
+from seenbefore.explain.explainer import METHODS
 from seenbefore.explain.occlusion import plain_cover
-from seenbefore.gallery.explaining import METHODS
 from seenbefore.synthetic import draw_plate, invent_designs, write_plates
 
 HIDDEN = 0.2

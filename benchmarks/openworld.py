@@ -11,7 +11,7 @@ from tasks import Task, classes_of, copy_by_class, print_header, print_row, run_
 
 from seenbefore import Gallery
 from seenbefore.arrays import unit
-from seenbefore.openworld.discovery import discover
+from seenbefore.discovery.clustering import cluster
 
 PILES, FIRST_CLASSES, SWAPPED = 10, 20, 0.05
 
@@ -160,7 +160,7 @@ def scale(folder: Path, work: Path) -> None:
         for each in (labels, truth)
     )
     start = time.perf_counter()
-    found = discover(
+    found = cluster(
         examples, labels, np.ones(100, bool), pile, np.where(truth < 100, 1.0, -1.0)
     ).of_image
     seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

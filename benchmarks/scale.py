@@ -12,8 +12,9 @@ from PIL import Image
 from tasks import Task, classes_of, copy_by_class, print_header, print_row, run_part
 
 from seenbefore import Gallery
-from seenbefore.encoders.embedder import Embedding
-from seenbefore.gallery.upkeep import refresh
+from seenbefore.encoders.features import Embedding
+from seenbefore.images.reduced import ReducedCopy
+from seenbefore.index.refit import refit
 from seenbefore.progress import silent
 from seenbefore.scoring.roc import oscr
 from seenbefore.store import catalogue, state
@@ -50,12 +51,12 @@ def pad(path: Path, classes: int) -> None:
             label = catalogue.ensure_class(database, f"made-up {number}")
             noise = random.standard_normal((EXAMPLES + 1, len(mean)), np.float32)
             for vector in mean + spread * (0.8 * noise[0] + 0.6 * noise[1:]):
-                image = catalogue.NewImage(os.urandom(32), os.urandom(32), os.urandom(576), file)
+                image = ReducedCopy(os.urandom(32), os.urandom(32), os.urandom(576), file)
                 example = catalogue.insert_example(database, label, "", "", image)
                 patches = None if real.patches is None else real.patches[example % len(real)]
                 catalogue.put_embedding(database, example, Embedding(vector, patches, 1.0))
         state.put_tuning(database, replace(state.tuning(database), examples=classes * EXAMPLES))
-        refresh(database, silent)
+        refit(database, silent)
 
 
 def galleries(folder: Path, work: Path) -> None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 from PIL import Image
+from sklearn.datasets import load_sample_images
 
 from seenbefore.synthetic import draw_plate, invent_designs
 
@@ -59,3 +60,11 @@ def objects(kind, count, seed=1):
 
 def patch(seed):
     return np.random.default_rng(seed).integers(0, 256, (16, 16, 3), np.uint8)
+
+
+UNKNOWNS = [plates(design, 1)[0] for design in range(15, 40)]
+NOTHING = [
+    *(Image.new("RGB", (300, 150), colour) for colour in ("black", "#eee", "red", "#567")),
+    np.random.default_rng(5).integers(0, 256, (100, 200, 3), np.uint8),
+    *load_sample_images().images,
+]

@@ -3,20 +3,20 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from seenbefore.encoders.devices import use_device
+from seenbefore.encoders.runtime.devices import use_device
 from seenbefore.errors import ImageError, SeenBeforeError
 
 if TYPE_CHECKING:
-    from seenbefore.gallery.facade import Gallery
-    from seenbefore.gallery.results import Prediction
-    from seenbefore.gallery.training import train
+    from seenbefore.gallery import Gallery
+    from seenbefore.results import Prediction
+    from seenbefore.training.train import train
 
 __all__ = ["Gallery", "ImageError", "Prediction", "SeenBeforeError", "train", "use_device"]
-_HOMES = {"Gallery": "facade", "Prediction": "results", "train": "training"}
+_HOMES = {"Gallery": "gallery", "Prediction": "results", "train": "training.train"}
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `--help` does not wait for NumPy.
     if name not in _HOMES:
         raise AttributeError(f"module 'seenbefore' has no attribute {name!r}")
-    return getattr(import_module(f"seenbefore.gallery.{_HOMES[name]}"), name)
+    return getattr(import_module(f"seenbefore.{_HOMES[name]}"), name)

@@ -1,5 +1,8 @@
 """Small array helpers that several stages share."""
 
+import warnings
+from collections.abc import Callable
+
 import numpy as np
 
 
@@ -37,3 +40,23 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     """Over the last axis, in float64."""
     powers = np.exp(logits - logits.max(axis=-1, keepdims=True), dtype=np.float64)
     return powers / powers.sum(axis=-1, keepdims=True)
+
+
+def in_blocks(values: np.ndarray, join: Callable[..., np.ndarray]) -> np.ndarray:
+    """One value for each 2x2 block, from a function that joins two arrays."""
+    for _ in range(2):
+        values = (join(values[1:], values[:-1]) if len(values) > 1 else values).T
+    return values
+
+
+def block_means(values: np.ndarray) -> np.ndarray:
+    return in_blocks(values, lambda a, b: (a + b) / 2)
+
+
+def k_means(points: np.ndarray, seeds: np.ndarray, rounds: int) -> np.ndarray:
+    """The centres after that many rounds from those `seeds`, less any that lost all its points."""
+    from scipy.cluster.vq import kmeans2  # slow to load, and answering needs none
+
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # about empty clusters
+        centres, owners = kmeans2(points, seeds, rounds, minit="matrix")
+    return centres[np.unique(owners)]

@@ -22,6 +22,10 @@ class TooLarge(ImageError):
     """An image has more pixels than are allowed."""
 
 
+class Stale(SeenBeforeError):
+    """The gallery is no longer at the revision that the work began on."""
+
+
 class StorageError(SeenBeforeError):
     """A file of seenbefore's own is damaged, busy or cannot be written."""
 
@@ -32,3 +36,7 @@ class Busy(StorageError):
 
 class DerivedDamage(StorageError):
     """The damaged part of a gallery can be worked out again from its examples."""
+
+
+def error_code(error: Exception) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF

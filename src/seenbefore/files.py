@@ -12,6 +12,8 @@ from seenbefore.errors import SeenBeforeError
 
 PathLike = str | os.PathLike[str]
 
+SIGNATURE = "Software", "seenbefore"  # in each picture that is drawn
+HEAD_BYTES = 100  # the signature follows a PNG's header
 # SQLite deletes a file of the first three names that it finds beside a database.
 _SIDE_FILE = re.compile(r"(.+?)(-journal|-wal|-shm|\.tokens|\.inbox(-journal)?)", re.IGNORECASE)
 # Closing any handle on a file drops all of the process's locks on it, SQLite's too. So the
@@ -98,3 +100,13 @@ def check_new_folder(folder: Path) -> None:
 def make_new_folder(folder: Path) -> None:
     check_new_folder(folder)
     folder.mkdir(parents=True, exist_ok=True)
+
+
+def check_picture(path: Path) -> None:
+    """`-o *.png` must not cost the user an image."""
+    check_output(path, ".png")
+    if path.exists():
+        with open_input(path) as file:
+            head = file.read(HEAD_BYTES)
+        if head and "\0".join(SIGNATURE).encode() not in head:
+            raise SeenBeforeError(f"{path} is an image that seenbefore did not draw; name another")

@@ -1,5 +1,6 @@
 """Phrases that messages share."""
 
+import base64
 from collections.abc import Sequence
 
 LISTED = 3
@@ -26,3 +27,12 @@ def percent(share: float) -> str:
 def figure(value: float | None, form: str = ".1%") -> str:
     """A dash stands for a figure that could not be computed."""
     return "-" if value is None else format(value, form)
+
+
+def box_text(box: Sequence[float] | None) -> str:
+    """To follow the name of an image."""
+    return " [{:.2f} {:.2f} {:.2f} {:.2f}]".format(*box) if box else ""
+
+
+def data_url(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

@@ -6,9 +6,7 @@ import numpy as np
 
 from seenbefore.cli import summaries
 from seenbefore.cli.console import watched
-from seenbefore.gallery.facade import Gallery
-from seenbefore.gallery.inbox import Inbox
-from seenbefore.images.find import Found
+from seenbefore.gallery import Gallery, Item
 from seenbefore.synthetic import Design, draw_plate, invent_designs
 
 DESIGNS, FAMILY_SIZE, EXAMPLES, QUERIES = 13, 2, 6, 5
@@ -51,13 +49,13 @@ def run(folder: Path) -> Path:
     show([draw(design, "queries", 1) for design in known])
 
     print(f"\n3. Plates of a design that it has never seen, {new.name}:")
-    strangers = draw(new, "queries", QUERIES)
-    show([strangers])
+    unknown = draw(new, "queries", QUERIES)
+    show([unknown])
 
     print(f"\n4. The same plates, after adding {EXAMPLES} other examples of {new.name}:")
     with watched(path) as gallery:
         gallery.add(draw(new, "later", EXAMPLES), new.name, group=new.state)
-    show([strangers])
+    show([unknown])
     print("\nWith your own images, in a subfolder for each class:")
     print("   seenbefore add my.gallery examples/\n   seenbefore classify my.gallery photos/")
     return path
@@ -65,8 +63,8 @@ def run(folder: Path) -> Path:
 
 def fill_inbox(gallery: Path) -> None:
     """Plates of three further designs, and two one-offs."""
-    random, inbox = np.random.default_rng(1), Inbox(Gallery(gallery).side_file(".inbox"))
+    random, inbox = np.random.default_rng(1), Gallery(gallery).inbox()
     further = invent_designs(DESIGNS + 11, FAMILY_SIZE)[DESIGNS + 1 :: FAMILY_SIZE]
     for design, number in zip(further, (7, 6, 5, 1, 1), strict=True):
         for index in range(number):
-            inbox.put(Found(draw_plate(design, random).image, name=f"{design.name}-{index}.jpg"))
+            inbox.put(Item(draw_plate(design, random).image, name=f"{design.name}-{index}.jpg"))

@@ -2,13 +2,21 @@
 
 import textwrap
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from seenbefore.cli.console import printable
 from seenbefore.cli.summaries import WIDTH
-from seenbefore.evaluation.result import Evaluation
 from seenbefore.wording import figure
 
+if TYPE_CHECKING:
+    from seenbefore.gallery import Evaluation
 
-def evaluation_lines(evaluation: Evaluation) -> list[str]:
+
+def evaluation_lines(evaluation: "Evaluation") -> list[str]:
     blocks = [textwrap.wrap(str(evaluation), WIDTH, break_on_hyphens=False)]
     if headline := evaluation.headline:
         rows = [
@@ -51,8 +59,10 @@ def evaluation_lines(evaluation: Evaluation) -> list[str]:
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
-    first, *widths = (max(map(len, column)) for column in zip(header, *rows, strict=True))
-    return [
-        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
-        for name, *cells in (header, *rows)
-    ]
+    table = Table(box=None, pad_edge=False)
+    for place, title in enumerate(header):
+        table.add_column(title, justify="right" if place else "left")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))  # as Text, a name is no markup
+    lines = Console(width=10**4).render_lines(table, pad=False)
+    return ["".join(part.text for part in line).rstrip() for line in lines]

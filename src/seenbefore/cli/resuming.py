@@ -13,8 +13,8 @@ from typing import TextIO
 from seenbefore.atomic import try_lock, written_whole
 from seenbefore.errors import SeenBeforeError
 from seenbefore.files import check_destination, make_folder, open_input
-from seenbefore.gallery.results import Prediction
-from seenbefore.images.find import Found
+from seenbefore.gallery import Item
+from seenbefore.results import Prediction
 
 SAVE_SECONDS = 2
 
@@ -66,7 +66,7 @@ class ResumableOutput:
                     file.close()
                     path.unlink(missing_ok=True)
 
-    def pass_done(self, images: Iterator[Found]) -> None:
+    def pass_done(self, images: Iterator[Item]) -> None:
         for image in islice(images, self.rows):
             self._note(image)
         if self._images.hexdigest() != self._expected:
@@ -92,7 +92,7 @@ class ResumableOutput:
             self._save(self._path.stat().st_size)
             self._saved_at = time.monotonic()
 
-    def _note(self, image: Found | Prediction) -> None:
+    def _note(self, image: Item | Prediction) -> None:
         self._images.update(ascii((image.path, image.box)).encode())
 
     def _save(self, size: int) -> None:

@@ -5,14 +5,16 @@ import sys
 from collections.abc import Callable, Collection
 
 from seenbefore.cli.console import printable
-from seenbefore.gallery.results import Candidate, Info, Prediction
+from seenbefore.results import Info, Prediction, RunnerUp
 from seenbefore.tables import write_rows
+from seenbefore.wording import box_text
 
 Printer = Callable[[Prediction], None]
 CSV_COLUMNS = (
     "path", "label", "nearest", "score", "provisional", "group", "group_confidence", "example",
     "revision", "error",
 )  # fmt: skip
+EDGES = ("left", "top", "right", "bottom")
 WIDEST_COLUMN = 32
 
 
@@ -34,15 +36,15 @@ def printer(format: str, info: Callable[[], Info], top: int, boxes: bool, header
 
 
 def _csv(top: int, boxes: bool, header: bool) -> Printer:
-    places, edges = range(2, top + 1), ["left", "top", "right", "bottom"] * boxes
+    places, edges = range(2, top + 1), EDGES * boxes
     if header:
-        others = (f"{column}_{place}" for place in places for column in Candidate._fields)
+        others = (f"{column}_{place}" for place in places for column in RunnerUp._fields)
         write_rows(sys.stdout, [[*CSV_COLUMNS, *edges, *others]])
 
     def emit(prediction: Prediction) -> None:
         row, box = prediction.to_dict(), prediction.box or [None] * len(edges)
         others = [cell for each in prediction.runners_up for cell in each]
-        padding = [None] * (len(Candidate._fields) * len(places) - len(others))
+        padding = [None] * (len(RunnerUp._fields) * len(places) - len(others))
         write_rows(sys.stdout, [[*map(row.get, CSV_COLUMNS), *box, *others, *padding]])
         sys.stdout.flush()
 
@@ -84,8 +86,7 @@ def _table(info: Info, top: int, header: bool) -> Printer:
             "NEAREST EXAMPLE": prediction.example.full_name,
             "RUNNERS-UP": ", ".join(others),
         }
-        box = " [{:.2f} {:.2f} {:.2f} {:.2f}]".format(*prediction.box) if prediction.box else ""
-        line(cells, f"{prediction.path}{box}")
+        line(cells, f"{prediction.path}{box_text(prediction.box)}")
 
     if header:
         line({column: column for column in widths}, "IMAGE")

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from seenbefore.cli.rows import shown
-from seenbefore.gallery.results import Addition, Info, Trained
+from seenbefore.results import Addition, Info, Trained
 from seenbefore.wording import count, listing, percent
 
 if TYPE_CHECKING:
-    from seenbefore.gallery.discovering import Discovery
+    from seenbefore.gallery import Discovery
 
 WIDTH = 96
 
@@ -60,7 +60,6 @@ def addition(report: Addition, info: Info) -> list[str]:
         (report.grouped, "class", "Set the group of {}."),
         (report.duplicates, "image", "Left out {} that the gallery has already."),
         (report.skipped, "file", "Skipped {} of other kinds."),
-        (report.boxless, "image", "Skipped {} without a box."),
         (len(report.failed), "image", "Could not add {}."),
     ):
         if number:

@@ -1,7 +1,6 @@
 """An ONNX file as an encoder: a user's own, or one that `train` wrote."""
 
 import hashlib
-import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from seenbefore.encoders import devices
-from seenbefore.encoders.builtin import BUILT_IN, Dinov2, EfficientNet
-from seenbefore.encoders.runtime import Network
+from seenbefore.encoders.pretrained import Pretrained
+from seenbefore.encoders.registry import BUILT_IN
+from seenbefore.encoders.runtime import devices
+from seenbefore.encoders.runtime.cpu import Network
 from seenbefore.encoders.spec import Runnable, Shape, View
 from seenbefore.encoders.trained import INITIALIZER, Training
 from seenbefore.errors import SeenBeforeError
 from seenbefore.files import open_input
+from seenbefore.names import as_text
 
 SPEC_KEYS = {"size", "mean", "std", "trained_on"}
 
@@ -30,11 +31,15 @@ class CustomEncoder:
     training: Training | None = None
 
     @property
-    def adapted(self) -> Dinov2 | EfficientNet | None:
+    def adapted(self) -> Pretrained | None:
         """The built-in encoder with trained weights, if it is one. That needs no `graph`, and is
         as fast as the original."""
         base = BUILT_IN.get(self.training.network["name"]) if self.training else None
         return replace(base, training=self.training) if base else None
+
+    @property
+    def patch_size(self) -> int:
+        return self.adapted.patch_size if self.adapted else 1
 
     def cost(self, layer: int) -> float:
         return self.adapted.cost(layer) if self.adapted else 1
@@ -48,7 +53,7 @@ class CustomEncoder:
     @classmethod
     def read(cls, path: Path) -> "CustomEncoder":
         """From `NAME.onnx` and, if there is one, the spec `NAME.toml` beside it."""
-        from seenbefore.encoders.onnx_file import load_model, name_outputs, take_pixels
+        from seenbefore.encoders.graphs.onnx_file import load_model, name_outputs, take_pixels
 
         spec = _read_spec(path.with_suffix(".toml"))
         trained_on = tuple(name_hash(str(name)) for name in spec.get("trained_on", ()))
@@ -72,8 +77,7 @@ class CustomEncoder:
 
 def name_hash(name: str) -> str:
     """A gallery keeps no name that its encoder lists, so that a removed class leaves none."""
-    text = unicodedata.normalize("NFC", name)
-    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
+    return hashlib.sha256(as_text(name).encode()).hexdigest()
 
 
 def _take_training(model: Any) -> Training | None:

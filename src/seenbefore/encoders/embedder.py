@@ -1,89 +1,129 @@
-"""From images to a blend of their views."""
+"""The one loop from items to embeddings."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+import hashlib
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 import numpy as np
 from PIL import Image
 
-from seenbefore.arrays import unit
 from seenbefore.encoders import pooling
-from seenbefore.encoders.pooling import Basis, Layout
-from seenbefore.encoders.spec import COLOUR, Encoder, Shape, View
-from seenbefore.parallel import ordered_map
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-Output = np.ndarray | Layout  # what a view's encoder gave, not yet pooled
-Outputs = dict[View, Output]
-
-
-class Embedding(NamedTuple):
-    vector: np.ndarray  # (width,)
-    patches: np.ndarray | None  # int8 (rows, columns, channels), for the detail check
-    length: float  # times the vector gives the raw one; in a blend, the first view sets it
-    copies: np.ndarray | None = None  # (copies, width): raw vectors of augmented copies
+from seenbefore.encoders.embedding_cache import EmbeddingCache
+from seenbefore.encoders.encoder_set import EncoderSet
+from seenbefore.encoders.features import Embedding, FeatureSpec, Outputs
+from seenbefore.encoders.pooling import Layout
+from seenbefore.encoders.spec import COLOUR, Runnable
+from seenbefore.errors import ImageError
+from seenbefore.images.augment import SHIFTED
+from seenbefore.images.decode import Content
+from seenbefore.images.duplicates import digest
+from seenbefore.inputs.items import Item
+from seenbefore.parallel import one_blas_thread, ordered_map
 
 
-@dataclass(frozen=True)
-class Blend:
-    """Everything that decides an image's embedding. Only embeddings of one blend ever meet."""
+class Embedded:
+    """What became of one item."""
 
-    shape: Shape
-    gains: Mapping[View, float]
-    bases: Mapping[View, Basis] = field(default_factory=dict)  # one for each grid view
-    detail: View | None = None  # the grid view whose patches are kept
+    def __init__(self, item: Item, features: FeatureSpec) -> None:
+        self.item, self._features = item, features
+        self.error: ImageError | None = None
+        self.image: Image.Image | None = None  # unless it failed, or came from the cache
+        self.outputs: list[Outputs] = []  # of the image, then of each augmented copy
+        self.pooled: Embedding | None = None
 
-    def embed(self, outputs: Outputs) -> Embedding:
-        return self.join({view: pool(view, outputs[view], self.bases) for view in self.gains})
+    def check(self) -> None:
+        """Raises the `error`, if there is one, with the image's name."""
+        if self.error:
+            raise type(self.error)(f"{self.item.path or 'the image'}: {self.error}")
 
-    def join(self, parts: Mapping[View, Embedding]) -> Embedding:
-        vector = np.concatenate([parts[view].vector * gain for view, gain in self.gains.items()])
-        first = next(iter(self.gains))
-        patches = parts[self.detail].patches if self.detail else None
-        return Embedding(vector, patches, parts[first].length / self.gains[first])
-
-
-def pool(view: View, output: Output, bases: Mapping[View, Basis]) -> Embedding:
-    """One view's vector, of length 1."""
-    patches = None
-    if isinstance(output, Layout):
-        reduced = bases[view].reduce(output.patches)
-        patches = pooling.details(reduced, output.tints)
-        output = pooling.grid(reduced)
-    elif view.pooling == "mean":
-        output = pooling.mean(output)
-    elif view.pooling == "centre":
-        output = pooling.centre(output)
-    return Embedding(unit(output), patches, float(np.linalg.norm(output)))
+    @property
+    def embedding(self) -> Embedding:
+        """Pooled on first use, and so on the caller's thread."""
+        self.check()
+        if self.pooled is None:
+            with one_blas_thread():
+                own, *copies = map(self._features.embed, self.outputs)
+            self.pooled = own._replace(copies=np.stack([c.raw for c in copies]) if copies else None)
+        return self.pooled
 
 
 class Embedder:
     """Runs only the encoders, and only the layers, that its views need."""
 
-    def __init__(self, encoders: Mapping[str, Encoder], shape: Shape, views: Collection[View]):
-        self._shape = shape
-        self._views = views
-        self._networks = {
-            name: encoders[name].network(shape, {v.output for v in views if v.encoder == name})
+    def __init__(self, encoders: EncoderSet, features: FeatureSpec) -> None:
+        self.encoders, self.features = encoders, features
+
+    def run(
+        self, items: Iterable[Item], cache: EmbeddingCache | None = None, copies: int = 0
+    ) -> Iterator[Embedded]:
+        """In order, and only a few items ahead. The augmented `copies` of an image depend on its
+        pixels alone."""
+        networks, stamp = self._networks, self.stamp if cache else b""
+
+        def encode(item: Item) -> tuple[Embedded, bytes | None]:
+            each, key = Embedded(item, self.features), cache.key(stamp, item) if cache else None
+            if cache and key and (kept := cache.get(key)):
+                each.pooled = kept
+                return each, None
+            try:
+                each.image = image = item.decode()
+            except ImageError as error:
+                each.error = error
+                return each, None
+            each.outputs.append(self._outputs(image))
+            if copies:
+                random = np.random.default_rng(list(digest(image)))
+                each.outputs += [self._outputs(SHIFTED(image, random)) for _ in range(copies)]
+            return each, key
+
+        # More threads than run at once, so that a decoded image is always waiting.
+        threads = 2 + max((network.lanes for network in networks.values()), default=1)
+        try:
+            for each, key in ordered_map(encode, items, threads):
+                if cache and key:
+                    cache.put(key, each.embedding)
+                yield each
+        finally:
+            if cache:
+                cache.flush()
+
+    def embeddings(self, images: Iterable[Content], copies: int = 0) -> Iterator[Embedding]:
+        """Of images that are known to be readable, such as a gallery's own."""
+        return (each.embedding for each in self.run(map(Item, images), copies=copies))
+
+    def outputs(self, images: Iterable[Image.Image]) -> Iterator[Outputs]:
+        """Not yet pooled, so the spec needs no gains or bases."""
+        return (each.outputs[0] for each in self.run(map(Item, images)))
+
+    @cached_property
+    def stamp(self) -> bytes:
+        """Embedders with equal stamps give equal embeddings."""
+        features, custom = self.features, self.encoders.custom
+        stamp = hashlib.sha256(repr((features.shape, features.gains, features.patch_view)).encode())
+        for basis in features.bases.values():
+            stamp.update(basis.mean.tobytes() + basis.axes.tobytes())
+        if custom:
+            stamp.update(custom.graph)
+            stamp.update(custom.training.blob if custom.training else b"")
+        return stamp.digest()
+
+    @cached_property
+    def _networks(self) -> dict[str, Runnable]:
+        """Loaded on first use, since most edits embed nothing."""
+        shape, views = self.features.shape, self.features.gains
+        return {
+            name: self.encoders[name].network(shape, {v.output for v in views if v.encoder == name})
             for name in {view.encoder for view in views if view != COLOUR}
         }
-        # More than run at once, so that a decoded image is always waiting.
-        self._threads = 2 + max((network.lanes for network in self._networks.values()), default=1)
 
-    def __call__(self, image: Image.Image) -> Outputs:
-        resized = image.resize(self._shape[::-1], Image.Resampling.BICUBIC)
+    def _outputs(self, image: Image.Image) -> Outputs:
+        resized = image.resize(self.features.shape[::-1], Image.Resampling.BICUBIC)
         pixels = np.asarray(resized)
         results = {name: network(pixels) for name, network in self._networks.items()}
         outputs: Outputs = {}
-        for view in self._views:
+        for view in self.features.gains:
             output = (
                 pooling.colour(resized) if view == COLOUR else results[view.encoder][view.output]
             )
             outputs[view] = Layout.of(output, resized) if view.pooling == "grid" else output
         return outputs
-
-    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """Apply `work`, which calls this embedder, on enough threads to keep it busy."""
-        return ordered_map(work, items, self._threads)

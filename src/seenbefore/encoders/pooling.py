@@ -84,7 +84,7 @@ def grid(patches: np.ndarray) -> np.ndarray:
     return (grid_weights(rows, columns) @ patches.reshape(-1, channels)).ravel()
 
 
-def details(reduced: np.ndarray, tints: np.ndarray) -> np.ndarray:
+def matchable_patches(reduced: np.ndarray, tints: np.ndarray) -> np.ndarray:
     """Each patch with its tint, as int8 of length 127."""
     joined = np.concatenate([unit(reduced), TINT_GAIN * tints], axis=2)
     return np.rint(127 * unit(joined)).astype(np.int8)

@@ -1,11 +1,15 @@
 """What the rest of seenbefore knows of an encoder."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
 Pooling = Literal["token", "mean", "centre", "grid", "colour"]
+# A meta-classifier: from (sets, a query and k examples, width) to a logit for each set.
+Head = Callable[[np.ndarray], np.ndarray]
+IMAGENET_MEAN = np.array([0.485, 0.456, 0.406]) * 255
+IMAGENET_STD = np.array([0.229, 0.224, 0.225]) * 255
 
 
 class Shape(NamedTuple):
@@ -59,6 +63,10 @@ class Encoder(Protocol):
     @property
     def fixed_shape(self) -> Shape | None:
         """The one input shape that it takes, or None if it takes any."""
+
+    @property
+    def patch_size(self) -> int:
+        """The sides of its inputs are multiples of this."""
 
     def cost(self, layer: int) -> float:
         """Work for each pixel up to `layer`; all of DINOv2-small is 1."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from seenbefore.encoders.runtime import Network
+from seenbefore.encoders.runtime.cpu import Network
 from seenbefore.encoders.spec import Pooling
 from seenbefore.packing import pack, unpack
 

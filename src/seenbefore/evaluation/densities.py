@@ -1,6 +1,7 @@
 """Gaussian kernel density estimates (Haushofer, 2021, eq. 3.17)."""
 
 import numpy as np
+from sklearn.neighbors import KernelDensity
 
 POINTS = 160
 
@@ -22,5 +23,5 @@ def density(values: np.ndarray, axis: np.ndarray, classes: np.ndarray | None = N
     """With `classes`, the mean of each class's own density."""
     weights = np.ones(len(values)) if classes is None else 1 / np.bincount(classes)[classes]
     width = max(bandwidth(values), (axis[1] - axis[0]) / 2)  # narrower would slip between points
-    bells = np.exp(-(((axis[:, None] - values) / width) ** 2) / 2) / (width * np.sqrt(2 * np.pi))
-    return bells @ weights / weights.sum()
+    estimate = KernelDensity(bandwidth=width).fit(values[:, None], sample_weight=weights)
+    return np.exp(estimate.score_samples(axis[:, None]))

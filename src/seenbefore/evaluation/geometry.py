@@ -10,8 +10,8 @@ from scipy.stats import chi, kstest
 from seenbefore.arrays import class_means, principal_axes, unit
 from seenbefore.evaluation.densities import axis_for, density
 from seenbefore.scoring.examples import Examples
-from seenbefore.scoring.gaussian import Gaussian, fit_gaussians
-from seenbefore.scoring.protocol import References
+from seenbefore.scoring.scorers.base import References
+from seenbefore.scoring.scorers.gaussian import Gaussian, fit_gaussians
 
 DIMENSIONS = 32  # the thesis's; a few examples cannot shape a Gaussian in hundreds
 COVERAGE = 0.999
@@ -26,7 +26,7 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Spread:
+class Dispersion:
     """Where queries lie around the centres of their own classes."""
 
     maad: float  # radians
@@ -48,10 +48,10 @@ class Geometry:
     spectrum: list[float] | None  # this and the next two need classes that vary
     grr: float | None
     grr_lower_bound: float | None
-    spread: Spread | None
+    spread: Dispersion | None
 
 
-class Space:
+class ClassGaussians:
     """Classes as the thesis models them. Labels are columns: every number from 0 up."""
 
     def __init__(self, examples: Examples) -> None:
@@ -83,8 +83,10 @@ class Space:
         return np.column_stack([queries.labels, angles, offsets, np.sqrt(squares)])
 
 
-def measure_geometry(space: Space, distances: np.ndarray, members: np.ndarray) -> Geometry | None:
-    """For the classes that the mask `members` picks; `distances` are from `Space.distances`."""
+def measure_geometry(
+    space: ClassGaussians, distances: np.ndarray, members: np.ndarray
+) -> Geometry | None:
+    """For the classes that the mask `members` picks; `distances` are from the `space`."""
     classes = np.flatnonzero(members)
     if not len(classes):
         return None
@@ -119,7 +121,7 @@ def _gap_radius_ratio(gaussians: Sequence[Gaussian], quantile: float) -> float:
     return float((gaps / (radii[first] + radii[second])).mean())
 
 
-def _spread(distances: np.ndarray, dimensions: int) -> Spread:
+def _spread(distances: np.ndarray, dimensions: int) -> Dispersion:
     classes = np.unique(distances[:, 0], return_inverse=True)[1]
     angles, offsets, mahalanobis = distances[:, 1:].T
     by_class = np.bincount(classes, angles) / np.bincount(classes)
@@ -133,7 +135,7 @@ def _spread(distances: np.ndarray, dimensions: int) -> Spread:
     found = curve(mahalanobis, expected.ppf(np.linspace(0.001, COVERAGE, 200)))
     ideal = Curve(found.x, expected.pdf(found.x).tolist())
     test = kstest(mahalanobis, expected.cdf)
-    return Spread(
+    return Dispersion(
         maad=float(by_class.mean()),
         stdaad=float(by_class.std(ddof=1)) if len(by_class) > 1 else None,
         angular=curve(angles),

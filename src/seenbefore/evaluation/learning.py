@@ -6,9 +6,9 @@ import numpy as np
 
 from seenbefore.evaluation.outcomes import Outcomes
 from seenbefore.scoring.examples import Examples, places
-from seenbefore.scoring.metric import origin_of
 from seenbefore.scoring.model import Model
-from seenbefore.scoring.protocol import Settings
+from seenbefore.scoring.scorers.base import Settings
+from seenbefore.scoring.whitening import origin_of
 
 SIZES = (1, 2, 3, 5, 10, 20, 50)
 MOST_QUERIES = 800

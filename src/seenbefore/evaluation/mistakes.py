@@ -1,7 +1,7 @@
 """The mistakes most worth looking at."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -35,7 +35,7 @@ class Mistakes:
 
 def worst_mistakes(
     outcomes: Outcomes,
-    origins: list[str | None],
+    origins: Sequence[object],
     query: Callable[[int], Picture],
     example: Callable[[int], Picture],
 ) -> Mistakes:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seenbefore.scoring.examples import STRANGER, Examples
-from seenbefore.scoring.fitting import Fit
+from seenbefore.evaluation.test_set import Case
+from seenbefore.scoring.examples import NEGATIVE
 from seenbefore.scoring.model import Scores
-from seenbefore.scoring.validation import class_folds, example_folds, held_out
+from seenbefore.tuning.fitting import Fit
+from seenbefore.tuning.validation import class_folds, example_folds, held_out
 
 QUERIES_AT_ONCE = 256
 MOST_HELD_OUT = 1000  # in each fold
@@ -45,14 +46,15 @@ class Outcomes:
         return np.where(self.known, self.named & self.accepted, ~self.accepted)
 
 
-def outcomes_of(examples: Examples, folds: np.ndarray, fit: Fit, test: Examples | None) -> Outcomes:
-    """With no `test`, each example is a known query in one fold and an unknown one in another."""
-    classes = np.unique(examples.labels[examples.labels != STRANGER])
+def outcomes_of(case: Case, fit: Fit) -> Outcomes:
+    """With no test images, each example is a known query in one fold, and unknown in another."""
+    examples, test = case.subset.embedded, case.queries
+    classes = np.unique(examples.labels[examples.labels != NEGATIVE])
     nothing, no_rows = np.zeros(0, int), np.zeros((0, len(classes)), np.float32)
     parts = [(nothing, nothing, nothing, np.zeros(0), nothing, no_rows, no_rows)]
 
     def keep(rows: np.ndarray, labels: np.ndarray, scores: Scores, shown: np.ndarray) -> None:
-        known = labels != STRANGER
+        known = labels != NEGATIVE
         truth = np.where(known, np.searchsorted(classes, labels), -1)
         best = np.searchsorted(classes, scores.best)
         by_class = [each[known] if known.any() else no_rows for each in scores[:2]]
@@ -65,8 +67,8 @@ def outcomes_of(examples: Examples, folds: np.ndarray, fit: Fit, test: Examples 
             keep(rows, test.labels[rows], model.score(test[rows], recurring=True), everyone)
     else:
         for split, truths in (
-            (example_folds(examples.labels, folds), examples.labels),
-            (class_folds(examples.labels), np.full(len(examples), STRANGER)),
+            (example_folds(examples.labels, case.folds), examples.labels),
+            (class_folds(examples.labels), np.full(len(examples), NEGATIVE)),
         ):
             for rows, scores in held_out(examples, split, fit.settings, MOST_HELD_OUT):
                 keep(rows, truths[rows], scores, np.flatnonzero(split != split[rows[0]]))

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from seenbefore.atomic import written_whole
-from seenbefore.evaluation.atlas import Place
+from seenbefore.evaluation.closed_set import ClosedSetMetrics
 from seenbefore.evaluation.comparison import Contender
 from seenbefore.evaluation.geometry import Geometry
 from seenbefore.evaluation.intervals import Estimate
 from seenbefore.evaluation.learning import ClassResult
 from seenbefore.evaluation.mistakes import Mistakes, Picture
-from seenbefore.evaluation.naming import Naming
-from seenbefore.evaluation.rejection import Rejection
+from seenbefore.evaluation.open_set import OpenSetMetrics
+from seenbefore.evaluation.projection import ProjectedClass
 from seenbefore.extras import require
 from seenbefore.files import PathLike, check_output, user_path
 from seenbefore.wording import count, listing
@@ -26,10 +26,12 @@ class Evaluation:
     revision: int
     method: str  # what the gallery chose
     test_folder: str | None  # None: the examples were cross-validated
-    naming: dict[str, Naming]  # by subset of classes; "all" is there if any query is known
-    rejection: Rejection | None
+    naming: dict[
+        str, ClosedSetMetrics
+    ]  # by subset of classes; "all" is there if any query is known
+    rejection: OpenSetMetrics | None
     geometry: dict[str, Geometry]  # "all", or "trained" and "added"
-    map: list[Place]
+    map: list[ProjectedClass]
     trained: list[str] | None  # the classes that the encoder was trained on, if it says
     classes: list[ClassResult]  # those most in need of examples first
     learning_curve: dict[int, float]  # accuracy by the most examples a class has

@@ -1,4 +1,4 @@
-"""Draw heat maps and the sheets that show them, with Pillow alone."""
+"""Draw sheets of captioned pictures, with Pillow alone."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,31 +7,16 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
 from seenbefore.explain.lettering import write
-from seenbefore.explain.results import HeatMap
 
 WIDTH, GAP, LINE = 1040, 16, 24
 TALLEST = 330
 INK, FAINT, KNOWN, UNKNOWN = "#1c2330", "#667085", "#16794c", "#b42318"
-# From lukewarm to hot. Cold parts are dimmed, so that the heat shows on any colours.
-RAMPS = {
-    "support": [(0, 150, 255), (0, 255, 160), (230, 255, 60)],
-    "difference": [(190, 0, 200), (255, 40, 40), (255, 200, 40)],
-}
 
 
 class Panel(NamedTuple):
     image: Image.Image
     caption: str
     note: str = ""
-
-
-def overlay(image: Image.Image, heat: HeatMap) -> Image.Image:
-    pixels, values = np.asarray(image, np.float32), heat.values[..., None]
-    ramp = np.array(RAMPS[heat.kind], np.float32)
-    colours = np.dstack([np.interp(heat.values, (0.2, 0.6, 1), channel) for channel in ramp.T])
-    dimmed = (pixels + pixels.mean(axis=2, keepdims=True)) / 2 * (0.55 + 0.45 * values)
-    cover = 0.6 * ((values - 0.15) / 0.6).clip(0, 1)
-    return Image.fromarray((dimmed * (1 - cover) + colours * cover).astype(np.uint8))
 
 
 class Sheet:

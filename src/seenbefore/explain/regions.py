@@ -2,11 +2,12 @@
 
 import numpy as np
 from PIL import Image
+from scipy.spatial.distance import cdist
 
-from seenbefore.arrays import unit
+from seenbefore.arrays import k_means, unit
 
 COLOUR_CELLS = 200  # for an encoder that shows no patches
-ROUNDS = 8
+ROUNDS = 7
 COMPACTNESS = 1.0  # the weight of place against look
 SOFTNESS = 0.5  # of a region's edge, in its mean squared radius
 
@@ -24,16 +25,11 @@ def regions(patches: np.ndarray, count: int) -> np.ndarray:
     looks = unit(patches).reshape(rows * columns, -1)
     looks = (looks - looks.mean(axis=0)) / max(looks.var(axis=0).sum() ** 0.5, 1e-3)
     points = np.hstack([looks, COMPACTNESS * count**0.5 * places])
-    gram = points @ points.T
     down = min(rows, max(1, round((count * rows / columns) ** 0.5)))
     y, x = np.indices((rows, columns)).reshape(2, -1)
     owners = y * down // rows * count + x * (count // down) // columns
-    for _ in range(ROUNDS):
-        members = (owners[:, None] == np.unique(owners)).astype(float)
-        members /= members.sum(axis=0)
-        to_centres = gram @ members
-        squares = gram.diagonal()[:, None] - 2 * to_centres + (members * to_centres).sum(axis=0)
-        owners = squares.argmin(axis=1)
+    seeds = np.stack([points[owners == owner].mean(axis=0) for owner in np.unique(owners)])
+    squares = cdist(points, k_means(points, seeds, ROUNDS), "sqeuclidean")
     nearest = squares.min(axis=1, keepdims=True)
     shares = np.exp((nearest - squares) / max(SOFTNESS * nearest.mean(), 1e-6))
     return (shares / shares.sum(axis=1, keepdims=True)).reshape(rows, columns, -1)

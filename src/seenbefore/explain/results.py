@@ -1,7 +1,6 @@
 """What an explanation holds."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -9,11 +8,16 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from seenbefore.atomic import written_whole
-from seenbefore.errors import SeenBeforeError
-from seenbefore.files import PathLike, check_output, open_input, user_path
+from seenbefore.files import SIGNATURE, PathLike, check_picture, user_path
+from seenbefore.images.decode import encode, media_type
+from seenbefore.results import Example, Prediction
+from seenbefore.wording import data_url
 
-SIGNATURE = "Software", "seenbefore"
-HEAD_BYTES = 100  # the signature follows a PNG's header
+# From lukewarm to hot. Cold parts are dimmed, so that the heat shows on any colours.
+RAMPS = {
+    "support": [(0, 150, 255), (0, 255, 160), (230, 255, 60)],
+    "difference": [(190, 0, 200), (255, 40, 40), (255, 200, 40)],
+}
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,14 @@ class HeatMap:
         y, x = divmod(int(self.values.argmax()), width)
         return (x + 0.5) / width, (y + 0.5) / height
 
+    def over(self, image: Image.Image) -> Image.Image:
+        pixels, values = np.asarray(image, np.float32), self.values[..., None]
+        ramp = np.array(RAMPS[self.kind], np.float32)
+        colours = np.dstack([np.interp(self.values, (0.2, 0.6, 1), channel) for channel in ramp.T])
+        dimmed = (pixels + pixels.mean(axis=2, keepdims=True)) / 2 * (0.55 + 0.45 * values)
+        cover = 0.6 * ((values - 0.15) / 0.6).clip(0, 1)
+        return Image.fromarray((dimmed * (1 - cover) + colours * cover).astype(np.uint8))
+
 
 @dataclass(frozen=True)
 class Illustration:
@@ -70,11 +82,14 @@ class ClassExplanation(Illustration):
     images: int
 
 
-def check_picture(path: Path) -> None:
-    """`-o *.png` must not cost the user an image."""
-    check_output(path, ".png")
-    if path.exists():
-        with open_input(path) as file:
-            head = file.read(HEAD_BYTES)
-        if head and "\0".join(SIGNATURE).encode() not in head:
-            raise SeenBeforeError(f"{path} is an image that seenbefore did not draw; name another")
+@dataclass(frozen=True)
+class Explanation(Illustration):
+    prediction: Prediction
+    image: Image.Image = field(repr=False)  # as it was read: upright, and at most 448 pixels
+    maps: list[HeatMap]  # the one that explains the answer first
+    examples: list[Example]  # the nearest of the nearest class, then one of each rival
+
+    def data_url(self, heat: HeatMap | None = None) -> str:
+        """The image, or that map over it, for a web page."""
+        content = encode(heat.over(self.image) if heat else self.image)
+        return data_url(media_type(content), content)

@@ -1,1 +1,1 @@
-"""Files to pixels: find, decode and alter images."""
+"""Files to pixels: decode, augment, and recognise duplicates."""

@@ -1,36 +1,41 @@
-"""Altered copies of an image, standing in for further photos of its subject.
+"""Augmented copies of an image, which stand in for further photos of its subject.
 
 None is mirrored: that would change text.
 """
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image, ImageEnhance
 
 Size = tuple[int, int]  # width, height
 MASK_JITTER = 0.1  # of a box's size
+LIGHT = (0.8, 1.2)  # the factors for brightness, contrast and colour
 
 
-def altered_copy(
-    image: Image.Image,
-    random: np.random.Generator,
-    size: Size | None = None,
-    sides: tuple[float, float] = (0.7, 0.95),
-) -> Image.Image:
-    """A crop that keeps a share of each side, in other light and colour."""
-    side = random.uniform(*sides)
-    copy = _window(image, random.uniform(0, 1 - side, 2), side, size)
-    return _relit(copy, random, ImageEnhance.Brightness, ImageEnhance.Contrast, ImageEnhance.Color)
+@dataclass(frozen=True)
+class Augmenter:
+    """Takes a random window of an image, and shows it in other light."""
+
+    sides: tuple[float, float]  # the window's, as a share of the image's
+    shift: float | None = None  # the most from the middle; None: anywhere inside the image
+    recolour: bool = False
+
+    def __call__(
+        self, image: Image.Image, random: np.random.Generator, size: Size | None = None
+    ) -> Image.Image:
+        side = random.uniform(*self.sides)
+        shift = (1 - side) / 2 if self.shift is None else self.shift
+        copy = _window(image, (1 - side) / 2 + random.uniform(-shift, shift, 2), side, size)
+        enhancers = ImageEnhance.Brightness, ImageEnhance.Contrast, ImageEnhance.Color
+        for enhancer in enhancers if self.recolour else enhancers[:2]:
+            copy = enhancer(copy).enhance(random.uniform(*LIGHT))
+        return copy
 
 
-def augmented_copy(
-    image: Image.Image, random: np.random.Generator, size: Size | None = None
-) -> Image.Image:
-    """As in the thesis: shifted by up to 10%, zoomed by up to 15%, in other light."""
-    side = random.uniform(0.85, 1.15)
-    copy = _window(image, (1 - side) / 2 + random.uniform(-0.1, 0.1, 2), side, size)
-    return _relit(copy, random, ImageEnhance.Brightness, ImageEnhance.Contrast)
+SHIFTED = Augmenter((0.85, 1.15), shift=0.1)  # as in the thesis; aligned things stay aligned
+CROPPED = Augmenter((0.7, 0.95), recolour=True)  # stands in for a second photo of the subject
+CLOSE_UP = Augmenter((0.4, 1.0), recolour=True)  # for training on photos
 
 
 def masked_copy(
@@ -52,9 +57,3 @@ def _window(image: Image.Image, corner: np.ndarray, side: float, size: Size | No
     padded = np.pad(np.asarray(image), [(margin, margin), (margin, margin), (0, 0)], "edge")
     box = np.r_[corner, corner + side] * (*image.size, *image.size) + margin
     return Image.fromarray(padded).resize(size or image.size, Image.Resampling.BICUBIC, tuple(box))
-
-
-def _relit(image: Image.Image, random: np.random.Generator, *enhancers: Any) -> Image.Image:
-    for enhancer in enhancers:
-        image = enhancer(image).enhance(random.uniform(0.8, 1.2))
-    return image

@@ -15,9 +15,12 @@ from PIL import ExifTags, Image, ImageCms, ImageFile, ImageOps, UnidentifiedImag
 from seenbefore.errors import ImageError, TooLarge
 from seenbefore.files import open_input
 from seenbefore.images import depth, jpeg
-from seenbefore.images.find import Box, Found
 from seenbefore.images.memory import room_for
 
+Content = Path | bytes | Image.Image | np.ndarray
+Box = tuple[float, float, float, float]  # left, top, right, bottom
+
+MAX_PIXELS = 160_000_000
 REDUCED_SIDE = 448
 THUMBNAIL_SIDE = 240
 OVERSHOOT = 0.5  # resampling leaves floats a little outside their range
@@ -35,31 +38,35 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # `m
 warnings.filterwarnings("ignore", module=r"PIL\.TiffImagePlugin")  # about odd EXIF tags
 
 
-def decode(found: Found, exact: bool = False) -> Image.Image:
-    """An RGB image without metadata, no larger than REDUCED_SIDE.
+def decode(
+    content: Content, box: Box | None = None, exact: bool = False, most_pixels: int = MAX_PIXELS
+) -> Image.Image:
+    """An RGB image without metadata, no larger than REDUCED_SIDE. `box` is the part to keep, in
+    fractions of the upright image.
 
     A large JPEG is decoded at a fraction of its size, several times faster, unless `exact` asks
     for the very pixels that the same picture would give as an array.
     """
-    with _errors(found.most_pixels):
-        content = found.content
+    with _errors(most_pixels):
         if isinstance(content, np.ndarray | Image.Image):
             image = _from_array(content) if isinstance(content, np.ndarray) else content
-            _check_size(image, found.most_pixels)
+            _check_size(image, most_pixels)
             with room_for(image):
-                return _as_shown([image], found.box)
+                return _as_shown([image], box)
         with _file(content) as file:
             try:
-                return _from_file(file, found, exact)
+                return _from_file(file, box, most_pixels, exact)
             except OSError as error:
                 if "truncated" not in str(error) or not jpeg.is_jpeg(file):
                     raise
-            return _from_file(io.BytesIO(file.read() + jpeg.END), found, exact, cut_short=True)
+            return _from_file(
+                io.BytesIO(file.read() + jpeg.END), box, most_pixels, exact, cut_short=True
+            )
 
 
 def full_size(path: Path) -> tuple[int, int]:
     """The width and height that a viewer shows."""
-    with _errors(Found.most_pixels), _file(path) as file:
+    with _errors(MAX_PIXELS), _file(path) as file:
         image = _open(file)
         # Pillow's TIFF reader gives the upright size itself. A PNG is loaded for its orientation.
         with room_for(image):
@@ -69,14 +76,16 @@ def full_size(path: Path) -> tuple[int, int]:
         return size[::-1] if turned else size
 
 
-def _from_file(file: BinaryIO, found: Found, exact: bool, cut_short: bool = False) -> Image.Image:
+def _from_file(
+    file: BinaryIO, box: Box | None, most_pixels: int, exact: bool, cut_short: bool = False
+) -> Image.Image:
     image = _open(file)
-    _check_size(image, found.most_pixels)
+    _check_size(image, most_pixels)
     width, height = image.size
     if not exact:
-        left, top, right, bottom = found.box or (0, 0, 1, 1)
+        left, top, right, bottom = box or (0, 0, 1, 1)
         # Before the image is turned upright, either side may be the box's longer one.
-        longest = max(right - left, bottom - top) * (min if found.box else max)(image.size)
+        longest = max(right - left, bottom - top) * (min if box else max)(image.size)
         scale = min(1, REDUCED_SIDE / max(1, longest))
         image.draft(None, (max(1, int(width * scale)), max(1, int(height * scale))))
     with room_for(image, width * height):
@@ -93,7 +102,7 @@ def _from_file(file: BinaryIO, found: Found, exact: bool, cut_short: bool = Fals
             del low
         handed_over: list[Image.Image] = [image]
         del image
-        return _as_shown(handed_over, found.box)
+        return _as_shown(handed_over, box)
 
 
 @contextmanager

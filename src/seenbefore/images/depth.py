@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from seenbefore.arrays import in_blocks
+
 FULL, QUARTER = 2**16 - 1, 2**14
 SAMPLE = 2**18  # pixels that the usual range is judged on
 RARE = 0.0005  # the share of pixels that may be hot in colour, and the least that make a hole
@@ -105,8 +107,8 @@ def _grey_range(strips: Strips, pixels: int) -> tuple[float, float]:
         return (np.where(np.isin(strip, holes), np.nan, strip) for strip in strips())
 
     # A hot or dead pixel, row or column fills no block of 2x2, and the smallest subject does.
-    low = _ends(_in_blocks(strip, np.maximum) for strip in measured())[0]
-    high = _ends(_in_blocks(strip, np.minimum) for strip in measured())[1]
+    low = _ends(in_blocks(strip, np.maximum) for strip in measured())[0]
+    high = _ends(in_blocks(strip, np.minimum) for strip in measured())[1]
     reach = (high - low) / 2 if high > low else np.inf
     low, high = _ends(s[(s >= low - reach) & (s <= high + reach)] for s in measured())
     unstretched = low >= 0 and high <= FULL and (high - low >= QUARTER or high == low)
@@ -129,12 +131,6 @@ def _holes(sample: np.ndarray) -> list[float]:
             break
         sample, holes = sample[~np.isin(sample, found)], holes + found
     return holes
-
-
-def _in_blocks(values: np.ndarray, pick: np.ufunc) -> np.ndarray:
-    for _ in range(2):
-        values = (pick(values[1:], values[:-1]) if len(values) > 1 else values).T
-    return values
 
 
 def _ends(parts: Iterator[np.ndarray]) -> tuple[float, float]:

@@ -1,1 +1,1 @@
-"""Views to scores and a decision: the scorers, and how a gallery tunes and calibrates itself."""
+"""Embeddings to scores: whitening, the scorers and patch matching."""

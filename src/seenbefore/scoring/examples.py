@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seenbefore.encoders.embedder import Embedding
+from seenbefore.encoders.features import Embedding
 
-STRANGER = -1  # the label of an image that the user says belongs to no class
+NEGATIVE = -1  # the label of an image that the user says belongs to no class
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Examples:
 
     def parted(self) -> tuple["Examples", "Examples"]:
         """The strangers, and the others."""
-        first = int(np.searchsorted(self.labels, STRANGER, "right"))
+        first = int(np.searchsorted(self.labels, NEGATIVE, "right"))
         return self[:first], self[first:]
 
     def __len__(self) -> int:

@@ -5,36 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from seenbefore.arrays import softmax
-from seenbefore.scoring import gaussian, negatives, neighbours
-from seenbefore.scoring.cosine import CosineScorer
-from seenbefore.scoring.detail import COMPARED_EXAMPLES, DetailCheck
-from seenbefore.scoring.examples import STRANGER, Examples
-from seenbefore.scoring.kernel import KernelScorer
-from seenbefore.scoring.meta import META, MetaScorer
-from seenbefore.scoring.metric import Metric
-from seenbefore.scoring.protocol import References, Scorer, Settings
-from seenbefore.scoring.prototype import PrototypeScorer
+from seenbefore.scoring import negatives
+from seenbefore.scoring.examples import NEGATIVE, Examples
+from seenbefore.scoring.patch_matching import COMPARED_EXAMPLES, PatchMatcher
+from seenbefore.scoring.scorers import SCORERS
+from seenbefore.scoring.scorers.base import References, Settings
+from seenbefore.scoring.whitening import Whitening
 
-SCORERS: dict[str, type[Scorer]] = {
-    "kernel": KernelScorer,
-    "prototype": PrototypeScorer,
-    "cosine": CosineScorer,
-    "gaussian-spherical": gaussian.SphericalGaussianScorer,
-    "gaussian-diagonal": gaussian.DiagonalGaussianScorer,
-    "gaussian-full": gaussian.FullGaussianScorer,
-    "knn-cosine": neighbours.CosineNeighbourScorer,
-    "knn-euclidean": neighbours.EuclideanNeighbourScorer,
-    "knn-manhattan": neighbours.ManhattanNeighbourScorer,
-    META: MetaScorer,
-}
 CHECKED_CLASSES = 3
 CHECKED_GAP = 0.15  # the check seldom closes a wider gap to the best class
-
-
-def copies_needed(settings: Settings) -> int:
-    """Augmented copies of each example."""
-    kind = SCORERS[settings.scorer]
-    return settings.metric_copies if kind.learnt_metric else kind.copies
 
 
 class Scores(NamedTuple):
@@ -50,7 +29,7 @@ class Model:
     def __init__(
         self,
         examples: Examples,
-        metric: Metric,
+        whitening: Whitening,
         settings: Settings,
         length: float | None = None,
         mapped: bool = False,
@@ -59,36 +38,38 @@ class Model:
         metric's space already."""
         labels, numbers = np.unique(examples.labels, return_inverse=True)
         kind = SCORERS[settings.scorer]
-        self.metric = metric
+        self.whitening = whitening
         self._settings = settings
         copies = examples.copies if kind.copies else None
         points = examples.vectors if mapped else self._points(examples)
         self._references = References(points, numbers, copies, length)
         self.length = self._references.usual_length
         self._scorer = kind(self._references, settings)
-        patches = examples.patches if kind.detail_weight else None
-        self.detail = None if patches is None else DetailCheck(patches)
-        self._first = int(labels[0] == STRANGER)  # strangers compete, but are never the answer
+        patches = examples.patches if kind.patch_weight else None
+        self.matcher = None if patches is None else PatchMatcher(patches)
+        self._first = int(labels[0] == NEGATIVE)  # strangers compete, but are never the answer
         self.labels: np.ndarray = labels[self._first :]
 
     @classmethod
     def fit(cls, examples: Examples, settings: Settings, origin: np.ndarray) -> "Model":
-        if SCORERS[settings.scorer].learnt_metric:
-            metric = Metric.fit(examples, settings.shrinkage, origin, settings.metric_copies)
-            return cls(examples, metric, settings)
-        return cls(examples, Metric.plain(len(origin)), settings)
+        if SCORERS[settings.scorer].whitened:
+            whitening = Whitening.fit(
+                examples, settings.shrinkage, origin, settings.whitening_copies
+            )
+            return cls(examples, whitening, settings)
+        return cls(examples, Whitening.plain(len(origin)), settings)
 
     def score(self, embedded: Examples, recurring: bool = False) -> Scores:
         """`recurring` queries will be scored by other models too."""
         queries = self._references.compare(self._points(embedded))
         everyone = self._scorer(queries)
         similarities = everyone[:, self._first :]
-        if self.detail and embedded.patches is not None:
+        if self.matcher and embedded.patches is not None:
             for row, cosines, query in zip(
                 similarities, queries.cosines, embedded.patches, strict=True
             ):
-                row -= self._scorer.detail_weight * self._penalties(
-                    self.detail, row, cosines, query, recurring
+                row -= self._scorer.patch_weight * self._penalties(
+                    self.matcher, row, cosines, query, recurring
                 )
         if self._settings.reject_by == "confidence":
             scores = softmax(self._settings.scale * similarities)
@@ -120,12 +101,12 @@ class Model:
         return self._references.directions[self.rows(column)].mean(axis=0)
 
     def _points(self, embedded: Examples) -> np.ndarray:
-        learnt = SCORERS[self._settings.scorer].learnt_metric
-        return self.metric(embedded.vectors) if learnt else embedded.raw
+        learnt = SCORERS[self._settings.scorer].whitened
+        return self.whitening(embedded.vectors) if learnt else embedded.raw
 
     def _penalties(
         self,
-        detail: DetailCheck,
+        matcher: PatchMatcher,
         scores: np.ndarray,
         cosines: np.ndarray,
         query: np.ndarray,
@@ -135,7 +116,7 @@ class Model:
         leaders = np.argsort(-scores)[:CHECKED_CLASSES]
         leaders = leaders[scores[leaders] >= scores.max() - CHECKED_GAP]
         found = [
-            detail.penalty(query, self.nearest_rows(cosines, leader, COMPARED_EXAMPLES), recurs)
+            matcher.penalty(query, self.nearest_rows(cosines, leader, COMPARED_EXAMPLES), recurs)
             for leader in leaders
         ]
         penalties = np.full(len(scores), max(found))

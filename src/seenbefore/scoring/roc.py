@@ -1,18 +1,37 @@
 """How well scores tell known queries from unknown ones."""
 
+from typing import Literal
+
 import numpy as np
 
-
-def wins(known: np.ndarray, unknown: np.ndarray) -> np.ndarray:
-    """For each known score, the share of unknown ones below it; a tie counts half."""
-    ordered = np.sort(unknown)
-    below = np.searchsorted(ordered, known, "left") + np.searchsorted(ordered, known, "right")
-    return below / (2 * len(unknown))
+SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
 
-def oscr(known: np.ndarray, named: np.ndarray, unknown: np.ndarray) -> float:
-    """The chance that a known query is `named` right and scores above an unknown one."""
-    return float((wins(known, unknown) * named).mean())
+def wins(
+    known: np.ndarray, unknown: np.ndarray, weights: np.ndarray | None = None, softness: float = 0
+) -> np.ndarray:
+    """For each known score, the share of unknown ones below it, by their `weights`. A tie counts
+    half, and a lead that is small beside `softness` counts little more."""
+    weights = np.ones(len(unknown)) if weights is None else weights
+    if softness:
+        leads = (1 + np.tanh((known[:, None] - unknown) / softness)) / 2
+        return leads @ weights / weights.sum()
+    order = np.argsort(unknown)
+    below = np.r_[0, weights[order].cumsum()]
+    ends = [below[np.searchsorted(unknown[order], known, side)] for side in SIDES]
+    return np.mean(ends, axis=0) / below[-1]
+
+
+def oscr(
+    known: np.ndarray,
+    named: np.ndarray,
+    unknown: np.ndarray,
+    weights: tuple[np.ndarray | None, np.ndarray | None] = (None, None),
+    softness: float = 0,
+) -> float:
+    """The chance that a known query is `named` right and scores above an unknown one. `weights`
+    are those of the known queries, and of the unknown ones."""
+    return float(np.average(wins(known, unknown, weights[1], softness) * named, weights=weights[0]))
 
 
 def balance(known: np.ndarray, unknown: np.ndarray, threshold: float) -> float:

@@ -17,14 +17,14 @@ from starlette.requests import ClientDisconnect
 
 from seenbefore.errors import SeenBeforeError, StorageError, TooLarge
 from seenbefore.files import make_folder
-from seenbefore.gallery.facade import Gallery
-from seenbefore.gallery.inbox import Inbox
-from seenbefore.gallery.names import as_text
+from seenbefore.gallery import Gallery
+from seenbefore.names import as_text
 from seenbefore.parallel import one_blas_thread
-from seenbefore.service import answering, curating, reviewing
-from seenbefore.service.desk import Desk
-from seenbefore.service.guard import OPEN, Guard
+from seenbefore.service.middleware import OPEN, AccessMiddleware
+from seenbefore.service.routes import classify, inbox
+from seenbefore.service.routes import gallery as gallery_routes
 from seenbefore.service.schemas import Refusal
+from seenbefore.service.state import AppState
 from seenbefore.service.tokens import Tokens
 
 PAGE = Path(__file__).with_name("page")
@@ -43,15 +43,15 @@ REFUSALS = {
 
 
 def create_app(
-    desk: Desk, tokens: Tokens, hosts: Collection[str], stopping: Callable[[], bool]
+    state: AppState, tokens: Tokens, hosts: Collection[str], stopping: Callable[[], bool]
 ) -> FastAPI:
     # FastAPI's own documentation pages load scripts from elsewhere.
     app = FastAPI(title="seenbefore", version=version("seenbefore"), docs_url=None, redoc_url=None)
     refusals: dict[int | str, Any] = {
         status: {"model": Refusal, "description": meaning} for status, meaning in REFUSALS.items()
     }
-    for part in (answering, curating, reviewing):
-        app.include_router(part.routes(desk), responses=refusals)
+    for part in (classify, gallery_routes, inbox):
+        app.include_router(part.routes(state), responses=refusals)
 
     @app.get("/health", tags=["service"])
     async def health() -> dict[str, str]:
@@ -60,7 +60,7 @@ def create_app(
     @app.get("/metrics", tags=["service"], response_class=Response, responses=refusals)
     async def metrics() -> Response:
         """For Prometheus."""
-        return Response(generate_latest(desk.registry), media_type=CONTENT_TYPE_LATEST)
+        return Response(generate_latest(state.registry), media_type=CONTENT_TYPE_LATEST)
 
     @app.get("/", include_in_schema=False)
     async def page() -> FileResponse:
@@ -81,7 +81,7 @@ def create_app(
     for suffix, media_type in PAGE_TYPES.items():  # Windows would take them from its registry
         mimetypes.add_type(media_type, suffix)
     app.mount("/page", StaticFiles(directory=PAGE))
-    app.add_middleware(Guard, tokens=tokens, hosts=hosts, stopping=stopping)
+    app.add_middleware(AccessMiddleware, tokens=tokens, hosts=hosts, stopping=stopping)
 
     document = app.openapi()  # kept, so that these additions stay
     document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
@@ -115,12 +115,11 @@ def serve(
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         gallery = Gallery(path, state=state)
         gallery.prepare()
-        inbox = Inbox(gallery.side_file(".inbox"))
-        make_folder(inbox.path.parent)
-        inbox.ids()  # so that one that cannot be used stops it now
+        shared = AppState(gallery, collect)
+        make_folder(shared.inbox.path.parent)
+        shared.inbox.ids()  # so that one that cannot be used stops it now
         tokens = Tokens.at(gallery.side_file(".tokens"))
-        desk = Desk(gallery, inbox, collect)
-        app = create_app(desk, tokens, [host, *hosts], lambda: server.should_exit)
+        app = create_app(shared, tokens, [host, *hosts], lambda: server.should_exit)
         settings = uvicorn.Config(
             app,
             log_level="warning",

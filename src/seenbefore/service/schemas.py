@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from seenbefore.gallery.results import Example, Placement, Prediction, Problem, Proposal
+from seenbefore.results import Example, Placement, Prediction, Problem, Proposal
 
 LARGEST_ID = 2**53
 Id = Annotated[int, Field(ge=0, le=LARGEST_ID)]
@@ -100,7 +100,7 @@ class Assigning(Items):
     label: str | None = Field(description="A class, old or new; null for images of no class")
 
 
-class Heap(BaseModel):
+class Cluster(BaseModel):
     """Inbox images that belong together, the most typical first; or those that fit nowhere."""
 
     items: list[int]

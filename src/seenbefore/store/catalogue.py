@@ -2,19 +2,19 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import NamedTuple
 
 import numpy as np
 
-from seenbefore.encoders.embedder import Embedding
-from seenbefore.scoring.examples import STRANGER, Examples
+from seenbefore.encoders.features import Embedding
+from seenbefore.images.reduced import ReducedCopy
+from seenbefore.scoring.examples import NEGATIVE, Examples
 from seenbefore.store import state
 from seenbefore.store.checksums import Damage, check_count, checked, intact
 from seenbefore.wording import count
 
-_IN_ORDER = "ORDER BY class_id, examples.id"  # NULL, a stranger, sorts first
+_IN_ORDER = "ORDER BY class_id, examples.id"  # NULL, a negative, sorts first
 
 
 class Class(NamedTuple):
@@ -30,14 +30,9 @@ class Entry(NamedTuple):
     label: int  # its class's id, or STRANGER
     name: str
     source: str
-
-
-@dataclass(frozen=True)
-class NewImage:
     digest: bytes
-    copy_digest: bytes  # of the stored file's pixels, which an export gives back
-    sketch: bytes
-    file: bytes
+    copy_digest: bytes
+    fingerprint: bytes
 
 
 def classes(database: Connection) -> dict[int, Class]:
@@ -52,9 +47,9 @@ def classes(database: Connection) -> dict[int, Class]:
 def _of_classes(labels: Collection[int] | None) -> str:
     if labels is None:
         return _IN_ORDER
-    strangers = " OR class_id IS NULL" * (STRANGER in labels)
+    negatives = " OR class_id IS NULL" * (NEGATIVE in labels)
     return (
-        f"WHERE class_id IN ({', '.join(f'{label:d}' for label in labels)}){strangers} {_IN_ORDER}"
+        f"WHERE class_id IN ({', '.join(f'{label:d}' for label in labels)}){negatives} {_IN_ORDER}"
     )
 
 
@@ -62,9 +57,9 @@ def entries(
     database: Connection, labels: Collection[int] | None = None, strict: bool = True
 ) -> list[Entry]:
     """Of all classes, or of those. Unless `strict`, damaged ones are given as they are."""
-    query = f"""SELECT id, coalesce(class_id, ?), name, source, {intact("examples")}
-        FROM examples {_of_classes(labels)}"""
-    rows = database.execute(query, [STRANGER]).fetchall()
+    query = f"""SELECT id, coalesce(class_id, ?), name, source, digest, copy_digest, sketch,
+        {intact("examples")} FROM examples {_of_classes(labels)}"""
+    rows = database.execute(query, [NEGATIVE]).fetchall()
     if strict and (damaged := [row[0] for row in rows if not row[-1]]):
         raise damaged_examples(damaged)
     if labels is None:
@@ -75,23 +70,16 @@ def entries(
 def labels(database: Connection) -> dict[int, int]:
     """Each example's."""
     query = "SELECT id, coalesce(class_id, ?) FROM examples INDEXED BY examples_by_class"
-    return dict(database.execute(query, [STRANGER]))
+    return dict(database.execute(query, [NEGATIVE]))
 
 
 def sizes(database: Connection) -> Counter[int]:
     query = "SELECT coalesce(class_id, ?), count(*) FROM examples GROUP BY class_id"
-    return Counter(dict(database.execute(query, [STRANGER]).fetchall()))
+    return Counter(dict(database.execute(query, [NEGATIVE]).fetchall()))
 
 
 def first_examples(database: Connection) -> dict[int, int]:
     return dict(database.execute("SELECT class_id, min(id) FROM examples GROUP BY class_id"))
-
-
-def sketches(database: Connection, labels: Collection[int] | None = None) -> list[bytes]:
-    """In the order of `entries`."""
-    return [
-        row[0] for row in database.execute(f"SELECT sketch FROM examples {_of_classes(labels)}")
-    ]
 
 
 def images(database: Connection, examples: Iterable[int], strict: bool = True) -> dict[int, bytes]:
@@ -114,7 +102,7 @@ def damaged_examples(examples: list[int]) -> Damage:
 
 
 def owner(database: Connection, digest: bytes) -> tuple[int, str | None] | None:
-    """The example with these pixels, if any, and its class's name (None for a stranger)."""
+    """The example with these pixels, if any, and its class's name (None for a negative)."""
     return database.execute(
         """SELECT examples.id, classes.name FROM examples
         LEFT JOIN classes ON classes.id = class_id WHERE digest = ? OR copy_digest = ?""",
@@ -155,11 +143,11 @@ def put_class(database: Connection, class_id: int, row: Class) -> None:
 
 
 def insert_example(
-    database: Connection, class_id: int | None, name: str, source: str, new: NewImage
+    database: Connection, class_id: int | None, name: str, source: str, new: ReducedCopy
 ) -> int:
     example = database.execute(
         "INSERT INTO examples VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-        [class_id, name, source, new.digest, new.copy_digest, new.sketch],
+        [class_id, name, source, new.digest, new.copy_digest, new.fingerprint],
     ).lastrowid
     database.execute("INSERT INTO images VALUES (?, ?)", [example, new.file])
     return example or 0
@@ -167,7 +155,7 @@ def insert_example(
 
 def move_examples(database: Connection, moves: Iterable[tuple[int, int]]) -> None:
     """Each move is (example, class or STRANGER). A class left without examples goes."""
-    query = f"UPDATE examples SET class_id = nullif(?, {STRANGER}) WHERE id = ?"
+    query = f"UPDATE examples SET class_id = nullif(?, {NEGATIVE}) WHERE id = ?"
     database.executemany(query, [move[::-1] for move in moves])
     _drop_empty_classes(database)
 
@@ -201,7 +189,7 @@ def put_embedding(database: Connection, example: int, embedding: Embedding) -> N
 
 
 def replace_embeddings(database: Connection, embeddings: Mapping[int, Embedding]) -> None:
-    """Forget all that the last blend made. Examples that have gone are passed over."""
+    """Forget all that the last feature spec made. Examples that have gone are passed over."""
     database.execute("DELETE FROM embeddings")
     database.execute("DELETE FROM centres")
     state.put(database, "frames", None)
@@ -220,7 +208,7 @@ def embedded(
     rows = database.execute(
         f"""SELECT coalesce(class_id, ?), vector, length, {extras}, {intact("embeddings")}
         FROM examples LEFT JOIN embeddings ON example_id = id {_of_classes(labels)}""",
-        [STRANGER],
+        [NEGATIVE],
     )
     numbers, vectors, lengths, maps, copied = zip(*checked(rows, "embeddings"), strict=True)
     width = len(vectors[0]) // 2
@@ -234,17 +222,6 @@ def embedded(
         if shared
         else None,
     )
-
-
-def digests(database: Connection, labels: Collection[int] | None = None) -> dict[bytes, int]:
-    """In the order of `entries`."""
-    return dict(database.execute(f"SELECT digest, id FROM examples {_of_classes(labels)}"))
-
-
-def stored(database: Connection, example: int) -> NewImage:
-    query = "SELECT digest, copy_digest, sketch FROM examples WHERE id = ?"
-    digest, copy_digest, sketch = database.execute(query, [example]).fetchone()
-    return NewImage(digest, copy_digest, sketch, images(database, [example])[example])
 
 
 def mark_trained(database: Connection, labels: Iterable[int]) -> None:

@@ -4,7 +4,7 @@ from sqlite3 import Connection
 
 import numpy as np
 
-from seenbefore.scoring.centres import centres_of
+from seenbefore.scoring.centroids import centroids_of
 from seenbefore.store import catalogue
 from seenbefore.store.checksums import check_count, checked, intact
 
@@ -12,7 +12,7 @@ from seenbefore.store.checksums import check_count, checked, intact
 def fill(database: Connection) -> None:
     missing = "SELECT id FROM classes WHERE id NOT IN (SELECT class_id FROM centres)"
     for (label,) in database.execute(missing).fetchall():
-        centres = centres_of(
+        centres = centroids_of(
             catalogue.embedded(database, [label], patches=False, copies=False).vectors
         )
         rows = [[label, centre.astype("<f2").tobytes()] for centre in centres]

@@ -10,7 +10,14 @@ from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import quote
 
-from seenbefore.errors import GALLERY, Busy, DerivedDamage, SeenBeforeError, StorageError
+from seenbefore.errors import (
+    GALLERY,
+    Busy,
+    DerivedDamage,
+    SeenBeforeError,
+    StorageError,
+    error_code,
+)
 from seenbefore.files import protect
 from seenbefore.progress import Progress, silent
 from seenbefore.store import checksums, migrations
@@ -146,7 +153,3 @@ def format_of(database: sqlite3.Connection, path: Path) -> int:
             "{gallery} is from before the first release; add its images anew", path
         )
     return version
-
-
-def error_code(error: Exception) -> int:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF

@@ -7,29 +7,29 @@ from typing import Any
 import numpy as np
 
 from seenbefore.encoders.custom import CustomEncoder
-from seenbefore.encoders.embedder import Blend
+from seenbefore.encoders.features import FeatureSpec
 from seenbefore.encoders.pooling import Basis
 from seenbefore.encoders.spec import Shape, View
 from seenbefore.encoders.trained import Training
+from seenbefore.options import AUTOMATIC
 from seenbefore.packing import pack, unpack
-from seenbefore.scoring.calibration import Calibration, Goal
 from seenbefore.scoring.examples import Examples
-from seenbefore.scoring.fitting import Fit
-from seenbefore.scoring.metric import Metric
-from seenbefore.scoring.protocol import Settings
-from seenbefore.scoring.tuning import Recipe
+from seenbefore.scoring.scorers.base import Settings
+from seenbefore.scoring.whitening import Whitening
+from seenbefore.tuning.calibration import Calibration, Goal
+from seenbefore.tuning.config import TunedConfig
+from seenbefore.tuning.fitting import Fit
 
-AUTOMATIC = "auto"
 WILD = 1e4  # a metric works on vectors of about length 1
 
 # From each stored key to the attribute that holds it.
 _SETTINGS = {
-    "scorer": "scorer", "shrinkage": "shrinkage", "metric_copies": "metric_copies",
+    "scorer": "scorer", "shrinkage": "shrinkage", "metric_copies": "whitening_copies",
     "neighbours": "neighbours", "reject_by": "reject_by", "scale": "scale",
 }  # fmt: skip
 _GOAL = {"kind": "kind", "rate": "rate"}
 _GROUNDS = {"measured": "measured", "speedup": "speedup", "loss": "loss"}
-_METRIC = {"origin": "origin", "axes": "axes", "effects": "effects"}
+_WHITENING = {"origin": "origin", "axes": "axes", "effects": "effects"}
 _CALIBRATION = {
     "threshold": "threshold", "known_accepted": "known_accepted",
     "unknown_rejected": "unknown_rejected", "accuracy": "accuracy", "known_from": "known_from",
@@ -49,7 +49,7 @@ class Preferences:
 
 @dataclass(frozen=True)
 class Tuning:
-    recipe: Recipe
+    config: TunedConfig
     examples: int  # the gallery's size when the recipe was chosen
     classes: int
 
@@ -73,21 +73,21 @@ def load_preferences(blob: bytes) -> Preferences:
 
 
 def dump_tuning(tuning: Tuning) -> bytes:
-    recipe, blend = tuning.recipe, tuning.recipe.blend
+    config, features = tuning.config, tuning.config.features
     facts = {
-        "shape": _dump_shape(blend.shape),
-        "views": [_dump_view(view) for view in blend.gains],
-        "gains": list(blend.gains.values()),
-        "shares": [recipe.shares[view] for view in blend.gains],
-        "detail": blend.detail and _dump_view(blend.detail),
-        "settings": _dump(recipe.settings, _SETTINGS),
-        "grounds": _dump(recipe, _GROUNDS),
+        "shape": _dump_shape(features.shape),
+        "views": [_dump_view(view) for view in features.gains],
+        "gains": list(features.gains.values()),
+        "shares": [config.shares[view] for view in features.gains],
+        "detail": features.patch_view and _dump_view(features.patch_view),
+        "settings": _dump(config.settings, _SETTINGS),
+        "grounds": _dump(config, _GROUNDS),
         "examples": tuning.examples,
         "classes": tuning.classes,
     }
     arrays: dict[str, np.ndarray] = {}
-    for number, view in enumerate(blend.gains):
-        if basis := blend.bases.get(view):
+    for number, view in enumerate(features.gains):
+        if basis := features.bases.get(view):
             arrays |= {f"mean{number}": basis.mean, f"axes{number}": basis.axes}
     return pack(facts, **arrays)
 
@@ -95,7 +95,7 @@ def dump_tuning(tuning: Tuning) -> bytes:
 def load_tuning(blob: bytes) -> Tuning:
     facts, arrays = unpack(blob)
     views = [_load_view(view) for view in facts["views"]]
-    blend = Blend(
+    features = FeatureSpec(
         _load_shape(facts["shape"]),
         dict(zip(views, facts["gains"], strict=True)),
         {
@@ -107,8 +107,8 @@ def load_tuning(blob: bytes) -> Tuning:
     )
     settings = Settings(**_load(facts["settings"], _SETTINGS))
     shares = dict(zip(views, facts["shares"], strict=True))
-    recipe = Recipe(blend, settings, shares, **_load(facts["grounds"], _GROUNDS))
-    return Tuning(recipe, facts["examples"], facts["classes"])
+    config = TunedConfig(features, settings, shares, **_load(facts["grounds"], _GROUNDS))
+    return Tuning(config, facts["examples"], facts["classes"])
 
 
 def dump_fit(fit: Fit) -> bytes:
@@ -119,7 +119,7 @@ def dump_fit(fit: Fit) -> bytes:
         "length": fit.length,
         "sizes": fit.sizes,
     }
-    return pack(facts, **_dump(fit.metric, _METRIC))
+    return pack(facts, **_dump(fit.whitening, _WHITENING))
 
 
 def load_fit(blob: bytes) -> Fit:
@@ -130,7 +130,7 @@ def load_fit(blob: bytes) -> Fit:
     settings = Settings(**_load(facts["settings"], _SETTINGS))
     return Fit(
         replace(settings, negatives_lower_scores=facts["negatives_lower_scores"]),
-        Metric(**_load(arrays, _METRIC)),
+        Whitening(**_load(arrays, _WHITENING)),
         Calibration(**_load(facts["calibration"], _CALIBRATION)),
         facts["length"],
         tuple(facts["sizes"]),

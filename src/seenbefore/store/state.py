@@ -5,12 +5,13 @@ from sqlite3 import Connection
 from typing import Any, TypeVar
 
 from seenbefore.encoders.custom import CustomEncoder
+from seenbefore.encoders.encoder_set import EncoderSet
 from seenbefore.packing import UNREADABLE
 from seenbefore.scoring.examples import Examples
-from seenbefore.scoring.fitting import Fit
 from seenbefore.store import serialisation
 from seenbefore.store.checksums import Damage, intact
 from seenbefore.store.serialisation import Preferences, Tuning
+from seenbefore.tuning.fitting import Fit
 
 Value = TypeVar("Value")
 
@@ -97,6 +98,10 @@ def put_frames(database: Connection, embedded: Examples) -> None:
 
 def custom_encoder(database: Connection) -> CustomEncoder | None:
     return _read(database, "encoder", serialisation.load_encoder)
+
+
+def encoders(database: Connection) -> EncoderSet:
+    return EncoderSet(preferences(database).encoder, custom_encoder(database))
 
 
 def put_custom_encoder(database: Connection, encoder: CustomEncoder | None) -> None:

@@ -1,31 +1,21 @@
 """The built-in encoders in torch: timm's networks, with the weights that the graphs are made of."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from timm import create_model
-from timm.models.vision_transformer import VisionTransformer
+from timm.models import vision_transformer
 from torch import Tensor, nn
 
-from seenbefore.encoders import efficientnet, pooling
-from seenbefore.encoders.builtin import Dinov2, EfficientNet
-from seenbefore.encoders.dinov2 import HEAD_WIDTH, PATCH
-from seenbefore.encoders.graph import IMAGENET_MEAN, IMAGENET_STD
+from seenbefore.encoders import pooling
+from seenbefore.encoders.graphs import efficientnet
+from seenbefore.encoders.graphs.efficientnet import EfficientNet
+from seenbefore.encoders.graphs.vit import VisionTransformer
+from seenbefore.encoders.pretrained import Pretrained
 from seenbefore.encoders.spec import Pooling, Shape, View
 from seenbefore.training.networks import Net
-
-# Where timm's names differ from the makers'. Query, key and value are one matrix in timm.
-_RENAMED = {
-    "blocks.": "encoder.layer.",
-    "attn.proj": "attention.output.dense",
-    "ls1.gamma": "layer_scale1.lambda1",
-    "ls2.gamma": "layer_scale2.lambda1",
-    "patch_embed.proj": "embeddings.patch_embeddings.projection",
-    "pos_embed": "embeddings.position_embeddings",
-    "cls_token": "embeddings.cls_token",
-    "norm.": "layernorm.",
-}
 
 
 def pooled(output: Tensor, kind: Pooling) -> Tensor:
@@ -39,36 +29,35 @@ def pooled(output: Tensor, kind: Pooling) -> Tensor:
 
 
 class Backbone(Net):
+    def __init__(self, encoder: Pretrained, views: Sequence[tuple[int, Pooling]]) -> None:
+        super().__init__()
+        self.encoder, self.views, self.facts = encoder, views, {"name": encoder.name}
+
     def forward(self, pixels: Tensor) -> Tensor:
         main = View("", *self.views[0])
         return pooled(self.outputs(pixels)[main.output], main.pooling)
 
-    @staticmethod
-    def inputs(pixels: Tensor) -> Tensor:
-        x = pixels.float()
-        return ((x - x.new_tensor(IMAGENET_MEAN)) / x.new_tensor(IMAGENET_STD)).permute(0, 3, 1, 2)
+    def inputs(self, pixels: Tensor) -> Tensor:
+        x, spec = pixels.float(), self.encoder
+        return ((x - x.new_tensor(spec.mean)) / x.new_tensor(spec.std)).permute(0, 3, 1, 2)
 
 
-class Dinov2Net(Backbone):
+class TransformerNet(Backbone):
     """Ends at the deepest view's layer."""
 
-    def __init__(self, encoder: Dinov2, views: Sequence[tuple[int, Pooling]]) -> None:
-        super().__init__()
-        self.views, self.facts = views, {"name": encoder.name}
-        weights = encoder.weights()
-        _, places, width = weights["embeddings.position_embeddings"].shape
+    encoder: VisionTransformer
+
+    def __init__(self, encoder: VisionTransformer, views: Sequence[tuple[int, Pooling]]) -> None:
+        super().__init__(encoder, views)
+        weight = encoder.timm_weights()
+        _, places, width = weight("pos_embed").shape
         self._side = round((places - 1) ** 0.5)
-        self.vit = VisionTransformer(
-            self._side * PATCH, PATCH, num_classes=0, embed_dim=width, init_values=1,
-            depth=max(layer for layer, _ in views), num_heads=width // HEAD_WIDTH,
-            weight_init="skip",
+        self.vit = vision_transformer.VisionTransformer(
+            self._side * encoder.patch_size, encoder.patch_size, num_classes=0, embed_dim=width,
+            depth=max(layer for layer, _ in views), num_heads=width // encoder.head_width,
+            init_values=1 if encoder.layer_scale else None, weight_init="skip",
         )  # fmt: skip
-        self.vit.load_state_dict(
-            {
-                name: torch.tensor(np.concatenate([weights[part] for part in _makers_names(name)]))
-                for name in self.vit.state_dict()
-            }
-        )
+        self.vit.load_state_dict({n: torch.tensor(weight(n)) for n in self.vit.state_dict()})
 
     def train_only_last(self, blocks: int) -> None:
         self.requires_grad_(False)
@@ -99,30 +88,22 @@ class Dinov2Net(Backbone):
         return self.vit.blocks[-1].get_submodule("norm1")
 
     def as_map(self, output: Tensor, shape: Shape) -> Tensor:
-        return output[0, 1:].reshape(shape.height // PATCH, shape.width // PATCH, -1)
+        return output[0, 1:].reshape(*(side // self.encoder.patch_size for side in shape), -1)
 
     def changed_weights(self) -> dict[str, np.ndarray]:
         return {
             part: value.detach().cpu().half().numpy()
             for name, parameter in self.vit.named_parameters()
             if parameter.requires_grad
-            for parts in [_makers_names(name)]
+            for parts in [self.encoder.makers_names(name)]
             for part, value in zip(parts, parameter.chunk(len(parts)), strict=True)
         }
 
 
-def _makers_names(name: str) -> list[str]:
-    for ours, theirs in _RENAMED.items():
-        name = name.replace(ours, theirs)
-    parts = ("query", "key", "value")
-    return list(dict.fromkeys(name.replace("attn.qkv", f"attention.attention.{p}") for p in parts))
-
-
 class EfficientNetNet(Backbone):
-    def __init__(self, encoder: EfficientNet, views: Sequence[tuple[int, Pooling]]) -> None:
-        super().__init__()
-        self.views, self.facts = views, {"name": encoder.name}
-        self.cnn: nn.Module = create_model("efficientnet_b0", num_classes=0)
+    def __init__(self, encoder: Pretrained, views: Sequence[tuple[int, Pooling]]) -> None:
+        super().__init__(encoder, views)
+        self.cnn: nn.Module = create_model(encoder.name.replace("-", "_"), num_classes=0)
         weights = encoder.weights()
         self.cnn.load_state_dict({n: torch.tensor(weights[n]) for n in self.cnn.state_dict()})
 
@@ -145,3 +126,10 @@ class EfficientNetNet(Backbone):
     def changed_weights(self) -> dict[str, np.ndarray]:
         weights = self.cnn.state_dict().items()
         return {name: value.cpu().numpy() for name, value in weights if value.is_floating_point()}
+
+
+# The network for each architecture.
+BACKBONES: dict[type[Pretrained], Callable[[Any, Sequence[tuple[int, Pooling]]], Backbone]] = {
+    VisionTransformer: TransformerNet,
+    EfficientNet: EfficientNetNet,
+}

@@ -13,11 +13,11 @@ import torch
 from torch import Tensor, nn
 
 from seenbefore.atomic import written_whole
-from seenbefore.encoders.builtin import BUILT_IN
-from seenbefore.encoders.graph import PIXELS
+from seenbefore.encoders.graphs.builder import PIXELS
+from seenbefore.encoders.registry import BUILT_IN
 from seenbefore.encoders.spec import View
 from seenbefore.encoders.trained import INITIALIZER, Training
-from seenbefore.scoring.meta import NEAREST, SHORTLIST
+from seenbefore.scoring.scorers.meta import NEAREST, SHORTLIST
 from seenbefore.training.meta import WIDTH
 from seenbefore.training.recipes import Learnt
 

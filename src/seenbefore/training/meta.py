@@ -9,13 +9,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from seenbefore.arrays import class_means, class_rows, unit
-from seenbefore.scoring.meta import META, NEAREST, nearest_examples
-from seenbefore.scoring.protocol import Settings
-from seenbefore.training.course import Course
-from seenbefore.training.loop import Lesson
+from seenbefore.scoring.scorers.base import META, Settings
+from seenbefore.scoring.scorers.meta import NEAREST, nearest_examples
+from seenbefore.train_options import Options
+from seenbefore.training.loop import Objective
 from seenbefore.training.losses import Softmax, Triplet
-from seenbefore.training.metric import LEAST_STEPS, MetricLesson
-from seenbefore.training.options import Options
+from seenbefore.training.metric_learning import LEAST_STEPS, MetricObjective
+from seenbefore.training.run import TrainingRun
 
 WIDTH, HIDDEN = 1280, 256
 LAYERS, HEADS = 2, 4  # the paper states neither
@@ -93,88 +93,88 @@ class EncoderLosses(nn.Module):
         return self.softmax(embeddings, labels) + self.triplet(embeddings, labels)
 
 
-class EncoderLesson(MetricLesson):
+class EncoderObjective(MetricObjective):
     """Cross-entropy and the cosine triplet loss, with Lookahead on Adam."""
 
     def _criterion(self) -> nn.Module:
-        return EncoderLosses(len(self.course.members), self.options["margin"])
+        return EncoderLosses(len(self.run.members), self.options["margin"])
 
     def optimiser(self) -> torch.optim.Optimizer:
         return Lookahead(super().optimiser())  # type: ignore[no-untyped-call]
 
 
-class PairLesson(Lesson):
+class PairObjective(Objective):
     """On the finished encoder's vectors, so pairs are mined once."""
 
     batch = 32
 
-    def __init__(self, course: Course, head: MetaClassifier) -> None:
+    def __init__(self, run: TrainingRun, head: MetaClassifier) -> None:
         super().__init__()
-        self.course, self.head = course, head
-        vectors = course.vectors(course.rows)
-        self._vectors, self._sets = course.tensor(vectors), mine_pairs(vectors, course.labels)
-        self._judged = course.vectors(course.judged) if len(course.judged) else None
+        self.run, self.head = run, head
+        vectors = run.vectors(run.rows)
+        self._vectors, self._sets = run.tensor(vectors), mine_pairs(vectors, run.labels)
+        self._validation_vectors = (
+            run.vectors(run.validation_rows) if len(run.validation_rows) else None
+        )
         self.steps = max(10 * LEAST_STEPS, len(self._sets) // self.batch)
 
     def optimiser(self) -> torch.optim.Optimizer:
         return torch.optim.SGD(self.parameters(), PAIR_RATE, MOMENTUM)
 
     def losses(self, random: np.random.Generator) -> Iterator[Tensor]:
-        course = self.course
+        run = self.run
         for batch in np.resize(random.permutation(len(self._sets)), (self.steps, self.batch)):
             sets = _shortened(self._sets[batch], random)
-            same = course.labels[sets[:, 0]] == course.labels[sets[:, 1]]
-            logits = self.head(self._vectors[course.tensor(sets)])
-            yield functional.binary_cross_entropy_with_logits(logits, course.tensor(same).float())
+            same = run.labels[sets[:, 0]] == run.labels[sets[:, 1]]
+            logits = self.head(self._vectors[run.tensor(sets)])
+            yield functional.binary_cross_entropy_with_logits(logits, run.tensor(same).float())
 
-    def merit(self) -> float | None:
-        return self.course.merit(self.head.settings, self._judged)
+    def validation_score(self) -> float | None:
+        return self.run.validation_score(self.head.settings, self._validation_vectors)
 
 
-class JointLesson(Lesson):
+class JointObjective(Objective):
     """Four equal losses. Each anchor comes with k classmates and k images of a near class; which
     classes are near is worked out anew in each epoch."""
 
     batch = 4  # anchors
 
-    def __init__(self, course: Course, head: MetaClassifier, options: Options) -> None:
+    def __init__(self, run: TrainingRun, head: MetaClassifier, options: Options) -> None:
         super().__init__()
-        self.course, self.options, self.net, self.head = course, options, course.net, head
-        self.softmax = Softmax(len(course.members), WIDTH)
-        self.steps = max(1, len(course.rows) // self.batch)
+        self.run, self.options, self.net, self.head = run, options, run.net, head
+        self.softmax = Softmax(len(run.members), WIDTH)
+        self.steps = max(1, len(run.rows) // self.batch)
 
     def optimiser(self) -> torch.optim.Optimizer:
         return torch.optim.SGD(self.parameters(), self.options["learning_rate"], MOMENTUM)
 
     def losses(self, random: np.random.Generator) -> Iterator[Tensor]:
-        course, labels = self.course, self.course.labels
-        rivals = nearest_classes(course.vectors(course.rows), labels)
+        run, labels = self.run, self.run.labels
+        rivals = nearest_classes(run.vectors(run.rows), labels)
 
         def company(anchor: int) -> np.ndarray:
-            own = course.members[labels[anchor]]
+            own = run.members[labels[anchor]]
             others = random.permutation(own[own != anchor] if len(own) > 1 else own)
-            negatives = course.draw(random.choice(rivals[anchor]), NEAREST, random)
+            negatives = run.draw(random.choice(rivals[anchor]), NEAREST, random)
             return np.r_[anchor, np.resize(others, NEAREST), negatives]
 
         anchors = np.resize(random.permutation(len(labels)), (self.steps, self.batch))
-        batches = [course.rows[np.concatenate(list(map(company, batch)))] for batch in anchors]
+        batches = [run.rows[np.concatenate(list(map(company, batch)))] for batch in anchors]
         sets = np.array([np.r_[0, 1 : 1 + NEAREST], np.r_[0, 1 + NEAREST : 1 + 2 * NEAREST]])
-        for batch, pixels in zip(anchors, course.pictures.augmented(batches, random), strict=True):
-            embeddings = course.embed(pixels).reshape(self.batch, -1, WIDTH)
+        for batch, pixels in zip(anchors, run.loader.augmented(batches, random), strict=True):
+            embeddings = run.embed(pixels).reshape(self.batch, -1, WIDTH)
             anchor, positive, negative = embeddings[:, [0, 1, 1 + NEAREST]].unbind(1)
-            same, other = self.head(embeddings[:, course.tensor(_shortened(sets, random))]).unbind(
-                1
-            )
+            same, other = self.head(embeddings[:, run.tensor(_shortened(sets, random))]).unbind(1)
             cosine = functional.cosine_similarity
             violations = (
                 cosine(anchor, negative) - cosine(anchor, positive) + self.options["margin"]
             )
             yield (
-                self.softmax(anchor, course.tensor(labels[batch]))
+                self.softmax(anchor, run.tensor(labels[batch]))
                 + violations.relu().mean()
                 - functional.logsigmoid(same).mean()
                 - functional.logsigmoid(-other).mean()
             )
 
-    def merit(self) -> float | None:
-        return self.course.merit(self.head.settings)
+    def validation_score(self) -> float | None:
+        return self.run.validation_score(self.head.settings)

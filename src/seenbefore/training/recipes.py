@@ -1,32 +1,31 @@
-"""Each recipe: its network, how it sees its images, and its lessons."""
+"""Each recipe: its network, how it sees its images, and its objectives."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import torch
 
-from seenbefore.encoders.builtin import DINOV2_SMALL, EFFICIENTNET_B0
-from seenbefore.encoders.spec import Pooling, Shape
-from seenbefore.images.augment import altered_copy, augmented_copy
-from seenbefore.scoring.shapes import scaled
-from seenbefore.training import meta, metric
-from seenbefore.training.backbones import Dinov2Net, EfficientNetNet
-from seenbefore.training.course import Course
-from seenbefore.training.data import Split, TrainingSet
-from seenbefore.training.loop import Outcome, Run
+from seenbefore.encoders.registry import DEFAULT_CNN, DEFAULT_VIT
+from seenbefore.encoders.spec import Shape
+from seenbefore.images.augment import CLOSE_UP, CROPPED, SHIFTED
+from seenbefore.train_options import THESIS_NETS, Options
+from seenbefore.training import meta, metric_learning
+from seenbefore.training.backbones import EfficientNetNet, TransformerNet
+from seenbefore.training.batches import BatchLoader
+from seenbefore.training.dataset import Dataset, Split
+from seenbefore.training.loop import Outcome, Trainer
 from seenbefore.training.networks import Net, ThesisNet
-from seenbefore.training.options import THESIS_NETS, Options
-from seenbefore.training.pictures import Pictures
+from seenbefore.training.run import TrainingRun
+from seenbefore.tuning.shapes import scaled
 
 ADAPTED_BLOCKS = 3
 # A crop at this scale shows the subject at about its size in a whole image, for 40% of the work.
-CROPPED_SCALE, CROPS = 0.625, (0.4, 1.0)
+CLOSE_UP_SCALE = 0.625
 PAIR_EPOCHS = 1.5  # for each epoch of the encoder, as in the paper
 
 
 @dataclass(frozen=True)
 class Task:
-    data: TrainingSet
+    data: Dataset
     split: Split
     shape: Shape  # that suits its images
     layouts: bool  # whether its classes differ in layout, as designs do
@@ -41,46 +40,59 @@ class Learnt:
     head: meta.MetaClassifier | None = None
 
 
-def learn(task: Task, options: Options, run: Run) -> Learnt:
+def learn(task: Task, options: Options, trainer: Trainer) -> Learnt:
     torch.manual_seed(options.seed)
     if options.recipe == "adapt":
-        return _adapt(task, options, run)
-    return (_thesis if options.recipe in THESIS_NETS else _meta)(task, options, run)
+        return _adapt(task, options, trainer)
+    return (_thesis if options.recipe in THESIS_NETS else _meta)(task, options, trainer)
 
 
-def _adapt(task: Task, options: Options, run: Run) -> Learnt:
-    views: list[tuple[int, Pooling]] = (
-        [(8, "grid"), (6, "grid")] if task.layouts else [(12, "token")]
-    )
-    net = Dinov2Net(DINOV2_SMALL, views).to(run.device)
+def _adapt(task: Task, options: Options, trainer: Trainer) -> Learnt:
+    grids = [view for view in DEFAULT_VIT.offered if view[1] == "grid"]
+    views = grids[:2] if task.layouts else DEFAULT_VIT.offered[:1]
+    net = TransformerNet(DEFAULT_VIT, views).to(trainer.device)
     net.train_only_last(ADAPTED_BLOCKS)
-    augment = augmented_copy if task.layouts else partial(altered_copy, sides=CROPS)
-    smaller = None if task.layouts else scaled(task.shape, CROPPED_SCALE)
-    pictures = Pictures(task.data, task.shape, augment, options["mask"], run.device, smaller)
-    lesson = metric.AdaptLesson(Course(net, task.data, task.split, pictures, run), options)
-    return Learnt(options, net, task.shape, run.teach(lesson.to(run.device), options["epochs"]))
+    augment = SHIFTED if task.layouts else CLOSE_UP
+    smaller = None if task.layouts else scaled(task.shape, CLOSE_UP_SCALE, DEFAULT_VIT.patch_size)
+    loader = BatchLoader(task.data, task.shape, augment, options["mask"], trainer.device, smaller)
+    objective = metric_learning.AdaptObjective(
+        TrainingRun(net, task.data, task.split, loader, trainer), options
+    )
+    return Learnt(
+        options, net, task.shape, trainer.fit(objective.to(trainer.device), options["epochs"])
+    )
 
 
-def _thesis(task: Task, options: Options, run: Run) -> Learnt:
+def _thesis(task: Task, options: Options, trainer: Trainer) -> Learnt:
     shape = Shape(*options["size"][::-1])
-    net = ThesisNet(options.recipe, shape, options.colour, options["embedding_size"]).to(run.device)
-    pictures = Pictures(task.data, shape, augmented_copy, options["mask"], run.device)
-    kind = metric.AutoencoderLesson if options.loss == "autoencoder" else metric.MetricLesson
-    lesson = kind(Course(net, task.data, task.split, pictures, run), options)
-    return Learnt(options, net, shape, run.teach(lesson.to(run.device), options["epochs"]))
+    net = ThesisNet(options.recipe, shape, options.colour, options["embedding_size"]).to(
+        trainer.device
+    )
+    loader = BatchLoader(task.data, shape, SHIFTED, options["mask"], trainer.device)
+    kind = (
+        metric_learning.AutoencoderObjective
+        if options.loss == "autoencoder"
+        else metric_learning.MetricObjective
+    )
+    objective = kind(TrainingRun(net, task.data, task.split, loader, trainer), options)
+    return Learnt(options, net, shape, trainer.fit(objective.to(trainer.device), options["epochs"]))
 
 
-def _meta(task: Task, options: Options, run: Run) -> Learnt:
+def _meta(task: Task, options: Options, trainer: Trainer) -> Learnt:
     shape, epochs = Shape(*options["size"][::-1]), options["epochs"]
-    net = EfficientNetNet(EFFICIENTNET_B0, [(8, "mean")]).to(run.device)
-    head = meta.MetaClassifier().to(run.device)
-    pictures = Pictures(task.data, shape, altered_copy, options["mask"], run.device)
-    course = Course(net, task.data, task.split, pictures, run)
+    net = EfficientNetNet(DEFAULT_CNN, DEFAULT_CNN.offered[:1]).to(trainer.device)
+    head = meta.MetaClassifier().to(trainer.device)
+    loader = BatchLoader(task.data, shape, CROPPED, options["mask"], trainer.device)
+    run = TrainingRun(net, task.data, task.split, loader, trainer)
     if options.recipe == "meta-joint":
-        outcome = run.teach(meta.JointLesson(course, head, options).to(run.device), epochs)
+        outcome = trainer.fit(meta.JointObjective(run, head, options).to(trainer.device), epochs)
     else:
-        first = run.teach(meta.EncoderLesson(course, options).to(run.device), epochs, "the encoder")
-        pairs = meta.PairLesson(course, head)
-        merit = run.teach(pairs, round(PAIR_EPOCHS * epochs), "the meta-classifier").merit
-        outcome = Outcome(first.epochs, merit)
+        first = trainer.fit(
+            meta.EncoderObjective(run, options).to(trainer.device), epochs, "the encoder"
+        )
+        pairs = meta.PairObjective(run, head)
+        validation_score = trainer.fit(
+            pairs, round(PAIR_EPOCHS * epochs), "the meta-classifier"
+        ).validation_score
+        outcome = Outcome(first.epochs, validation_score)
     return Learnt(options, net, shape, outcome, head)

@@ -4,7 +4,7 @@ A class's logit is the cosine to its centre, so a class needs no weights of its 
 was added after training is explained like any other.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -13,14 +13,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from seenbefore.encoders import pooling
-from seenbefore.encoders.builtin import Dinov2, EfficientNet
-from seenbefore.encoders.custom import CustomEncoder
-from seenbefore.encoders.embedder import Blend
-from seenbefore.encoders.spec import COLOUR, Encoder, View
+from seenbefore.encoders.encoder_set import EncoderSet
+from seenbefore.encoders.features import FeatureSpec
+from seenbefore.encoders.spec import COLOUR, View
 from seenbefore.errors import SeenBeforeError
 from seenbefore.progress import Progress, counted
-from seenbefore.scoring.metric import Metric
-from seenbefore.training.backbones import Dinov2Net, EfficientNetNet, pooled
+from seenbefore.scoring.whitening import Whitening
+from seenbefore.training.backbones import BACKBONES, pooled
 from seenbefore.training.networks import Net, ThesisNet
 
 STEPS, RATE, JITTER = 150, 0.08, 6
@@ -28,13 +27,13 @@ OCTAVES = 5  # coarse ones weigh more, or the image would be noise that happens 
 
 
 class Gradients:
-    """A gallery's blend and metric, in torch."""
+    """A gallery's features and whitening, in torch."""
 
-    def __init__(self, encoders: Mapping[str, Encoder], blend: Blend, metric: Metric) -> None:
-        self._blend, self._metric = blend, metric
-        views = [view for view in blend.gains if view != COLOUR]
+    def __init__(self, encoders: EncoderSet, features: FeatureSpec, whitening: Whitening) -> None:
+        self._blend, self._whitening = features, whitening
+        views = [view for view in features.gains if view != COLOUR]
         self._nets = {
-            name: _in_torch(encoders[name], [v for v in views if v.encoder == name])
+            name: _in_torch(encoders, name, [v for v in views if v.encoder == name])
             for name in dict.fromkeys(view.encoder for view in views)
         }
         self._main = next(iter(self._nets.values()))
@@ -109,29 +108,26 @@ class Gradients:
                     output = (output - torch.tensor(basis.mean)) @ torch.tensor(basis.axes)
                 part = pooled(output, view.pooling)[0]
             parts.append(gain * functional.normalize(part, dim=0))
-        origin, axes, effects = (torch.tensor(a).float() for a in vars(self._metric).values())
+        origin, axes, effects = (torch.tensor(a).float() for a in vars(self._whitening).values())
         point = torch.cat(parts) - origin
         point = point + point @ axes.T @ effects
         return functional.cosine_similarity(point, point.new_tensor(centre), dim=0)
 
 
-def _in_torch(encoder: Encoder, views: list[View]) -> Net:
+def _in_torch(encoders: EncoderSet, name: str, views: list[View]) -> Net:
     net: Net
     wanted = [(view.layer, view.pooling) for view in views]
-    base = encoder.adapted if isinstance(encoder, CustomEncoder) else encoder
-    if isinstance(base, Dinov2):
-        net = Dinov2Net(base, wanted)
-    elif isinstance(base, EfficientNet):
-        net = EfficientNetNet(base, wanted)
-    elif isinstance(encoder, CustomEncoder) and encoder.training:
-        net = ThesisNet(**encoder.training.network)
-        net.load_weights(encoder.training.weights)
-        for name, module in list(net.named_modules()):
+    if (base := encoders.pretrained(name)) and type(base) in BACKBONES:
+        net = BACKBONES[type(base)](base, wanted)
+    elif not base and encoders.custom and (training := encoders.custom.training):
+        net = ThesisNet(**training.network)
+        net.load_weights(training.weights)
+        for place, module in list(net.named_modules()):
             if isinstance(module, torch.nn.ReLU):  # a channel that is off needs a slope to climb
-                net.set_submodule(name, torch.nn.LeakyReLU(1e-4))
+                net.set_submodule(place, torch.nn.LeakyReLU(1e-4))
     else:
         raise SeenBeforeError(
-            f"{encoder.name} gives no gradients, as only built-in and trained encoders do; "
+            f"{name} gives no gradients, as only built-in and trained encoders do; "
             "use the default method"
         )
     return net.eval().requires_grad_(False)

@@ -6,14 +6,14 @@ from dataclasses import replace
 import optuna
 from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
 
-from seenbefore.training.loop import Diverged, Run
-from seenbefore.training.options import Options
+from seenbefore.train_options import Options
+from seenbefore.training.loop import Diverged, Trainer
 from seenbefore.training.recipes import Learnt, Task, learn
 
 RANDOM_TRIALS = 5
 
 
-def search(task: Task, options: Options, run: Run) -> Learnt:
+def search(task: Task, options: Options, trainer: Trainer) -> Learnt:
     """The best of `options.search` trainings, the first with the defaults. What the user has
     set stays as it is. Seeded, so that after an interrupt it finds its own checkpoints."""
     rate, sphere = options["learning_rate"], options["loss"] == "sphereface"
@@ -34,14 +34,14 @@ def search(task: Task, options: Options, run: Run) -> Learnt:
     study.enqueue_trial({name: options[name] for name in free})
     best, trials = None, options.search if free else 1
     for number in range(1, trials + 1):
-        trial, merit = study.ask(free), 0.0
+        trial, validation_score = study.ask(free), 0.0
         with suppress(Diverged):
             tried = replace(options, **trial.params)
-            learnt = learn(task, tried, run.titled(f"Trial {number} of {trials}"))
-            merit = learnt.outcome.merit or 0
-            if best is None or merit > study.best_value:
+            learnt = learn(task, tried, trainer.titled(f"Trial {number} of {trials}"))
+            validation_score = learnt.outcome.validation_score or 0
+            if best is None or validation_score > study.best_value:
                 best = learnt
-        study.tell(trial, merit)
+        study.tell(trial, validation_score)
     if best is None:
         raise Diverged("every trial diverged; try a lower learning rate")
     return best

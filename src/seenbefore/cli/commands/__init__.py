@@ -1,20 +1,15 @@
 """The commands and their options. Each imports what it needs, so that `--help` is quick."""
 
+from importlib import import_module
 from typing import Annotated
 
 import typer
 from typer import Option
 
-from seenbefore.cli.commands import (
-    classifying,
-    explaining,
-    keeping,
-    measuring,
-    openworld,
-    recognising,
-    serving,
-    training,
-)
+COMMANDS = (
+    "demo", "add", "classify", "info", "explain", "discover", "audit", "evaluate", "tune", "train",
+    "serve", "remove", "rename", "merge", "move", "undo", "backup", "export",
+)  # fmt: skip
 
 app = typer.Typer(
     help="Show it a few images of each class; it names new images or says that they are unknown.",
@@ -43,11 +38,5 @@ def options(
 ) -> None: ...
 
 
-for command in (
-    recognising.demo, recognising.add, classifying.classify, recognising.info,
-    explaining.explain, openworld.discover, openworld.audit,
-    measuring.evaluate, measuring.tune, training.train, serving.serve,
-    keeping.remove, keeping.rename, keeping.merge, keeping.move, keeping.undo,
-    keeping.backup, keeping.export,
-):  # fmt: skip
-    app.command()(command)
+for name in COMMANDS:
+    app.command()(getattr(import_module(f"{__name__}.{name}"), name))

@@ -1,6 +1,5 @@
 """The report's charts, as SVG whose text stays text, so that any script shows."""
 
-import base64
 import io
 import warnings
 from collections import Counter
@@ -14,10 +13,11 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from seenbefore.evaluation.atlas import Place
+from seenbefore.evaluation.closed_set import RECALLS, ClosedSetMetrics
 from seenbefore.evaluation.geometry import Geometry
-from seenbefore.evaluation.naming import RECALLS, Naming
-from seenbefore.evaluation.rejection import Rejection
+from seenbefore.evaluation.open_set import OpenSetMetrics
+from seenbefore.evaluation.projection import ProjectedClass
+from seenbefore.wording import data_url
 
 COLOURS = ("#1f6fb2", "#d9731a", "#2c8c5a", "#8a56b0")
 STYLE: Any = {
@@ -45,7 +45,7 @@ class Chart:
             self.axes.legend()
         file = io.BytesIO()
         self._figure.savefig(file, format="svg", bbox_inches="tight", metadata={"Date": None})
-        return data_address("image/svg+xml", file.getvalue())
+        return data_url("image/svg+xml", file.getvalue())
 
 
 @contextmanager
@@ -56,15 +56,11 @@ def styled() -> Iterator[None]:
         yield
 
 
-def data_address(kind: str, content: bytes) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
-
-
 def _short(label: str) -> str:
     return label if len(label) <= LONGEST_LABEL else f"{label[:12]}…{label[-12:]}"
 
 
-def scores(rejection: Rejection) -> str:
+def scores(rejection: OpenSetMetrics) -> str:
     chart = Chart("score", "density")
     for kind, values in rejection.densities.items():
         colour = COLOURS[kind == "unknown"]
@@ -74,7 +70,7 @@ def scores(rejection: Rejection) -> str:
     return chart.address()
 
 
-def precision_recall(subsets: Mapping[str, Naming]) -> str:
+def precision_recall(subsets: Mapping[str, ClosedSetMetrics]) -> str:
     chart = Chart("recall", "precision, mean over classes")
     for name, naming in subsets.items():
         chart.axes.plot(RECALLS, naming.precision, label=name)
@@ -90,7 +86,7 @@ def learning(curve: Mapping[int, float]) -> str:
     return chart.address()
 
 
-def confusion(naming: Naming) -> str:
+def confusion(naming: ClosedSetMetrics) -> str:
     """All classes if they are few; otherwise those of the most frequent mix-ups, side by side."""
     mixed = [name for *pair, _ in naming.confusion if pair[0] != pair[1] for name in pair]
     others = sorted({str(name) for *pair, _ in naming.confusion for name in pair})
@@ -145,7 +141,7 @@ def shapes(parts: Mapping[str, Geometry]) -> dict[str, str]:
     return charts | ({"PCA spectrum": spectrum.address()} if spectrum.axes.lines else {})
 
 
-def atlas(places: list[Place], trained: list[str] | None, first: list[str]) -> str:
+def class_map(places: list[ProjectedClass], trained: list[str] | None, first: list[str]) -> str:
     """Labels as many places as fit, those named in `first` before others."""
     chart = Chart("", "", (10, 6))
     chart.axes.set_axis_off()

@@ -4,7 +4,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from seenbefore.evaluation.report import charts
 from seenbefore.evaluation.result import Evaluation
-from seenbefore.wording import figure
+from seenbefore.wording import data_url, figure
 
 LISTED_ROWS = 1000  # the JSON has them all
 
@@ -20,7 +20,7 @@ def render(evaluation: Evaluation) -> str:
     templates.filters |= {
         "percent": figure,
         "number": lambda value: figure(value, ".3g"),
-        "jpeg": lambda content: charts.data_address("image/jpeg", content),
+        "jpeg": lambda content: data_url("image/jpeg", content),
     }
     with charts.styled():
         page = templates.get_template("report.html")

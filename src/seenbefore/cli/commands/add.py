@@ -1,0 +1,63 @@
+"""The `add` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from seenbefore.cli.console import say, watched
+from seenbefore.cli.shared import (
+    BoxesFile,
+    Device,
+    Encoder,
+    GalleryPath,
+    at_most_one,
+)
+
+
+def add(
+    gallery: GalleryPath,
+    paths: Annotated[
+        list[str] | None,
+        Argument(metavar="PATH", help="A folder with a subfolder for each class, or images."),
+    ] = None,
+    label: Annotated[
+        str | None, Option(metavar="NAME", help="The class of all these images.")
+    ] = None,
+    group: Annotated[
+        str | None, Option(metavar="NAME", help="Their classes' group; '' for none.")
+    ] = None,
+    groups: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A CSV of class and group. [default: the folder's groups.csv]"),
+    ] = None,
+    unknown: Annotated[
+        bool, Option("--unknown", help="These belong to no class; they sharpen the threshold.")
+    ] = False,
+    encoder: Encoder = None,
+    boxes: BoxesFile = None,
+    device: Device = "auto",
+) -> None:
+    """Add examples; makes the gallery if it is missing.
+
+    With no PATH, it only sets groups: --label NAME --group NAME, or --groups FILE.
+    """
+    from seenbefore.cli import summaries
+
+    at_most_one(label=label, unknown=unknown)
+    at_most_one(group=group, unknown=unknown)
+    if not (paths or groups or (label and group is not None)):
+        raise typer.BadParameter("name the gallery, then the folder or images to add")
+    with watched(gallery) as opened:
+        report = opened.add(
+            paths or (),
+            label,
+            group=group,
+            groups=groups,
+            unknown=unknown,
+            encoder=encoder,
+            boxes=boxes,
+        )
+    say(*summaries.addition(report, opened.info()))
+    raise typer.Exit(1 if report.failed else 0)

@@ -1,0 +1,158 @@
+"""The `classify` command."""
+
+import sys
+from collections import Counter
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from seenbefore.cli.console import progress_bar, say
+from seenbefore.cli.shared import (
+    BoxesFile,
+    Cache,
+    Device,
+    GalleryPath,
+    RowFormat,
+    at_most_one,
+)
+from seenbefore.errors import SeenBeforeError
+from seenbefore.progress import counted
+from seenbefore.wording import count
+
+FORMATS = {".csv": RowFormat.csv, ".jsonl": RowFormat.jsonl, ".ndjson": RowFormat.jsonl}
+
+
+def classify(
+    gallery: GalleryPath,
+    paths: Annotated[list[str], Argument(metavar="PATH", help="Images, or folders of them.")],
+    format: Annotated[
+        RowFormat | None, Option(help="[default: table, or by the output's suffix]")
+    ] = None,
+    top: Annotated[int, Option(min=1, metavar="N", help="Show the N best classes.")] = 1,
+    sort_into: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Copy each image to a subfolder for its answer.")
+    ] = None,
+    output: Annotated[
+        str | None,
+        Option("--output", "-o", metavar="FILE", help="Write there; if stopped, it can go on."),
+    ] = None,
+    boxes: BoxesFile = None,
+    cache: Cache = False,
+    ray: Annotated[
+        str | None,
+        Option(
+            metavar="ADDRESS",
+            is_eager=True,
+            help="Run on this Ray cluster, or a 'local' one; needs --output.",
+        ),
+    ] = None,
+    device: Device = "auto",
+) -> None:
+    """Name each image's class, or say that it is unknown."""
+    if ray:
+        for name, value in {"sort_into": sort_into, "boxes": boxes, "cache": cache}.items():
+            at_most_one(ray=ray, **{name: value})
+        tally, remarks = _on_ray(gallery, paths, format, top, output, ray, device), ""
+    elif address := next((path for path in (*paths, output or "") if "://" in path), None):
+        raise typer.BadParameter(f"{address} is no file; an object store needs --ray")
+    else:
+        file = Path(output) if output else None
+        tally, remarks = _here(gallery, paths, format, top, sort_into, file, boxes, cache)
+    kinds = ", ".join(f"{number:,} {kind}" for kind, number in sorted(tally.items()))
+    if tally:
+        say(f"{count(tally.total(), 'box' if boxes else 'image')}: {kinds}.{remarks}")
+    raise typer.Exit(1 if tally["unreadable"] else 0)
+
+
+def _here(
+    gallery: Path,
+    paths: list[str],
+    format: RowFormat | None,
+    top: int,
+    sort_into: Path | None,
+    output: Path | None,
+    boxes: Path | None,
+    cache: bool,
+) -> tuple[Counter[str], str]:
+    from seenbefore import Gallery
+    from seenbefore.cli import rows
+    from seenbefore.cli.resuming import ResumableOutput
+
+    opened, format, tally = Gallery(gallery), format or _format_of(output), Counter[str]()
+    ask = partial(opened.classify, paths, top=top, sort_into=sort_into, lazy=True)
+    predictions = ask(boxes=boxes, cache=cache)
+    with ExitStack() as held:
+        options = f"{format} {top} {sort_into}"
+        resumable = output and held.enter_context(
+            ResumableOutput.at(output, opened.state(), options)
+        )
+        done = resumable.rows if resumable else 0
+        if resumable and done:
+            resumable.pass_done(predictions.queries)
+            say(f"Going on after {count(done, 'row')}.")
+        # Rows that may reach the screen, directly or through a pipe, would tear the bar.
+        barred = sys.stderr.isatty() and bool(
+            output or (sys.stdout.seekable() and not sys.stdout.isatty())
+        )
+        total = sum(1 for _ in ask().queries) - done if barred and not boxes else None
+        if resumable:
+            held.enter_context(resumable.as_stdout())
+        progress = held.enter_context(progress_bar(barred))
+        emit = rows.printer(format, opened.info, top, bool(boxes), header=not done)
+        for prediction in counted(predictions, progress, "Classifying", total):
+            emit(prediction)
+            tally[prediction.kind] += 1
+            if resumable:
+                resumable.wrote(prediction)
+    remarks = "".join(
+        sentence.format(count(number, noun))
+        for number, noun, sentence in (
+            (predictions.skipped, "file", " Skipped {} of other kinds."),
+            (predictions.sorted_before, "image", " Skipped {} in the answers' folders."),
+            (predictions.boxless, "image", " {} had no box."),
+            (predictions.unmatched, "other image", " There are boxes for {}, not found here."),
+        )
+        if number
+    )
+    if not tally and not done:
+        raise SeenBeforeError(f"found no images in {', '.join(paths)}.{remarks}")
+    if resumable:
+        remarks += f" Wrote {output}, of {count(resumable.rows, 'row')}."
+    return tally, remarks
+
+
+def _format_of(output: Path | None) -> RowFormat:
+    if output is None:
+        return RowFormat.table
+    if (format := FORMATS.get(output.suffix.lower())) is None:
+        raise typer.BadParameter(f"name a .csv or .jsonl file, or give --format for {output}")
+    return format
+
+
+def _on_ray(
+    gallery: Path,
+    paths: list[str],
+    format: RowFormat | None,
+    top: int,
+    output: str | None,
+    address: str,
+    device: str,
+) -> Counter[str]:
+    from seenbefore.extras import require
+
+    if not output or format not in (None, RowFormat.jsonl):
+        raise typer.BadParameter("--ray writes a new --output folder, of Parquet or --format jsonl")
+    require("ray")
+    from seenbefore import Gallery
+    from seenbefore.distributed.connection import connected
+
+    if not Gallery(gallery).classes():
+        raise SeenBeforeError(f"{gallery} has no classes yet; add some first")
+    with connected(address):
+        from seenbefore.distributed import job
+
+        return job.classify(gallery, paths, output, bool(format), top, device)

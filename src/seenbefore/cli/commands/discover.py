@@ -1,0 +1,91 @@
+"""The `discover` command."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from seenbefore.cli.console import printable, say, watched
+from seenbefore.cli.rows import EDGES
+from seenbefore.cli.shared import BoxesFile, Cache, Device, GalleryPath, RowFormat
+from seenbefore.errors import SeenBeforeError
+from seenbefore.files import check_new_folder, check_picture
+from seenbefore.results import Placement, Proposal
+from seenbefore.tables import write_rows
+from seenbefore.wording import box_text
+
+LISTED_MEMBERS = 5
+COLUMNS = ("path", "cluster", "rank", "label", "provisional", "nearest", "group", "error")
+
+
+def discover(
+    gallery: GalleryPath,
+    paths: Annotated[list[str], Argument(metavar="PATH", help="Images, or folders of them.")],
+    format: Annotated[
+        RowFormat, Option(help="A table of proposals, or a row for each image.")
+    ] = RowFormat.table,
+    sheet: Annotated[
+        Path | None, Option(metavar="FILE.png", help="Draw a contact sheet of the proposals.")
+    ] = None,
+    into: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Copy each proposal to a subfolder of a new folder."),
+    ] = None,
+    grow: Annotated[
+        bool, Option("--grow", help="Add the sure proposals as provisional classes.")
+    ] = False,
+    boxes: BoxesFile = None,
+    cache: Cache = False,
+    device: Device = "auto",
+) -> None:
+    """Propose new classes in a pile of known and new images."""
+    from seenbefore.cli import summaries
+
+    if sheet:
+        check_picture(sheet)
+    if into:
+        check_new_folder(into)
+    with watched(gallery) as opened:
+        found = opened.discover(paths, grow=grow, cache=cache, boxes=boxes)
+    if not found.rows:
+        raise SeenBeforeError(
+            f"found no images in {', '.join(paths)}. {' '.join(found.notes)}".strip()
+        )
+    by_number = {each.number: each for each in found.proposals}
+    records: list[dict[str, Any]] = [
+        {"path": row.path}
+        | ({"box": row.box} if row.box else {})
+        | ({"error": row.error} if row.error else _placement(row, by_number.get(row.cluster or 0)))
+        for row in found.rows
+    ]
+    if format == RowFormat.jsonl:
+        print(*map(json.dumps, records), sep="\n")
+    elif format == RowFormat.csv:
+        edges = EDGES * bool(boxes)
+        cells = ([*map(r.get, COLUMNS), *r.get("box", [None] * len(edges))] for r in records)
+        write_rows(sys.stdout, [[*COLUMNS, *edges], *cells])
+    else:
+        for proposal in found.proposals:
+            more = ["..."] * (len(proposal.paths) > LISTED_MEMBERS)
+            rows = (found.rows[place] for place in proposal.members[:LISTED_MEMBERS])
+            members = (
+                f"    {name}" for name in [*(f"{r.path}{box_text(r.box)}" for r in rows), *more]
+            )
+            print(*map(printable, [str(proposal), *members]), sep="\n")
+        say(*(f"{row.path}{box_text(row.box)}: {row.error}" for row in found.rows if row.error))
+    say(*found.notes, *summaries.discovery(found, grow))
+    if sheet:
+        found.contact_sheet().save(sheet)
+        say(f"Wrote {sheet}.")
+    if into:
+        found.write_folders(into)
+        say(f"Wrote {into}. Rename the subfolders that you want, delete the others, and add it.")
+    raise typer.Exit(1 if any(row.error for row in found.rows) else 0)
+
+
+def _placement(row: Placement, proposal: Proposal | None) -> dict[str, Any]:
+    own = {name: getattr(row, name) for name in ("cluster", "rank", "label", "provisional")}
+    return own | {"nearest": proposal and proposal.nearest, "group": proposal and proposal.group}

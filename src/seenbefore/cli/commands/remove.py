@@ -1,0 +1,59 @@
+"""The `remove` command."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from seenbefore.cli.console import printable, say, watched
+from seenbefore.cli.shared import GalleryPath, at_most_one
+from seenbefore.errors import SeenBeforeError
+from seenbefore.wording import count
+
+
+def remove(
+    gallery: GalleryPath,
+    label: Annotated[str | None, Option(metavar="NAME", help="The class to remove.")] = None,
+    example: Annotated[
+        str | None, Option(metavar="ID|FILE", help="Only this example; see info --examples.")
+    ] = None,
+    unknown: Annotated[bool, Option("--unknown", help="The images of no class.")] = False,
+    provisional: Annotated[bool, Option("--provisional", help="Every provisional class.")] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
+    state: Annotated[
+        Path | None, Option(metavar="FOLDER", help="As given to serve: the inbox is there.")
+    ] = None,
+) -> None:
+    """Erase a class or one example for good."""
+    from seenbefore import Gallery
+    from seenbefore.cli import summaries
+
+    at_most_one(label=label, unknown=unknown, provisional=provisional)
+    if label is None and example is None and not unknown and not provisional:
+        raise typer.BadParameter(
+            "say what to remove: --label, --example, --unknown or --provisional"
+        )
+    doomed = Gallery(gallery).examples(
+        label, example=example, unknown=unknown, provisional=provisional
+    )
+    if example is not None:
+        what = f"example {doomed[0].id} ({doomed[0].full_name})"
+    elif label is not None:
+        what = f"the class {doomed[0].label!r} and its {count(len(doomed), 'example')}"
+    elif provisional:
+        what = count(len({each.label for each in doomed}), "provisional class")
+    else:
+        what = f"{count(len(doomed), 'image')} of no class"
+    if not yes:
+        print(printable(f"Erase {what}? This cannot be undone. [y/N] "), end="", file=sys.stderr)
+        sys.stderr.flush()
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise SeenBeforeError("nothing was removed; answer y, or pass --yes")
+    with watched(gallery, state) as opened:
+        opened.remove(
+            label, example=example, unknown=unknown, provisional=provisional, confirmed=doomed
+        )
+    held = opened.info()
+    say(f"Removed {what}. The gallery has {summaries.size(held)}.", *held.advice)

@@ -1,0 +1,60 @@
+"""Options and checks that several commands have."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from seenbefore import use_device
+from seenbefore.options import DEVICES
+
+
+class RowFormat(StrEnum):
+    table = "table"
+    jsonl = "jsonl"
+    csv = "csv"
+
+
+class InfoFormat(StrEnum):
+    table = "table"
+    json = "json"
+
+
+class RejectByChoice(StrEnum):
+    distance = "distance"
+    confidence = "confidence"
+
+
+def fraction(value: float | None) -> float | None:
+    if value is not None and not 0 < value < 1:
+        raise typer.BadParameter(f"give a fraction between 0 and 1, such as 0.95, not {value:g}")
+    return value
+
+
+def at_most_one(**given: object) -> None:
+    names = [f"--{name.replace('_', '-')}" for name, value in given.items() if value]
+    if len(names) > 1:
+        raise typer.BadParameter(f"{' and '.join(names)} cannot be used together")
+
+
+def _device(context: typer.Context, name: str) -> str:
+    if name not in DEVICES:
+        raise typer.BadParameter(f"use {', '.join(DEVICES)}, not {name!r}")
+    if not context.params.get("ray"):  # then it is the workers' device
+        use_device(name)
+    return name
+
+
+Device = Annotated[str, Option(metavar="NAME", callback=_device, help=f"{', '.join(DEVICES)}.")]
+BoxesFile = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Take each box as an image: CSV, COCO or MegaDetector JSON."),
+]
+Cache = Annotated[bool, Option("--cache", help="Keep the files' embeddings for the next run.")]
+GalleryPath = Annotated[Path, Argument(metavar="GALLERY", help="The gallery file.")]
+Encoder = Annotated[
+    str | None,
+    Option(metavar="NAME", help="auto, a built-in encoder such as dinov2-base, or an ONNX file."),
+]

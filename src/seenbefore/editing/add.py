@@ -1,0 +1,159 @@
+"""Add examples to a gallery."""
+
+from collections import defaultdict
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+from sqlite3 import Connection
+
+from seenbefore.editing.groups import set_groups
+from seenbefore.editing.tune import use_encoders
+from seenbefore.encoders.encoder_set import EncoderSet
+from seenbefore.errors import GALLERY, ImageError, SeenBeforeError
+from seenbefore.files import PathLike, user_path
+from seenbefore.index.selection import class_id
+from seenbefore.index.transaction import Edit, apply
+from seenbefore.inputs.items import Images, Item
+from seenbefore.inputs.labels import groups_in, labelled
+from seenbefore.inputs.stream import ItemStream
+from seenbefore.names import as_text, clean, is_hidden
+from seenbefore.parallel import THREADS, ordered_map
+from seenbefore.progress import Progress, counted
+from seenbefore.results import Addition, Problem
+from seenbefore.store import catalogue, state
+from seenbefore.store.connection import refuse_folder, stored_format
+from seenbefore.wording import count, listing
+
+
+def add(
+    path: Path,
+    images: Images,
+    label: str | None,
+    group: str | None,
+    groups_file: PathLike | None,
+    unknown: bool,
+    encoder: PathLike | None,
+    boxes: PathLike | None,
+    progress: Progress,
+) -> Addition:
+    refuse_folder(path)
+    if path.exists() and path.stat().st_size:
+        stored_format(path)  # from here on, no input can be the gallery
+    if unknown and (label is not None or group is not None):
+        raise SeenBeforeError("images that belong to no class take no label or group")
+    label = None if label is None else clean(label)
+    stream, report = ItemStream(images, boxes, subjects_only=True), Addition()
+    found = list(ordered_map(_reduced_if_in_memory, stream, THREADS))
+    groups = groups_in([] if groups_file else stream.roots)
+    if groups_file:
+        groups.read(user_path(groups_file))
+    if label or unknown:
+        items = [replace(item, label=label) for item in found]
+    elif len(stream.roots) > 1:
+        raise SeenBeforeError(
+            "several folders could each be a class or hold classes. If they are classes, name the "
+            "folder above them; otherwise add them one at a time"
+        )
+    else:
+        items, report.failed = labelled(found, groups, ", or give --label NAME")
+        report.notes += [] if boxes else _unused_folders(found, stream.roots)
+    report.skipped = stream.skipped - sum(table.parent in stream.roots for table in groups.tables)
+    report.boxless = stream.boxless
+    report.notes += stream.notes
+    if group is not None:
+        named = [label] if label else [item.label for item in items if item.label]
+        groups.of_class |= dict.fromkeys(named, clean(group, "group") if group else None)
+    if not items and (found or stream.roots or not (groups.of_class or groups_file)):
+        raise _nothing_to_add(report, stream.roots)
+    encoders = None if encoder is None else EncoderSet.named(encoder)
+
+    def enrol(
+        database: Connection,
+    ) -> Edit[Addition]:
+        done = deepcopy(report)  # an edit may have to be made again
+        if label and not items:
+            class_id(catalogue.classes(database), label)  # raises for a mistyped one
+        if encoders and encoders != (current := state.encoders(database)):
+            if state.tuning(database):
+                raise SeenBeforeError(
+                    f"{GALLERY} uses another encoder ({current.name}); "
+                    "change it with tune --encoder",
+                    path,
+                )
+            use_encoders(database, encoders)
+        store(database, items, done, progress)
+        total = sum(done.added.values()) + done.strangers
+        if items and not (total or done.duplicates or done.conflicts):
+            raise _nothing_to_add(done, stream.roots)
+        catalogue.confirm(database, done.added)
+        done.grouped, unmatched = set_groups(database, groups.of_class)
+        if unmatched:
+            done.notes.append(f"No group was set for {listing(unmatched)}: there is no such class.")
+        done.notes += _naming_notes(database, done)
+        if not total:
+            return Edit(done, "set groups", needs_refit=False)
+        into = listing(list(done.added)) or "no class"
+        return Edit(done, f"add {count(total, 'image')} to {into}", may_tune=True)
+
+    edit = apply(path, progress, enrol, create=bool(items))
+    return replace(edit.result, tuned=edit.tuned)
+
+
+def store(database: Connection, items: list[Item], report: Addition, progress: Progress) -> None:
+    """Each item under its label, or as a negative if it has none."""
+    copies = counted(ordered_map(Item.reduced, items, THREADS), progress, "Reading", len(items))
+    for item, copy in zip(items, copies, strict=True):
+        label = item.label
+        if isinstance(copy, ImageError):
+            report.failed.append(Problem(item.place, str(copy)))
+        elif owner := catalogue.owner(database, copy.digest):
+            if owner[1] == label:
+                report.duplicates += 1
+            else:
+                held, wanted = (repr(name) if name else "no class" for name in (owner[1], label))
+                cause = f"not added to {wanted}: the same image is example {owner[0]}, of {held}"
+                cause += "; move puts it elsewhere" * bool(label)
+                report.conflicts.append(Problem(item.place, cause))
+        else:
+            number = catalogue.ensure_class(database, label) if label else None
+            name = as_text(Path(item.path or "").name)
+            catalogue.insert_example(database, number, name, item.source, copy)
+            if label:
+                report.added[label] = report.added.get(label, 0) + 1
+            else:
+                report.strangers += 1
+
+
+def _reduced_if_in_memory(item: Item) -> Item:
+    """As they come, so that many large ones fit."""
+    return item if isinstance(item.content, Path) else replace(item, content=item.reduced())
+
+
+def _nothing_to_add(report: Addition, folders: list[Path]) -> SeenBeforeError:
+    if not report.failed:
+        where = f" in {', '.join(map(str, folders))}" if folders else ""
+        return SeenBeforeError(f"found no images{where} ({count(report.skipped, 'other file')})")
+    first, others = report.failed[0], len(report.failed) - 1
+    more = f" ({count(others, 'other image')} failed too)" if others else ""
+    return SeenBeforeError(f"nothing was added. {first.image}: {first.cause}{more}")
+
+
+def _unused_folders(found: list[Item], roots: list[Path]) -> list[str]:
+    used = {each.folders[0] for each in found if each.folders}
+    folders = (path.name for root in roots for path in root.iterdir() if path.is_dir())
+    unused = sorted(name for name in folders if name not in used and not is_hidden(name))
+    return [f"Found no images in {listing(unused)}."] if unused else []
+
+
+def _naming_notes(database: Connection, report: Addition) -> list[str]:
+    spellings = defaultdict(list)
+    for row in catalogue.classes(database).values():
+        spellings[row.name.casefold()].append(row.name)
+    notes = [
+        f"{listing(names)} are separate classes; if they are one, merge them."
+        for names in spellings.values()
+        if len(names) > 1 and report.added.keys() & names
+    ]
+    if report.added.keys() & spellings["unknown"]:
+        notes.append("'unknown' is now a class. For images of no class, undo and use --unknown.")
+    return notes

@@ -1,0 +1,82 @@
+"""Change a gallery's classes: rename, merge, move, remove, undo."""
+
+from collections.abc import Sequence
+from sqlite3 import Connection
+
+from seenbefore.editing.inbox import Inbox
+from seenbefore.errors import SeenBeforeError
+from seenbefore.index.selection import class_id, pick, select
+from seenbefore.index.transaction import Edit
+from seenbefore.names import clean
+from seenbefore.results import Example
+from seenbefore.store import catalogue, history
+from seenbefore.store.catalogue import Class
+from seenbefore.wording import count, listing
+
+
+def rename(database: Connection, old: str, new: str) -> Edit[None]:
+    classes = catalogue.classes(database)
+    renamed, new = class_id(classes, old), clean(new)
+    if any(row.name == new for number, row in classes.items() if number != renamed):
+        raise SeenBeforeError(f"there is a class {new!r} already; to join the two, use merge")
+    before = classes[renamed]
+    catalogue.put_class(database, renamed, before._replace(name=new, provisional=False))
+    # Once a class is confirmed, its examples help to set the threshold.
+    return Edit(None, f"rename {before.name!r} to {new!r}", needs_refit=before.provisional)
+
+
+def merge(database: Connection, labels: Sequence[str], into: str) -> Edit[None]:
+    classes = catalogue.classes(database)
+    sources, into = {class_id(classes, label) for label in labels}, clean(into)
+    target = catalogue.ensure_class(database, into)
+    joined = sources | (classes.keys() & {target})
+    if len(joined) < 2:
+        raise SeenBeforeError("merge needs two classes; to give one a new name, use rename")
+    if target not in classes or classes[target].group is None:
+        groups = {classes[number].group for number in joined} - {None}
+        catalogue.put_class(
+            database, target, Class(into, groups.pop() if len(groups) == 1 else None)
+        )
+    if target in classes and all(classes[number].provisional for number in joined):
+        catalogue.put_class(database, target, classes[target])
+    else:
+        catalogue.confirm(database, [into])
+    moved = [entry.id for entry in catalogue.entries(database, sources)]
+    catalogue.move_examples(database, [(example, target) for example in moved])
+    names = sorted(classes[number].name for number in sources - {target})
+    return Edit(None, f"merge {listing(names)} into {into!r}")
+
+
+def move(database: Connection, examples: Sequence[int | str], to: str) -> Edit[None]:
+    listed, to = select(database, None, None, False), clean(to)
+    moved = {pick(listed, each).id for each in examples}
+    target = catalogue.ensure_class(database, to)
+    catalogue.confirm(database, [to])
+    catalogue.move_examples(database, [(example, target) for example in moved])
+    return Edit(None, f"move {count(len(moved), 'example')} to {to!r}")
+
+
+def remove(
+    database: Connection, chosen: list[Example], confirmed: Sequence[Example] | None, inbox: Inbox
+) -> Edit[int]:
+    if confirmed is not None and chosen != list(confirmed):
+        raise SeenBeforeError("nothing was removed: the gallery has changed; try again")
+    if not chosen:
+        return Edit(0, needs_refit=False)
+    ids = [example.id for example in chosen]
+    files = (f for each in ids for f in catalogue.images(database, [each], strict=False).values())
+    if waiting := inbox.copies_of(files):
+        inbox.drop(waiting)
+    catalogue.delete_examples(database, ids)
+    history.clear(database)  # it could name what was removed
+    return Edit(len(ids))
+
+
+def undo(database: Connection, change: int | None) -> Edit[str]:
+    if change not in (None, history.last_number(database)):
+        raise SeenBeforeError("nothing was taken back: the gallery has changed since")
+    description = history.last_change(database)
+    if description is None:
+        raise SeenBeforeError("there is nothing to undo; a removal, and all before it, is final")
+    history.take_back(database)
+    return Edit(description)

@@ -1,0 +1,132 @@
+"""Tuning on request. The slow part holds no lock, so others read and write meanwhile."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from sqlite3 import Connection
+from typing import Any, get_args
+
+from seenbefore.encoders.embedder import Embedder
+from seenbefore.encoders.encoder_set import EncoderSet
+from seenbefore.errors import GALLERY, SeenBeforeError
+from seenbefore.index.reader import fitted
+from seenbefore.index.refit import Retuned, TuningSample, embed_stored
+from seenbefore.index.transaction import Edit
+from seenbefore.options import AUTOMATIC
+from seenbefore.progress import Progress
+from seenbefore.scoring.examples import NEGATIVE
+from seenbefore.scoring.scorers import SCORERS, copies_needed
+from seenbefore.scoring.scorers.base import META, RejectBy
+from seenbefore.scoring.scorers.meta import NO_HEAD
+from seenbefore.store import catalogue, history, state
+from seenbefore.store.database import reading
+from seenbefore.store.serialisation import Preferences
+from seenbefore.tuning.calibration import ENOUGH_NEGATIVES, Goal
+
+
+def goal_from(
+    keep_known: float | None, reject_unknown: float | None, balanced: bool
+) -> Goal | None:
+    goals = [Goal()] if balanced else []
+    if keep_known is not None:
+        goals.append(Goal("keep-known", keep_known))
+    if reject_unknown is not None:
+        goals.append(Goal("reject-unknown", reject_unknown))
+    if len(goals) > 1:
+        raise SeenBeforeError(
+            "one threshold serves one goal: keep known, reject unknown or balanced"
+        )
+    for goal in goals:
+        if goal.rate is not None and not 0 < goal.rate < 1:
+            raise SeenBeforeError(f"{goal.kind} takes a fraction, such as 0.95, not {goal.rate:g}")
+    return goals[0] if goals else None
+
+
+def scoring_from(
+    scorer: str | None, reject_by: str | None, neighbours: int | None
+) -> dict[str, Any] | None:
+    """The settings that the user asks for: None if nothing was said."""
+    if reject_by not in (None, *get_args(RejectBy)):
+        raise SeenBeforeError(f"reject by distance or confidence, not {reject_by!r}")
+    if scorer not in (None, AUTOMATIC, *SCORERS):
+        raise SeenBeforeError(
+            f"there is no scorer {scorer!r}; use {AUTOMATIC}, {', '.join(SCORERS)}"
+        )
+    if neighbours is not None and (neighbours < 1 or not (scorer or "").startswith("knn")):
+        raise SeenBeforeError("neighbours is a number from 1 up, given with a knn scorer")
+    asked = {"scorer": scorer, "reject_by": reject_by, "neighbours": neighbours}
+    return {key: value for key, value in asked.items() if value is not None} or None
+
+
+@dataclass(frozen=True)
+class TuneOptions:
+    """None leaves a preference as it is."""
+
+    goal: Goal | None = None
+    scoring: dict[str, Any] | None = None
+    fast: bool = False
+    encoders: EncoderSet | None = None
+
+    @property
+    def need_search(self) -> bool:
+        """A goal or a scorer on its own keeps the views."""
+        return bool(self.fast or self.encoders or not (self.goal or self.scoring))
+
+    def applied(self, before: Preferences) -> Preferences:
+        scoring = before.scoring if self.scoring is None else self.scoring
+        if scoring.keys() == {"reject_by"}:  # said alone, it keeps the scorer
+            scoring = before.scoring | scoring
+        scoring = {key: value for key, value in scoring.items() if value != AUTOMATIC}
+        return replace(before, goal=self.goal or before.goal, scoring=scoring)
+
+
+def search(path: Path, options: TuneOptions, progress: Progress) -> Retuned:
+    """The slow part, with the embeddings of all examples."""
+    with reading(path) as database:
+        present = fitted(database, path).encoders
+        encoders = options.encoders or present
+        _check(database, path, options, encoders)
+        sample = TuningSample.read(database, encoders)
+        examples = list(catalogue.labels(database))
+        scoring = options.applied(state.preferences(database)).scoring
+    retuned = sample.tune(encoders, options.fast, progress)
+    config, made = retuned.tuning.config, retuned.embeddings
+    copies = copies_needed(config.settings_for(len(examples), scoring, encoders.head))
+    missing = [example for example in examples if copies or example not in made]
+    made |= embed_stored(path, missing, Embedder(encoders, config.features), copies, progress)
+    return retuned
+
+
+def tune(
+    database: Connection, path: Path, options: TuneOptions, found: Retuned | None
+) -> Edit[None]:
+    """Take the options, and what their search has `found`."""
+    if not found:
+        _check(database, path, options, fitted(database, path).encoders)
+    preferences = options.applied(state.preferences(database))
+    state.put_preferences(
+        database, replace(preferences, fast=options.fast) if found else preferences
+    )
+    if found:
+        use_encoders(database, found.encoders)
+        history.forget_tunings(database)
+    return Edit(None, retuned=found)
+
+
+def use_encoders(database: Connection, encoders: EncoderSet) -> None:
+    if encoders != state.encoders(database):
+        catalogue.forget_trained(database)
+        state.put_preferences(database, replace(state.preferences(database), encoder=encoders.name))
+        state.put_custom_encoder(database, encoders.custom)
+
+
+def _check(database: Connection, path: Path, options: TuneOptions, encoders: EncoderSet) -> None:
+    if (options.scoring or {}).get("scorer") == META and not encoders.head:
+        raise SeenBeforeError(NO_HEAD)
+    goal = options.goal
+    negatives = catalogue.sizes(database)[NEGATIVE]
+    if goal and goal.kind == "reject-unknown" and negatives < ENOUGH_NEGATIVES:
+        raise SeenBeforeError(
+            f"reject-unknown needs at least {ENOUGH_NEGATIVES} images that belong to no class, "
+            f"and {GALLERY} has {negatives}; give them with add --unknown",
+            path,
+        )

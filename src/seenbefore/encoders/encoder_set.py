@@ -1,0 +1,78 @@
+"""The encoders and views that a gallery may use."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from seenbefore.encoders.custom import CustomEncoder
+from seenbefore.encoders.features import FeatureSpec
+from seenbefore.encoders.pretrained import Pretrained
+from seenbefore.encoders.registry import AUTOMATIC_VIEWS, BUILT_IN
+from seenbefore.encoders.spec import COLOUR, Encoder, Head, Shape, View
+from seenbefore.errors import SeenBeforeError
+from seenbefore.files import PathLike, user_path
+from seenbefore.options import AUTOMATIC
+
+DECODING_COST = 0.05
+
+
+@dataclass(frozen=True)
+class EncoderSet:
+    name: str  # AUTOMATIC, a built-in encoder, or the custom one
+    custom: CustomEncoder | None = None
+
+    @classmethod
+    def named(cls, encoder: PathLike) -> "EncoderSet":
+        if (name := str(encoder).lower()) in (AUTOMATIC, *BUILT_IN):
+            return cls(name)
+        if not user_path(encoder).is_file():
+            choices = ", ".join([AUTOMATIC, *BUILT_IN])
+            raise SeenBeforeError(
+                f"there is no encoder or file {encoder}; use {choices} or an ONNX file"
+            )
+        custom = CustomEncoder.read(user_path(encoder))
+        return cls(custom.name, custom)
+
+    def __getitem__(self, name: str) -> Encoder:
+        return self.custom or BUILT_IN[name]
+
+    @property
+    def views(self) -> tuple[View, ...]:
+        """Those to choose from, the main encoder's first."""
+        return (
+            AUTOMATIC_VIEWS if self.name == AUTOMATIC and not self.custom else self[self.name].views
+        )
+
+    @property
+    def main(self) -> Encoder:
+        return self[self.views[0].encoder]
+
+    def pretrained(self, name: str) -> Pretrained | None:
+        """The built-in encoder that it is, or that it was adapted from."""
+        return self.custom.adapted if self.custom else BUILT_IN[name]
+
+    def cost(self, views: Collection[View], shape: Shape) -> float:
+        """The work for one image; DINOv2-small at 224x224 is about 1."""
+        each_pixel = sum(
+            self[name].cost(max(view.layer for view in views if view.encoder == name))
+            for name in {view.encoder for view in views if view != COLOUR}
+        )
+        return DECODING_COST + each_pixel * shape.height * shape.width / 224**2
+
+    @property
+    def head(self) -> Head | None:
+        training = self.custom.training if self.custom else None
+        return training.head if training and training.has_head else None
+
+    def saw(self, digests: Sequence[bytes]) -> np.ndarray:
+        """For each image, whether the encoder is known to have been trained on it."""
+        training = self.custom.training if self.custom else None
+        return training.saw(digests) if training else np.zeros(len(digests), bool)
+
+    def grid_view(self, features: FeatureSpec) -> View | None:
+        """The main encoder's patches, as near as it offers them to the layer that is used."""
+        main = next(view for view in features.gains if view != COLOUR)
+        if self.pretrained(main.encoder):
+            return main._replace(pooling="grid")
+        return next((view for view in self.views if view.pooling == "grid"), None)

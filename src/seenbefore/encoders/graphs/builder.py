@@ -1,0 +1,53 @@
+"""A thin helper for writing ONNX graphs as ordinary expressions."""
+
+from typing import Any
+
+import numpy as np
+
+from seenbefore.encoders.spec import Shape
+
+OPSET = 20
+FLOAT, UINT8 = 1, 2  # as in onnx.TensorProto
+PIXELS = "pixels"
+
+
+class Graph:
+    """Collects nodes. Calling it adds one and returns the name of its result."""
+
+    def __init__(self, shape: Shape) -> None:
+        self._shape = shape
+        self._nodes: list[tuple[str, list[str], str, dict[str, Any]]] = []
+        self._constants: dict[str, np.ndarray] = {}
+        self._outputs: list[str] = []
+
+    def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
+        """Inputs are names of earlier results, or array-likes, which become constants."""
+        names = [x if isinstance(x, str) else self._constant(x) for x in inputs]
+        result = f"node{len(self._nodes)}"
+        self._nodes.append((operator, names, result, attributes))
+        return result
+
+    def float_pixels(self) -> str:
+        return self("Cast", PIXELS, to=FLOAT)
+
+    def output(self, name: str, value: str) -> None:
+        self._nodes.append(("Identity", [value], name, {}))
+        self._outputs.append(name)
+
+    def serialise(self) -> bytes:
+        from onnx import helper, numpy_helper  # slow to load, and most graphs come from the cache
+
+        graph = helper.make_graph(
+            [helper.make_node(kind, ins, [out], **more) for kind, ins, out, more in self._nodes],
+            "encoder",
+            [helper.make_tensor_value_info(PIXELS, UINT8, [1, *self._shape, 3])],
+            [helper.make_tensor_value_info(name, FLOAT, None) for name in self._outputs],
+            [numpy_helper.from_array(array, name) for name, array in self._constants.items()],
+        )
+        model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", OPSET)])
+        return model.SerializeToString()
+
+    def _constant(self, value: Any) -> str:
+        array, name = np.asarray(value), f"constant{len(self._constants)}"
+        self._constants[name] = array.astype(np.float32) if array.dtype == np.float64 else array
+        return name

@@ -1,0 +1,1 @@
+"""Compile and run ONNX graphs, on the CPU or a GPU."""

@@ -1,0 +1,197 @@
+"""Evaluate a gallery on a test folder, or on its own examples."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from seenbefore.errors import ImageError, SeenBeforeError, Stale
+from seenbefore.evaluation.caveats import caveats
+from seenbefore.evaluation.closed_set import closed_set_metrics, subsets
+from seenbefore.evaluation.comparison import Contender, contender
+from seenbefore.evaluation.geometry import ClassGaussians, measure_geometry
+from seenbefore.evaluation.heat_maps import worst_cases
+from seenbefore.evaluation.learning import by_class, learning_curve
+from seenbefore.evaluation.mistakes import Mistakes, Picture, worst_mistakes
+from seenbefore.evaluation.open_set import open_set_metrics
+from seenbefore.evaluation.outcomes import MOST_HELD_OUT, Outcomes, outcomes_of
+from seenbefore.evaluation.projection import project_classes
+from seenbefore.evaluation.result import Evaluation
+from seenbefore.evaluation.test_set import Case, TestSet, name_of
+from seenbefore.files import PathLike, user_path
+from seenbefore.images.decode import thumbnail
+from seenbefore.index.description import describe_choice
+from seenbefore.index.predictor import Predictor
+from seenbefore.index.reader import Revision
+from seenbefore.index.refit import embed_empty_frames, embed_stored, fitter
+from seenbefore.index.subset import Subset
+from seenbefore.inputs.items import Item
+from seenbefore.progress import Progress, counted
+from seenbefore.scoring.examples import NEGATIVE, Examples
+from seenbefore.scoring.scorers import SCORERS, copies_needed
+from seenbefore.scoring.scorers.base import META, Settings
+
+EVERY_SCORER = "scorers"
+
+
+def evaluate(
+    predictor: Predictor,
+    folder: Path | None,
+    boxes: PathLike | None,
+    compare: Sequence[PathLike],
+    progress: Progress,
+) -> Evaluation:
+    revision = predictor.revision
+    usual = revision.config.settings_for(revision.sizes.total(), {}, revision.encoders.head)
+    scorers, others = _rivals(compare, usual)
+    if others and folder is None:
+        raise SeenBeforeError("two galleries are compared on the same images; give a test folder")
+    if boxes and folder is None:
+        raise SeenBeforeError("boxes are for test images; give their folder too")
+    test = TestSet.read(folder, boxes, [revision, *others], progress) if folder else None
+    case, *rivals = test.cases if test else [Case(revision, revision.covering())]
+    if scorers:  # each is fitted anew, and most need every class
+        case = case._replace(subset=revision.read())
+    progress("Measuring", 0, None)
+    outcomes, subset = outcomes_of(case, revision.fit), case.subset
+
+    names, groups, _ = (list(column) for column in zip(*subset.classes.values(), strict=True))
+    confidences, trained = revision.fit.settings.reject_by == "confidence", None
+    if revision.encoders.custom and revision.encoders.custom.trained_on:
+        trained = np.isin(list(subset.classes), revision.trained)
+    naming = {
+        name: closed_set_metrics(outcomes, names, groups, asked, offered, confidences)
+        for name, (asked, offered) in subsets(trained, len(names)).items()
+    }
+    examples = _by_column(subset, subset.embedded.parted()[1])
+    space, splits = ClassGaussians(examples), _splits(case, examples)
+    distances = [
+        (space if test else ClassGaussians(shown)).distances(asked) for shown, asked in splits
+    ]
+    parts = (
+        {"all": np.ones(len(names), bool)}
+        if trained is None
+        else {"trained": trained, "added": ~trained}
+    )
+    geometry = {
+        name: measure_geometry(space, np.vstack([np.zeros((0, 4)), *distances]), members)
+        for name, members in parts.items()
+    }
+    classes = by_class(outcomes, names, np.bincount(examples.labels))
+    weakest = [each.label for each in classes if each.right is not None and each.right < 1]
+    return Evaluation(
+        gallery=revision.path.name,
+        revision=revision.id[0],
+        method=describe_choice(
+            revision.config, revision.fit.settings, revision.preferences
+        ).description,
+        test_folder=str(folder) if folder else None,
+        naming={name: part for name, part in naming.items() if part},
+        rejection=open_set_metrics(outcomes),
+        geometry={name: part for name, part in geometry.items() if part},
+        map=project_classes(space.centres, names),
+        trained=None if trained is None else [names[c] for c in np.flatnonzero(trained)],
+        classes=classes,
+        learning_curve=learning_curve(splits, revision.fit.settings),
+        mistakes=_mistakes(case, test, outcomes),
+        heat_maps=worst_cases(predictor, subset, test, outcomes, weakest),
+        notes=caveats(case, test, outcomes, trained),
+        comparison=list(_contenders(case, outcomes, scorers, rivals, progress)),
+        duplicates=test.duplicates if test else {},
+        failed=test.failed if test else {},
+    )
+
+
+def _rivals(
+    compare: Sequence[PathLike], usual: Settings
+) -> tuple[dict[str, Settings], list[Revision]]:
+    scorers, galleries = {}, []
+    for rival in compare:
+        name, _, rejection = rival.partition(":") if isinstance(rival, str) else ("", "", "")
+        if name in (EVERY_SCORER, *SCORERS) and rejection in ("", "distance", "confidence"):
+            by_confidence = rejection == "confidence"
+            usable = [scorer for scorer in SCORERS if scorer != META or usual.head]
+            for scorer in usable if name == EVERY_SCORER else [name]:
+                settings = replace(
+                    usual, scorer=scorer, reject_by="confidence" if by_confidence else "distance"
+                )
+                scorers[scorer + ":confidence" * by_confidence] = settings
+        elif user_path(rival).exists():
+            galleries.append(Revision.open(user_path(rival)))
+        else:
+            raise SeenBeforeError(
+                f"{rival} is neither a gallery nor a scorer; the scorers are {', '.join(SCORERS)}, "
+                f"or {EVERY_SCORER} for all, each with an optional :confidence"
+            )
+    return scorers, galleries
+
+
+def _contenders(
+    case: Case, ours: Outcomes, scorers: dict[str, Settings], rivals: list[Case], progress: Progress
+) -> Iterator[Contender]:
+    """Each scorer gets the gallery's views, and a threshold from its examples alone."""
+    revision = case.revision
+    if scorers or rivals:
+        yield contender(revision.path.name, ours)
+    if scorers:
+        case = _with_copies(case, max(map(copies_needed, scorers.values())), progress)
+        frames = embed_empty_frames(revision.embedder)
+        fitting = fitter(case.subset, revision.config, revision.embedder, frames, revision.images)
+        for name, settings in counted(scorers.items(), progress, "Comparing", len(scorers)):
+            fit = fitting.fit(settings, revision.preferences.goal)
+            yield contender(name, outcomes_of(case, fit), ours)
+    for rival in rivals:
+        yield contender(str(rival.revision.path), outcomes_of(rival, rival.revision.fit), ours)
+
+
+def _with_copies(case: Case, copies: int, progress: Progress) -> Case:
+    """Embed augmented copies of the examples, in memory, unless the gallery holds them."""
+    revision, subset, _ = case
+    held, ids = subset.embedded.copies, [entry.id for entry in subset.entries]
+    if copies <= (0 if held is None else held.shape[1]):
+        return case
+    made = embed_stored(revision.path, ids, revision.embedder, copies, progress)
+    if len(made) < len(ids):
+        raise Stale("examples were removed from {gallery} meanwhile; try again", revision.path)
+    embedded = replace(subset.embedded, copies=Examples.of_queries(made.values()).copies)
+    return case._replace(subset=replace(subset, embedded=embedded))
+
+
+def _by_column(subset: Subset, known: Examples) -> Examples:
+    """With classes numbered from 0."""
+    return replace(known, labels=np.searchsorted(list(subset.classes), known.labels))
+
+
+def _splits(case: Case, examples: Examples) -> list[tuple[Examples, Examples]]:
+    """Pairs of examples, and known queries that are not among them."""
+    if case.queries is not None:
+        known = _by_column(case.subset, case.queries[case.queries.labels != NEGATIVE])
+        return [(examples, known)] if len(known) else []
+    folds = case.folds[case.subset.embedded.labels != NEGATIVE]
+    enough = max(1, 5 * MOST_HELD_OUT // len(folds))  # each split copies the examples
+    return [
+        (examples[folds != f], examples[folds == f]) for f in np.unique(folds[folds >= 0])[:enough]
+    ]
+
+
+def _mistakes(case: Case, test: TestSet | None, outcomes: Outcomes) -> Mistakes:
+    def small(item: Item) -> bytes | None:
+        try:
+            return thumbnail(item.decode())
+        except ImageError:
+            return None
+
+    def example(row: int) -> Picture:
+        shown = case.subset.example(row)
+        file = case.revision.images([shown.id], strict=False).get(shown.id, b"")
+        return Picture(shown.full_name, shown.label, small(Item(file)))
+
+    if test is None:
+        return worst_mistakes(outcomes, case.subset.embedded.labels.tolist(), example, example)
+
+    def query(row: int) -> Picture:
+        item = test.items[row]
+        return Picture(name_of(item), item.label, small(item))
+
+    return worst_mistakes(outcomes, [item.label for item in test.items], query, example)

@@ -1,0 +1,120 @@
+"""A folder of labelled test images, embedded for one or more galleries."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from seenbefore.arrays import unit
+from seenbefore.encoders.features import Embedding
+from seenbefore.errors import SeenBeforeError
+from seenbefore.files import PathLike
+from seenbefore.images.duplicates import SAME_EMBEDDING, digest, fingerprint, fingerprint_vectors
+from seenbefore.index.reader import Revision
+from seenbefore.index.subset import Subset, folds_of
+from seenbefore.inputs.items import Item
+from seenbefore.inputs.labels import groups_in, labelled
+from seenbefore.inputs.stream import ItemStream
+from seenbefore.progress import Progress, counted
+from seenbefore.results import Example
+from seenbefore.scoring.examples import NEGATIVE, Examples
+from seenbefore.wording import box_text
+
+SAME_FINGERPRINT = 0.995  # stricter than for folds, since a test image is left out on it
+
+
+class Case(NamedTuple):
+    """One gallery to evaluate."""
+
+    revision: Revision
+    subset: Subset  # all of it, or of a large one the part that the evaluation needs
+    queries: Examples | None = None  # the test images, with its labels; None: cross-validate
+
+    @property
+    def folds(self) -> np.ndarray:
+        return folds_of(self.subset.entries, self.subset.classes, self.revision.encoders)
+
+
+class _TestImage(NamedTuple):
+    item: Item
+    digest: bytes
+    fingerprint: bytes
+    embeddings: list[Embedding]  # for each gallery
+
+
+@dataclass
+class TestSet:
+    """Images that any of the galleries has as an example are left out for all of them."""
+
+    items: list[Item] = field(default_factory=list)
+    cases: list[Case] = field(default_factory=list)
+    duplicates: dict[str, str] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def read(
+        cls, folder: Path, boxes: PathLike | None, revisions: list[Revision], progress: Progress
+    ) -> "TestSet":
+        if not folder.is_dir():
+            raise SeenBeforeError(
+                f"{folder} is not a folder; give one with a subfolder for each class"
+            )
+        stream = ItemStream(folder, boxes, subjects_only=True)
+        items, problems = labelled(stream, groups_in([folder]))
+        if problems and not items:
+            raise SeenBeforeError(f"{folder} has no image to test on. {': '.join(problems[0])}")
+        test = cls(failed=dict(problems), notes=stream.notes)
+        images = list(test._embed(items, revisions, progress))
+        names, subsets = {image.item.label for image in images}, []
+        for number, revision in enumerate(revisions):
+            named = [label for label, row in revision.classes.items() if row.name in names]
+            subsets.append(revision.covering(named, (i.embeddings[number].vector for i in images)))
+            repeated = _repeats(subsets[-1], images, number)
+            for row, example in repeated.items():
+                test.duplicates[name_of(images[row].item)] = example.full_name
+            images = [image for row, image in enumerate(images) if row not in repeated]
+        test.items = [image.item for image in images]
+        for number, (revision, subset) in enumerate(zip(revisions, subsets, strict=True)):
+            ids = {row.name: label for label, row in subset.classes.items()}
+            labels = np.array([ids.get(item.label or "", NEGATIVE) for item in test.items], int)
+            embeddings = [image.embeddings[number] for image in images]
+            queries = Examples.stack(labels, embeddings) if images else subset.embedded[:0]
+            test.cases.append(Case(revision, subset, queries))
+        return test
+
+    def _embed(
+        self, items: list[Item], revisions: list[Revision], progress: Progress
+    ) -> Iterator[_TestImage]:
+        runs = zip(*(revision.embedder.run(items) for revision in revisions), strict=True)
+        for row in counted(runs, progress, "Testing", len(items)):
+            item, image = row[0].item, row[0].image
+            if errors := [each.error for each in row if each.error]:
+                self.failed[name_of(item)] = str(errors[0])
+            elif image:
+                yield _TestImage(
+                    item, digest(image), fingerprint(image), [e.embedding for e in row]
+                )
+
+
+def name_of(item: Item) -> str:
+    return item.place + box_text(item.box)
+
+
+def _repeats(subset: Subset, images: list[_TestImage], gallery: int) -> dict[int, Example]:
+    """The rows of the images that repeat an example, perhaps resized or recompressed."""
+    digests = {entry.digest: row for row, entry in enumerate(subset.entries)}
+    fingerprints = fingerprint_vectors([entry.fingerprint for entry in subset.entries])
+
+    def original(image: _TestImage) -> int | None:
+        if image.digest in digests:
+            return digests[image.digest]
+        correlations = fingerprints @ fingerprint_vectors([image.fingerprint])[0]
+        alike = np.flatnonzero(correlations > SAME_FINGERPRINT)
+        cosines = unit(subset.embedded.vectors[alike]) @ unit(image.embeddings[gallery].vector)
+        return alike[cosines.argmax()] if (cosines > SAME_EMBEDDING).any() else None
+
+    rows = enumerate(map(original, images))
+    return {row: subset.example(found) for row, found in rows if found is not None}

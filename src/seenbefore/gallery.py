@@ -1,0 +1,417 @@
+"""The `Gallery` class: with its results, all that the command line, the service and Ray use."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from sqlite3 import Connection
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from PIL import Image
+
+from seenbefore.editing import add, edits, tune
+from seenbefore.editing.inbox import Inbox
+from seenbefore.encoders.embedding_cache import EmbeddingCache
+from seenbefore.encoders.encoder_set import EncoderSet
+from seenbefore.errors import ImageError, SeenBeforeError
+from seenbefore.files import PathLike, side_file, user_path
+from seenbefore.images.decode import Box, decode, thumbnail
+from seenbefore.index.description import describe
+from seenbefore.index.loader import Loader
+from seenbefore.index.recovery import retried
+from seenbefore.index.selection import select
+from seenbefore.index.transaction import Edit, apply
+from seenbefore.inputs.items import ImageLike, Images, Item
+from seenbefore.inputs.stream import ItemStream
+from seenbefore.outputs.export import export
+from seenbefore.outputs.predictions import Predictions
+from seenbefore.outputs.sorting import Sorter
+from seenbefore.progress import Progress, silent
+from seenbefore.results import Addition, ClassSummary, Example, Finding, Info, Prediction, Trained
+from seenbefore.store import catalogue, history
+from seenbefore.store.backup import back_up, check_backup
+from seenbefore.store.connection import stored_format
+from seenbefore.store.database import reading, writing
+from seenbefore.store.integrity import verify
+from seenbefore.store.schema import FORMAT_VERSION
+from seenbefore.store.state import revision
+
+if TYPE_CHECKING:  # these load SciPy, which takes longer than an answer does
+    from seenbefore.discovery.result import Discovery
+    from seenbefore.evaluation.result import Evaluation
+    from seenbefore.explain.explainer import Explainer
+    from seenbefore.explain.results import ClassExplanation, Explanation, Illustration
+
+__all__ = ["Discovery", "Evaluation", "Gallery", "Item", "ItemStream"]
+Result = TypeVar("Result")
+
+
+class Gallery:
+    """Examples of some classes, in one file, and the means to recognise more of them.
+
+    It keeps nothing open between calls, and each call sees what other programs have changed.
+    `progress(stage, done, total)` is called during long work. `state` is the folder that `serve`
+    keeps its tokens and inbox in, if that is not the gallery's own.
+    """
+
+    def __init__(
+        self, path: PathLike, progress: Progress = silent, *, state: PathLike | None = None
+    ) -> None:
+        self.path = user_path(path)
+        self._state = None if state is None else user_path(state)
+        self._progress = progress
+        self._loader = Loader(self.path, progress)
+        self._explaining: Explainer | None = None
+
+    def __reduce__(self) -> tuple[Callable[..., "Gallery"], tuple[PathLike]]:
+        return partial(Gallery, state=self._state), (self.path,)  # only where it is travels
+
+    def __repr__(self) -> str:
+        return f"Gallery({str(self.path)!r})"
+
+    def add(
+        self,
+        images: Images = (),
+        label: str | None = None,
+        *,
+        group: str | None = None,
+        groups: PathLike | None = None,
+        unknown: bool = False,
+        encoder: PathLike | None = None,
+        boxes: PathLike | None = None,
+    ) -> Addition:
+        """Add examples, and make the gallery if it is missing.
+
+        Without `label`, each subfolder of a folder is a class. `unknown` marks images of no class.
+        `groups` is a CSV file of class and group; a folder's own `groups.csv` is read unasked.
+        With a file of `boxes` (CSV, COCO or MegaDetector), each box is an example.
+        Images that cannot be read are listed in the result; if none can, it raises.
+        """
+        return add.add(
+            self.path, images, label, group, groups, unknown, encoder, boxes, self._progress
+        )
+
+    def classify(
+        self,
+        images: Images,
+        *,
+        top: int = 1,
+        sort_into: PathLike | None = None,
+        boxes: PathLike | None = None,
+        cache: bool | EmbeddingCache = False,
+        lazy: bool = False,
+    ) -> Predictions:
+        """Name each image or call it unknown; one that cannot be read gets an `error`.
+
+        `top` counts the nearest class and its runners-up. `sort_into` is a folder to copy the
+        files into, with a subfolder for each answer. With a file of `boxes`, each box gets an
+        answer. `cache` keeps the files' embeddings for the next call.
+
+        Answers are worked out as they are asked for. With `sort_into`, all the work is done before
+        this returns, unless it is `lazy`.
+        """
+        _check_top(top)
+        predictor = self._loader.predictor()
+        sorter = None
+        if sort_into is not None:
+            names = [row.name for row in predictor.revision.classes.values()]
+            sorter = Sorter(user_path(sort_into), names)
+        queries = ItemStream(images, boxes, output=sorter)
+        embedded = predictor.revision.embedder.run(queries, _cache(cache))
+        answers = self._loader.answers(predictor, embedded, top)
+        if sorter:
+            answers = map(sorter, answers) if lazy else iter(list(map(sorter, answers)))
+        return Predictions(answers, queries, sorter)
+
+    def classify_one(self, image: ImageLike, *, top: int = 1) -> Prediction:
+        """As `classify`, for one image; raises ImageError if it cannot be read."""
+        _check_top(top)
+        query, predictor = _one(image), self._loader.predictor()
+        (embedded,) = predictor.revision.embedder.run([query])
+        embedded.check()
+        return next(self._loader.answers(predictor, [embedded], top))
+
+    def explain(
+        self,
+        image: ImageLike,
+        *,
+        against: str | None = None,
+        method: str = "occlusion",
+        boxes: PathLike | None = None,
+        box: Box | None = None,
+    ) -> "Explanation":
+        """The answer, heat maps, and a picture of them with the nearest examples and the scores.
+
+        `against` asks why the image is not of that class. The methods `saliency` and `grad-cam`
+        need the extra `train`. To explain a part of the image, give a prediction's `box`, or a
+        file of `boxes` that has one for it.
+        """
+        query = _one(image, boxes, box)
+        return self._retried(lambda: self._explainer().explain(query, against, method))
+
+    def explain_class(
+        self,
+        label: str,
+        images: Images | None = None,
+        *,
+        method: str = "occlusion",
+        boxes: PathLike | None = None,
+    ) -> "ClassExplanation":
+        """The average image and map, over up to 40 images, or examples, that are named right."""
+        given = None if images is None else list(ItemStream(images, boxes))
+
+        def average() -> "ClassExplanation":
+            whole = self._explainer()
+            explainer, items = whole.held_out(label) if given is None else (whole, given)
+            return explainer.average(label, items, method, self._progress)
+
+        return self._retried(average)
+
+    def visualise(self, label: str | None = None, *, channel: int | None = None) -> "Illustration":
+        """An image optimised toward a class's centre, or one channel; needs the extra `train`."""
+        return self._retried(lambda: self._explainer().visualise(label, channel, self._progress))
+
+    def discover(
+        self,
+        images: Images,
+        *,
+        grow: bool = False,
+        cache: bool | EmbeddingCache = False,
+        boxes: PathLike | None = None,
+    ) -> "Discovery":
+        """Propose new classes in a pile of known and new images, or in their `boxes`.
+
+        `grow` adds the sure ones as provisional classes, and adds to earlier provisional ones.
+        """
+        from seenbefore.discovery import growth
+        from seenbefore.discovery.discover import MOST_IMAGES, discover
+
+        stream = ItemStream(images, boxes, subjects_only=True)
+        pile = list(islice(stream, MOST_IMAGES + 1))
+        found = self._retried(
+            lambda: discover(self._loader.predictor(), pile, _cache(cache), self._progress)
+        )
+        found = replace(found, notes=stream.notes)
+        return self._edit(lambda database: growth.grow(database, found)) if grow else found
+
+    def audit(self) -> list[Finding]:
+        """Examples and classes that look wrong, each with the command that mends it."""
+        from seenbefore.discovery.findings import audit
+
+        self._verify()
+        return self._retried(lambda: list(audit(self._loader.predictor().revision)))
+
+    def evaluate(
+        self,
+        test_folder: PathLike | None = None,
+        *,
+        compare: PathLike | Sequence[PathLike] = (),
+        boxes: PathLike | None = None,
+    ) -> "Evaluation":
+        """Measure the gallery on a folder with a subfolder for each class, or cross-validate it.
+
+        Test classes that it lacks count as unknown. `compare` names scorers (`cosine`,
+        `cosine:confidence`, or `scorers` for all) or other galleries to set beside it. With a file
+        of `boxes`, each box is a test image, and its label is its class.
+        """
+        from seenbefore.evaluation.evaluate import evaluate
+
+        rivals = [compare] if isinstance(compare, str | os.PathLike) else compare
+        folder = None if test_folder is None else user_path(test_folder)
+        return self._retried(
+            lambda: evaluate(self._loader.predictor(), folder, boxes, rivals, self._progress)
+        )
+
+    def info(self) -> Info:
+        def read() -> Info:
+            with reading(self.path) as database:
+                return describe(database)
+
+        return self._retried(read)
+
+    def classes(self) -> list[ClassSummary]:
+        """In the order of their names."""
+        with reading(self.path) as database:
+            sizes, first = catalogue.sizes(database), catalogue.first_examples(database)
+            rows = sorted(catalogue.classes(database).items(), key=lambda item: item[1].name)
+        return [ClassSummary(*row, sizes[number], first[number]) for number, row in rows]
+
+    def thumbnail(self, example: int) -> bytes:
+        """A small JPEG of the example with that id."""
+        with reading(self.path) as database:
+            if not (files := catalogue.images(database, [example])):
+                raise SeenBeforeError(f"there is no example {example}")
+        return thumbnail(decode(files[example]))
+
+    def examples(
+        self,
+        label: str | None = None,
+        *,
+        example: int | str | None = None,
+        unknown: bool = False,
+        provisional: bool = False,
+    ) -> list[Example]:
+        """All examples, or those that `remove` would take with the same arguments."""
+        with reading(self.path) as database:
+            return select(database, label, example, unknown, provisional)
+
+    def remove(
+        self,
+        label: str | None = None,
+        *,
+        example: int | str | None = None,
+        unknown: bool = False,
+        provisional: bool = False,
+        confirmed: Sequence[Example] | None = None,
+    ) -> int:
+        """Erase a class, one example (by id or file name), the images of no class, or all
+        provisional classes, for good.
+
+        Returns the number of images erased. Earlier changes can no longer be undone.
+        `confirmed` is what `examples` listed to the user; if that has changed, nothing is erased.
+        """
+        if label is None and example is None and not unknown and not provisional:
+            raise SeenBeforeError("say what to remove: a class, an example or the unknown images")
+
+        def remove(database: Connection) -> Edit[int]:
+            chosen = select(database, label, example, unknown, provisional)
+            return edits.remove(database, chosen, confirmed, self.inbox())
+
+        return self._edit(remove)
+
+    def rename(self, old: str, new: str) -> None:
+        """This confirms a provisional class, even if the name stays."""
+        self._edit(lambda database: edits.rename(database, old, new))
+
+    def merge(self, labels: str | Sequence[str], into: str) -> None:
+        """Join classes into one of them, another class, or a new one."""
+        sources = [labels] if isinstance(labels, str) else list(labels)
+        self._edit(lambda database: edits.merge(database, sources, into))
+
+    def move(self, examples: int | str | Sequence[int | str], to: str) -> None:
+        """Put examples, by id or file name, into another class or a new one."""
+        wanted = [examples] if isinstance(examples, int | str) else list(examples)
+        self._edit(lambda database: edits.move(database, wanted, to))
+
+    def last_change(self) -> int | None:
+        """The number of the change that `undo` would take back; later ones have higher numbers."""
+        with reading(self.path) as database:
+            return history.last_number(database)
+
+    def undo(self, change: int | None = None) -> str:
+        """Take back the last add, growth, rename, merge or move, and say what it was.
+
+        With the number of a `change`, it takes back that one or none.
+        """
+        return self._edit(lambda database: edits.undo(database, change))
+
+    def tune(
+        self,
+        *,
+        keep_known: float | None = None,
+        reject_unknown: float | None = None,
+        balanced: bool = False,
+        scorer: str | None = None,
+        reject_by: str | None = None,
+        neighbours: int | None = None,
+        fast: bool = False,
+        encoder: PathLike | None = None,
+    ) -> Info:
+        """Choose views, scorer and input shape anew; `fast` gives up a little quality for speed.
+
+        A goal (`keep_known`, `reject_unknown` or `balanced`) or a `scorer` on its own keeps the
+        views as they are. Goal, scorer and encoder hold until they are changed.
+        """
+        options = tune.TuneOptions(
+            tune.goal_from(keep_known, reject_unknown, balanced),
+            tune.scoring_from(scorer, reject_by, neighbours),
+            fast,
+            None if encoder is None else EncoderSet.named(encoder),
+        )
+        found = None
+        if options.need_search:
+            found = self._retried(lambda: tune.search(self.path, options, self._progress))
+        self._edit(lambda database: tune.tune(database, self.path, options, found))
+        return self.info()
+
+    def train(self, output: PathLike | None = None, **options: Any) -> Trained:
+        """Learn an encoder from the examples, and switch to it if it beats the present one.
+
+        The options are those of the `train` command; see `seenbefore.train_options.Options`.
+        """
+        from seenbefore.training.train import train
+
+        return train(self.path, output, progress=self._progress, **options)
+
+    def backup(self, destination: PathLike) -> None:
+        """Check the gallery and copy it to a new file; safe while others use or change it."""
+        version = stored_format(self.path)
+        check_backup(target := user_path(destination))
+        if version == FORMAT_VERSION:
+            self._verify()  # an earlier format is copied as it is, for an earlier seenbefore
+        back_up(self.path, target, self._progress)
+
+    def export(self, folder: PathLike) -> int:
+        """Write the reduced copies to a new folder that `add` takes; returns their number."""
+        return export(self.path, user_path(folder), self._progress)
+
+    def prepare(self) -> None:
+        """Make the file if it is missing, and load all that a first answer needs."""
+        if not self.path.exists():
+            with writing(self.path, self._progress, create=True):
+                pass
+        if self.classes():
+            self.classify_one(Image.new("RGB", (1, 1)))
+
+    def state(self) -> str:
+        """Changes whenever the gallery does, and differs between galleries that are not copies."""
+        with reading(self.path) as database:
+            return revision(database)[1]
+
+    def inbox(self) -> Inbox:
+        """The images that wait on the review page."""
+        return Inbox(self.side_file(".inbox"))
+
+    def side_file(self, suffix: str) -> Path:
+        """Where `serve` keeps the gallery's `.tokens` or `.inbox`."""
+        return side_file(self._state / self.path.name if self._state else self.path, suffix)
+
+    def _retried(self, work: Callable[[], Result]) -> Result:
+        return retried(self.path, self._progress, work)
+
+    def _edit(self, edit: Callable[[Connection], Edit[Result]]) -> Result:
+        return apply(self.path, self._progress, edit).result
+
+    def _explainer(self) -> "Explainer":
+        """Kept for the revision, since it may hold networks in torch."""
+        from seenbefore.explain.explainer import Explainer
+
+        predictor, explainer = self._loader.predictor(), self._explaining
+        if explainer is None or explainer.predictor is not predictor:
+            explainer = self._explaining = Explainer(predictor)
+        return explainer
+
+    def _verify(self) -> None:
+        self._retried(lambda: verify(self.path, self._progress))
+
+
+def _check_top(top: int) -> None:
+    if top < 1:
+        raise SeenBeforeError(f"top must be 1 or more, not {top}")
+
+
+def _cache(wanted: bool | EmbeddingCache) -> EmbeddingCache | None:
+    return EmbeddingCache.shared() if wanted is True else wanted or None
+
+
+def _one(image: ImageLike, boxes: PathLike | None = None, box: Box | None = None) -> Item:
+    if isinstance(image, str | os.PathLike) and os.path.isdir(user_path(image)):
+        raise ImageError(f"{image} is a folder; name one image")
+    first, *others = ItemStream([image], None if box else boxes)
+    if others:
+        raise SeenBeforeError(f"{first.place} has {len(others) + 1} boxes; choose one with box=")
+    if box and not (len(box) == 4 and 0 <= box[0] < box[2] <= 1 and 0 <= box[1] < box[3] <= 1):
+        raise SeenBeforeError(f"a box is left, top, right and bottom, from 0 to 1, not {box}")
+    return replace(first, box=box) if box else first

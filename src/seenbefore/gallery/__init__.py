@@ -1,1 +1,0 @@
-"""What can be done with a gallery. `facade.Gallery` is the only way in."""

@@ -1,0 +1,21 @@
+"""What a gallery keeps of an image."""
+
+from dataclasses import dataclass
+
+from PIL import Image
+
+from seenbefore.images.decode import decode, encode
+from seenbefore.images.duplicates import digest, fingerprint
+
+
+@dataclass(frozen=True)
+class ReducedCopy:
+    digest: bytes  # of the original's pixels
+    copy_digest: bytes  # of the pixels of `file`, which an export gives back
+    fingerprint: bytes
+    file: bytes
+
+    @classmethod
+    def of(cls, image: Image.Image) -> "ReducedCopy":
+        file = encode(image)
+        return cls(digest(image), digest(decode(file)), fingerprint(image), file)

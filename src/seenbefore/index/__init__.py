@@ -1,0 +1,1 @@
+"""A gallery file in use: the one reader, the predictor and the one refit."""

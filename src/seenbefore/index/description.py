@@ -1,0 +1,136 @@
+"""Say in plain words what a gallery holds, what it chose and what to expect of it."""
+
+from sqlite3 import Connection
+
+from seenbefore.index.refit import outgrown
+from seenbefore.results import Choice, Forecast, Info
+from seenbefore.scoring.examples import NEGATIVE
+from seenbefore.scoring.scorers import SCORERS
+from seenbefore.scoring.scorers.base import Settings
+from seenbefore.store import catalogue, history, state
+from seenbefore.store.serialisation import Preferences
+from seenbefore.tuning.calibration import ENOUGH_NEGATIVES, Calibration, Goal
+from seenbefore.tuning.config import TunedConfig
+from seenbefore.wording import count, listing
+
+POOR_ACCURACY = 0.75
+
+
+def describe(database: Connection) -> Info:
+    rows, sizes = catalogue.classes(database), catalogue.sizes(database)
+    classes = dict(sorted((row.name, sizes[number]) for number, row in rows.items()))
+    preferences, tuning, fit = (
+        state.preferences(database),
+        state.tuning(database),
+        state.fit(database),
+    )
+    advice, goal = [], preferences.goal
+    if goal.kind == "reject-unknown" and sizes[NEGATIVE] < ENOUGH_NEGATIVES:
+        advice.append(f"The goal to {_goal(goal)} waits for images of no class; use add --unknown.")
+        goal = Goal()
+    if lone := [name for name, size in classes.items() if size == 1]:
+        advice.append(f"There is only one example of {listing(lone)}; a few more will help most.")
+    if provisional := [row.name for row in rows.values() if row.provisional]:
+        advice.append(
+            f"Provisional: {listing(provisional)}. Confirm with rename, or merge or remove."
+        )
+    if fit and (accuracy := fit.calibration.accuracy) is not None and accuracy < POOR_ACCURACY:
+        advice.append(
+            f"It names the right class for only {accuracy:.0%} of its own examples, so many "
+            "accepted images will get a wrong name. Check the labels with audit, add examples, or "
+            "try train or another encoder."
+        )
+    if tuning and outgrown(tuning, sizes):
+        advice.append("The gallery has doubled since it was tuned; tune may find a better choice.")
+    return Info(
+        revision=state.revision(database)[0],
+        format=database.execute("PRAGMA user_version").fetchone()[0],
+        classes=classes,
+        groups={row.name: row.group for row in sorted(rows.values()) if row.group},
+        provisional=provisional,
+        strangers=sizes[NEGATIVE],
+        goal=_goal(goal),
+        threshold=fit.calibration.threshold if fit else None,
+        expected=_forecast(fit.calibration) if fit else None,
+        choice=describe_choice(tuning.config, fit.settings, preferences)
+        if tuning and fit
+        else None,
+        undo=history.last_change(database),
+        advice=advice,
+    )
+
+
+def _goal(goal: Goal) -> str:
+    if goal.rate is None:
+        return "balance known images accepted and unknown ones rejected"
+    if goal.kind == "keep-known":
+        return f"accept {100 * goal.rate:g}% of known images"
+    return f"reject {100 * goal.rate:g}% of unknown images"
+
+
+def _forecast(calibration: Calibration) -> Forecast:
+    known = {
+        "examples": f"The known rate comes from {count(calibration.known_trials, 'example')} held "
+        "out in turn, and assumes that new images are taken the way the examples were.",
+        "copies": "The known rate is a rough guess from altered copies, because too few classes "
+        "have a second, different example.",
+    }
+    unknown = {
+        "strangers": f"The unknown rate comes from {count(calibration.unknown_trials, 'image')} "
+        "of no class, and assumes that other unknowns are like them.",
+        "classes": "The unknown rate is at best: it comes from hiding whole classes, and real "
+        "unknowns are often closer. Give some with add --unknown to measure it.",
+        "empty frames": "The unknown rate is at best: with one class, only blanks and noise could "
+        "be tried. Give real unknowns with add --unknown to measure it.",
+    }
+    assumes = f"{known[calibration.known_from]} {unknown[calibration.unknown_from]}"
+    return Forecast(
+        calibration.known_accepted,
+        calibration.unknown_rejected,
+        calibration.accuracy,
+        calibration.unknown_from != "strangers",
+        assumes,
+        [(known, unknown) for known, unknown in calibration.trade_off],
+    )
+
+
+def describe_choice(config: TunedConfig, settings: Settings, preferences: Preferences) -> Choice:
+    features, shares = config.features, {str(view): share for view, share in config.shares.items()}
+    views = [f"{view} ({share:.0%})" if len(shares) > 1 else view for view, share in shares.items()]
+    sentences = [
+        f"It looks at images at {features.shape.width}x{features.shape.height} pixels, compares "
+        f"{' and '.join(views)}, and scores by {SCORERS[settings.scorer].description}."
+    ]
+    chosen = "the views" if "scorer" in preferences.scoring else "this"
+    checked = bool(features.patch_view and SCORERS[settings.scorer].patch_weight)
+    if settings.reject_by == "confidence":
+        sentences.append(f"It rejects by confidence, at a scale of {settings.scale:.3g}.")
+    if checked:
+        sentences.append(
+            "It then checks for a small region that does not match, such as an emblem."
+        )
+    sentences.append(
+        f"It chose {chosen} by cross-validation on its examples."
+        if config.measured
+        else "This is a first guess from how the images look; more examples will let it measure."
+    )
+    if config.speedup == 1:
+        sentences.append("It was tuned for speed, but found nothing faster that is nearly as good.")
+    elif config.speedup:
+        cost = "an unmeasured cost in quality"
+        if config.loss is not None:
+            cost = f"a measured cost of {max(0, 100 * config.loss):.1f} points of OSCR"
+        sentences.append(
+            f"Tuned for speed, it does {1 / config.speedup:.0%} of the work, at {cost}."
+        )
+    return Choice(
+        encoder=preferences.encoder,
+        height=features.shape.height,
+        width=features.shape.width,
+        views=shares,
+        scorer=settings.scorer,
+        reject_by=settings.reject_by,
+        detail_check=checked,
+        fast=preferences.fast,
+        description=" ".join(sentences),
+    )

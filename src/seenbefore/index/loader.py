@@ -1,0 +1,71 @@
+"""Keep a gallery loaded between calls, and in step with its file."""
+
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from seenbefore.encoders.embedder import Embedded
+from seenbefore.errors import Busy
+from seenbefore.index.predictor import Predictor
+from seenbefore.index.reader import Revision
+from seenbefore.index.recovery import retried
+from seenbefore.progress import Progress
+from seenbefore.results import Prediction
+from seenbefore.store.database import reading
+from seenbefore.store.state import revision
+
+
+class Loader:
+    def __init__(self, path: Path, progress: Progress) -> None:
+        self._path, self._progress, self._loading = path, progress, threading.Lock()
+        self._loaded: Predictor | None = None
+        self._last_write: object = None  # to the file, when `_loaded` was last seen to be current
+
+    def predictor(self) -> Predictor:
+        """A change that is waiting for some slow reader has not written yet, so it holds up no
+        answer from a gallery that is loaded."""
+        last_write = _last_write(self._path)
+        loaded = self._loaded if last_write == self._last_write else None
+        try:
+            loaded = retried(self._path, self._progress, partial(self._current, wait=not loaded))
+        except Busy:
+            if not loaded:
+                raise
+        self._last_write = last_write
+        return loaded
+
+    def _current(self, wait: bool) -> Predictor:
+        with reading(self._path, wait) as database:
+            wanted, loaded = revision(database), self._loaded
+            if loaded is None or loaded.revision.id != wanted:
+                with self._loading:  # other threads wait for it, rather than load it too
+                    if (loaded := self._loaded) is None or loaded.revision.id != wanted:
+                        loaded = self._loaded = Predictor(Revision(self._path, database))
+        return loaded
+
+    def answers(
+        self, first: Predictor, embedded: Iterable[Embedded], top: int
+    ) -> Iterator[Prediction]:
+        """To what `first` has embedded; from a later revision, if it can no longer be read."""
+        current: Predictor | None = first
+
+        def answer(each: Embedded) -> Prediction:
+            nonlocal current
+            predictor, current = current or self.predictor(), None  # dropped if it fails
+            embedder = predictor.revision.embedder
+            if predictor is not first and embedder.stamp != first.revision.embedder.stamp:
+                (each,) = embedder.run([each.item])
+            prediction, current = predictor.answer(each, top), predictor
+            return prediction
+
+        for each in embedded:
+            yield retried(self._path, self._progress, partial(answer, each), patient=True)
+
+
+def _last_write(path: Path) -> object:
+    with suppress(OSError):
+        facts = path.stat()
+        return facts.st_ino, facts.st_size, facts.st_mtime_ns
+    return object()

@@ -1,0 +1,73 @@
+"""From a query's embedding to its answer."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from seenbefore.encoders.embedder import Embedded
+from seenbefore.index.reader import Revision
+from seenbefore.index.subset import Candidates
+from seenbefore.inputs.items import Item
+from seenbefore.parallel import one_blas_thread
+from seenbefore.results import Prediction, RunnerUp
+from seenbefore.scoring.examples import Examples
+from seenbefore.scoring.groups import likely_group
+from seenbefore.scoring.model import Scores
+
+UNSURE = 0.2  # a score this near the threshold, in the spread of scores
+
+
+class Predictor:
+    def __init__(self, revision: Revision) -> None:
+        self.revision = revision
+        self._has_groups = any(row.group for row in revision.classes.values())
+
+    def answer(self, embedded: Embedded, top: int) -> Prediction:
+        """One query at a time: in a batch, rounding would depend on its neighbours."""
+        item = embedded.item
+        if embedded.error:
+            return Prediction(item.path, box=item.box, error=str(embedded.error))
+
+        def among(candidates: Candidates, top: int) -> Prediction:
+            return self.prediction(item, candidates, query, candidates.model.score(query), top)
+
+        with one_blas_thread():
+            query = Examples.of_queries([embedded.embedding])
+            answer = among(candidates := self.revision.candidates(query), top)
+            if len(candidates.subset.classes) >= min(top, len(self.revision.classes)):
+                return answer
+            # Only for further runners-up: the answer must not depend on how many are asked for.
+            more = among(self.revision.candidates(query, top + 1), top + 1).runners_up
+        others = [each for each in more if each.label != answer.nearest]
+        return replace(answer, runners_up=tuple(others[: top - 1]))
+
+    def prediction(
+        self, item: Item, candidates: Candidates, query: Examples, scores: Scores, top: int
+    ) -> Prediction:
+        (subset, model), calibration = candidates, self.revision.fit.calibration
+        score, nearest = float(scores.score[0]), subset.classes[scores.best[0]]
+        known = score >= calibration.threshold
+        group, confidence = (nearest.group, 1.0) if known and nearest.group else (None, None)
+        if self._has_groups and not group and (not known or nearest.provisional):
+            rivals = {n: row.group for n, row in subset.classes.items() if not row.provisional}
+            group, confidence = likely_group(model, rivals, query, scores, calibration.floor)
+        others = np.argsort(-scores.similarities[0], kind="stable")[1:top]
+        return Prediction(
+            item.path,
+            label=nearest.name if known else None,
+            nearest=nearest.name,
+            score=score,
+            unsure=abs(score - calibration.threshold) < UNSURE * calibration.spread,
+            provisional=nearest.provisional,
+            group=group,
+            group_confidence=confidence,
+            example=subset.example(scores.example[0]),
+            runners_up=tuple(
+                RunnerUp(row.name, float(scores.classes[0, column]), row.provisional)
+                for column in others
+                for row in [subset.classes[model.labels[column]]]
+            ),
+            threshold=calibration.threshold,
+            revision=self.revision.id[0],
+            box=item.box,
+        )

@@ -1,0 +1,133 @@
+"""The one reader of a gallery's revision.
+
+A small gallery is read whole, once, and later changes to its file do not disturb work on it. A
+large one stays in its file and is read in parts, which raises `Stale` if the file has changed.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from sqlite3 import Connection
+from typing import NamedTuple
+
+import numpy as np
+
+from seenbefore.encoders.embedder import Embedder
+from seenbefore.encoders.encoder_set import EncoderSet
+from seenbefore.errors import SeenBeforeError, Stale
+from seenbefore.index.centroid_index import CentroidIndex, is_large, neighbourhoods
+from seenbefore.index.subset import Candidates, Subset
+from seenbefore.scoring.examples import NEGATIVE, Examples
+from seenbefore.scoring.scorers import copies_needed
+from seenbefore.store import catalogue, checksums, state
+from seenbefore.store.catalogue import Class
+from seenbefore.store.database import reading
+from seenbefore.tuning.config import TunedConfig
+from seenbefore.tuning.fitting import Fit
+
+TRIED_EXAMPLES = 8
+
+
+class Revision:
+    def __init__(self, path: Path, database: Connection) -> None:
+        self.path, self.id = path, state.revision(database)
+        self.config, self.fit, self.encoders = fitted(database, path)
+        self.preferences, self.trained = state.preferences(database), catalogue.trained(database)
+        self.classes, self.sizes = catalogue.classes(database), catalogue.sizes(database)
+        self.embedder = Embedder(self.encoders, self.config.features)
+        copies = bool(copies_needed(self.fit.settings))
+        # No method of its own: the index would keep an outdated revision, and its memory, alive.
+        self._from_file = partial(_read_at, path, self.id, self.classes, copies=copies)
+        self._held: CentroidIndex | Candidates
+        if is_large(self.sizes, self.fit.settings):
+            self._held = CentroidIndex(database, self.sizes, self.fit, self._from_file)
+        else:
+            checksums.check_indexes(database)
+            self._held = self.fitted_to(Subset.read(database, self.classes, copies=copies))
+            if self.fit.predates_checksums:
+                self._try_fit(self._held)
+
+    @classmethod
+    def open(cls, path: Path) -> "Revision":
+        with reading(path) as database:
+            return cls(path, database)
+
+    def read(self, labels: Collection[int] | None = None, patches: bool = True) -> Subset:
+        """Just those classes, or everything."""
+        if isinstance(self._held, CentroidIndex):
+            return self._from_file(labels, patches=patches)
+        whole = self._held.subset
+        if labels is None:
+            return whole
+        return whole[np.flatnonzero(np.isin(whole.embedded.labels, list(labels)))]
+
+    def covering(
+        self, labels: Collection[int] = (), queries: Iterable[np.ndarray] = (), patches: bool = True
+    ) -> Subset:
+        """All of a small gallery. Of a large one: the negatives, those classes, and all that could
+        answer those queries. If that is no class, the sample that its threshold comes from."""
+        if isinstance(self._held, Candidates):
+            return self._held.subset
+        if not (wanted := {*labels, *self._held.rivals(queries)}):
+            with _reading_at(self.path, self.id) as database:
+                wanted = set(neighbourhoods(database))
+        return self._from_file({NEGATIVE, *wanted}, patches=patches)
+
+    def candidates(self, query: Examples, least: int = 1, also: Collection[int] = ()) -> Candidates:
+        """At least that many classes near the one query, and the classes `also`."""
+        if isinstance(self._held, Candidates):
+            return self._held
+        return self._held.candidates(query.vectors[0], least, also)
+
+    def fitted_to(self, subset: Subset) -> Candidates:
+        return Candidates(subset, self.fit.model(subset.embedded))
+
+    def images(self, examples: Iterable[int], strict: bool = True) -> dict[int, bytes]:
+        """The reduced copies of those that still exist. No later revision changes one."""
+        with reading(self.path) as database:
+            return catalogue.images(database, examples, strict)
+
+    def _try_fit(self, whole: Candidates) -> None:
+        """A sound fit accepts at least some of the examples that it was made from."""
+        own, calibration = whole.subset.embedded.parted()[1], self.fit.calibration
+        scores = whole.model.score(own[:: -(-len(own) // TRIED_EXAMPLES)]).score
+        if calibration.known_accepted > 0.5 and not (scores >= calibration.threshold).any():
+            raise checksums.Damage("its fit", repairable=True)
+
+
+class Fitted(NamedTuple):
+    config: TunedConfig
+    fit: Fit
+    encoders: EncoderSet
+
+
+def fitted(database: Connection, path: Path) -> Fitted:
+    tuning, fit = state.tuning(database), state.fit(database)
+    if tuning is None or fit is None:
+        raise SeenBeforeError("{gallery} has no classes yet; add some first", path)
+    encoders = state.encoders(database)
+    return Fitted(
+        tuning.config, replace(fit, settings=fit.settings.with_head(encoders.head)), encoders
+    )
+
+
+@contextmanager
+def _reading_at(path: Path, opened: tuple[int, str]) -> Iterator[Connection]:
+    with reading(path) as database:
+        if state.revision(database) != opened:
+            raise Stale("{gallery} has changed meanwhile; try again", path)
+        yield database
+
+
+def _read_at(
+    path: Path,
+    opened: tuple[int, str],
+    classes: Mapping[int, Class],
+    labels: Collection[int] | None,
+    patches: bool = True,
+    copies: bool = True,
+) -> Subset:
+    with _reading_at(path, opened) as database:
+        return Subset.read(database, classes, labels, patches, copies)

@@ -1,0 +1,182 @@
+"""The one refit: keep all that a gallery derives from its examples in step with them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+from sqlite3 import Connection
+from typing import NamedTuple
+
+import numpy as np
+
+from seenbefore.encoders.custom import name_hash
+from seenbefore.encoders.embedder import Embedder
+from seenbefore.encoders.encoder_set import EncoderSet
+from seenbefore.encoders.features import Embedding
+from seenbefore.images.augment import CROPPED
+from seenbefore.images.decode import decode
+from seenbefore.images.patterns import empty_frames
+from seenbefore.index.centroid_index import is_large, neighbourhoods
+from seenbefore.index.subset import Subset, folds_of
+from seenbefore.parallel import THREADS, ordered_map
+from seenbefore.progress import Progress, counted
+from seenbefore.scoring.examples import NEGATIVE, Examples
+from seenbefore.scoring.scorers import copies_needed
+from seenbefore.store import catalogue, centres, state
+from seenbefore.store.database import reading
+from seenbefore.store.serialisation import Tuning
+from seenbefore.tuning.config import TunedConfig
+from seenbefore.tuning.fitting import Fit, Fitter
+from seenbefore.tuning.tuner import Tuner, sample_rows
+
+SELF_TUNING_EXAMPLES = 300  # a gallery tuned on more than this is tuned again only when asked
+CROPPED_COPIES = 48
+FILES_AT_ONCE = 256
+REFIT_SHARE = 0.1  # a large gallery is fitted again once it has changed by this share
+
+
+class Retuned(NamedTuple):
+    """A new tuning, with embeddings that were made for it."""
+
+    encoders: EncoderSet
+    tuning: Tuning
+    embeddings: dict[int, Embedding]  # by example
+
+
+@dataclass(frozen=True)
+class TuningSample:
+    """What tuning needs from the file, read at once so that no lock is held meanwhile."""
+
+    files: dict[int, bytes]  # by example
+    labels: np.ndarray
+    folds: np.ndarray
+    size: tuple[int, int]
+
+    @classmethod
+    def read(cls, database: Connection, encoders: EncoderSet) -> "TuningSample":
+        entries = catalogue.entries(database)
+        labels = np.array([entry.label for entry in entries])
+        folds = folds_of(entries, catalogue.classes(database), encoders)
+        rows = sample_rows(labels, folds)
+        files = catalogue.images(database, [entries[row].id for row in rows])
+        return cls(files, labels[rows], folds[rows], _size(catalogue.sizes(database)))
+
+    def tune(self, encoders: EncoderSet, fast: bool, progress: Progress) -> Retuned:
+        images = list(ordered_map(decode, self.files.values(), THREADS))
+        tuner = Tuner(encoders, images, self.labels, self.folds, progress)
+        config = tuner.tune(fast)
+        made = dict(zip(self.files, tuner.embeddings(config.features), strict=False))
+        return Retuned(encoders, Tuning(config, *self.size), made)
+
+
+def refit(
+    database: Connection, progress: Progress, retuned: Retuned | None = None, may_tune: bool = False
+) -> bool:
+    """Inside the caller's transaction. True if the gallery now has a new tuning."""
+    sizes = catalogue.sizes(database)
+    if not _size(sizes)[1]:
+        state.put(database, "tuning", None)
+        state.put(database, "fit", None)
+        catalogue.replace_embeddings(database, {})
+        return False
+    encoders, preferences = state.encoders(database), state.preferences(database)
+    tuning = retuned.tuning if retuned else state.tuning(database)
+    if tuning is None or (
+        may_tune and tuning.examples <= SELF_TUNING_EXAMPLES and outgrown(tuning, sizes)
+    ):
+        retuned = TuningSample.read(database, encoders).tune(encoders, preferences.fast, progress)
+        tuning = retuned.tuning
+    if retuned:
+        state.put_tuning(database, tuning)
+        state.put(database, "fit", None)
+        catalogue.replace_embeddings(database, retuned.embeddings)
+
+    config, classes = tuning.config, catalogue.classes(database)
+    settings = config.settings_for(sizes.total(), preferences.scoring, encoders.head)
+    embedder = Embedder(encoders, config.features)
+    _embed_missing(database, embedder, copies_needed(settings), progress)
+    if (frames := state.frames(database)) is None:
+        state.put_frames(database, frames := embed_empty_frames(embedder))
+    if encoders.custom:
+        seen = set(encoders.custom.trained_on)
+        catalogue.mark_trained(
+            database, [n for n, c in classes.items() if name_hash(c.name) in seen]
+        )
+
+    labels, earlier = None, state.fit(database)
+    if is_large(sizes, settings):
+        centres.fill(database)
+        if earlier and earlier.settings == settings and _still_serves(earlier, sizes):
+            return bool(retuned)
+        labels = neighbourhoods(database)
+    progress("Setting the threshold", 0, None)
+    subset, images = Subset.read(database, classes, labels), partial(catalogue.images, database)
+    fit = fitter(subset, config, embedder, frames, images).fit(settings, preferences.goal)
+    state.put_fit(database, replace(fit, sizes=(*_size(sizes), sizes[NEGATIVE])))
+    return bool(retuned)
+
+
+def fitter(
+    subset: Subset,
+    config: TunedConfig,
+    embedder: Embedder,
+    frames: Examples,
+    images: Callable[[list[int], bool], dict[int, bytes]],
+) -> Fitter:
+    """`images` reads examples' reduced copies, strictly or not."""
+
+    @cache
+    def cropped_copies() -> Examples:
+        random = np.random.default_rng(0)
+        own = random.permutation([e.id for e in subset.entries if e.label != NEGATIVE])
+        files = list(images(own[:CROPPED_COPIES].tolist(), False).values())
+        crops = (CROPPED(decode(file), random) for file in (files * 8)[:CROPPED_COPIES])
+        return Examples.of_queries(embedder.embeddings(crops))
+
+    folds = folds_of(subset.entries, subset.classes, embedder.encoders)
+    return Fitter(subset.embedded, folds, config.layouts, frames, cropped_copies)
+
+
+def embed_empty_frames(embedder: Embedder) -> Examples:
+    return Examples.of_queries(embedder.embeddings(empty_frames()))
+
+
+def embed_stored(
+    path: Path, examples: list[int], embedder: Embedder, copies: int, progress: Progress
+) -> dict[int, Embedding]:
+    """Those of the examples that still exist, read a few at a time so that writers get a turn."""
+
+    def pairs() -> Iterator[tuple[int, Embedding]]:
+        for start in range(0, len(examples), FILES_AT_ONCE):
+            with reading(path) as database:
+                files = catalogue.images(database, examples[start : start + FILES_AT_ONCE])
+            yield from zip(files, embedder.embeddings(files.values(), copies), strict=True)
+
+    return dict(counted(pairs(), progress, "Embedding", len(examples)))
+
+
+def _embed_missing(
+    database: Connection, embedder: Embedder, copies: int, progress: Progress
+) -> None:
+    if missing := catalogue.unembedded(database, copies):
+        files = (file for each in missing for file in catalogue.images(database, [each]).values())
+        made = counted(embedder.embeddings(files, copies), progress, "Embedding", len(missing))
+        for example, embedding in zip(missing, made, strict=True):
+            catalogue.put_embedding(database, example, embedding)
+
+
+def outgrown(tuning: Tuning, sizes: Counter[int]) -> bool:
+    examples, classes = _size(sizes)
+    return examples >= 2 * tuning.examples or classes >= 2 * tuning.classes
+
+
+def _still_serves(fit: Fit, sizes: Counter[int]) -> bool:
+    """One class more or less does not move a large gallery's whitening or threshold."""
+    now, then = (*_size(sizes), sizes[NEGATIVE]), fit.sizes
+    return all(abs(a - b) <= REFIT_SHARE * b for a, b in zip(now, then, strict=True))
+
+
+def _size(sizes: Counter[int]) -> tuple[int, int]:
+    """The number of examples, and of classes."""
+    return sizes.total(), len(sizes.keys() - {NEGATIVE})

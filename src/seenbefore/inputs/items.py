@@ -1,0 +1,60 @@
+"""One image, or one box of an image, that is not yet decoded."""
+
+import io
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from seenbefore.errors import ImageError
+from seenbefore.files import PathLike
+from seenbefore.images.decode import MAX_PIXELS, Box, Content, decode
+from seenbefore.images.reduced import ReducedCopy
+from seenbefore.names import as_text
+
+
+@dataclass(frozen=True)
+class Item:
+    content: Content | ReducedCopy | ImageError  # or the reason why there is none
+    folders: tuple[str, ...] = ()  # down to the file, from the folder that was named or its class's
+    name: str | None = None  # to show for content that is no file
+    box: Box | None = None  # the part that counts, in fractions of the upright image
+    label: str | None = None  # its class, if the input says
+    position: int = 0  # in its stream
+    most_pixels: int = MAX_PIXELS
+
+    @property
+    def path(self) -> str | None:
+        return str(self.content) if isinstance(self.content, Path) else self.name
+
+    @property
+    def place(self) -> str:
+        """How messages refer to its image."""
+        return self.path or f"image {self.position + 1}"
+
+    @property
+    def source(self) -> str:
+        """The subfolders of its class, such as a camera's."""
+        return as_text("/".join(self.folders))
+
+    def decode(self, exact: bool = False) -> Image.Image:
+        """Raises ImageError."""
+        if isinstance(self.content, ImageError):
+            raise self.content
+        if isinstance(self.content, ReducedCopy):
+            return decode(self.content.file)
+        return decode(self.content, self.box, exact, self.most_pixels)
+
+    def reduced(self) -> ReducedCopy | ImageError:
+        if isinstance(self.content, ReducedCopy):
+            return self.content
+        try:
+            return ReducedCopy.of(self.decode(exact=True))
+        except ImageError as error:
+            return ImageError(str(error))  # without the traceback, which holds the pixels
+
+
+ImageLike = PathLike | bytes | io.BufferedIOBase | Image.Image | np.ndarray | Item
+Images = ImageLike | Iterable[ImageLike]

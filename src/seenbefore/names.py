@@ -1,0 +1,70 @@
+"""Names of classes, groups and files: as they are stored, and as they are written to disk."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Collection
+
+from seenbefore.errors import SeenBeforeError
+
+MAX_LENGTH = 255
+UNKNOWN_FOLDER = "unknown"
+GROUPS_FILE = "groups.csv"
+SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".avif", ".heic", ".heif"}
+    | {".hif", ".tif", ".tiff", ".bmp", ".gif", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm"}
+)
+# Made by file servers and archivers; they hold thumbnails that would pass for images.
+SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
+_MAX_FILE_NAME_BYTES = 200
+_UNSAFE = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^[. ]|[. ]$')
+_RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)|__macosx$|@eadir$", re.IGNORECASE)
+
+
+def as_text(name: str) -> str:
+    """One spelling for each name. Bytes of a file name that are not UTF-8 become escapes."""
+    return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())
+
+
+def clean(name: str, kind: str = "class") -> str:
+    if not isinstance(name, str):
+        raise TypeError(f"a {kind} name must be a string, not {type(name).__name__}")
+    cleaned = " ".join(as_text(name).split())
+    if not cleaned:
+        raise SeenBeforeError(f"a {kind} name cannot be empty")
+    if len(cleaned) > MAX_LENGTH:
+        raise SeenBeforeError(
+            f"the {kind} name {cleaned[:30]!r}... is over {MAX_LENGTH} characters"
+        )
+    if any(unicodedata.category(character) == "Cc" for character in cleaned):
+        raise SeenBeforeError(f"the {kind} name {cleaned!r} has a control character")
+    return cleaned
+
+
+def safe_file_name(name: str) -> str:
+    """A name that any file system takes, that stays in its folder and is not hidden."""
+    short = name.encode()[:_MAX_FILE_NAME_BYTES].decode(errors="ignore")
+    safe = _UNSAFE.sub("_", short)
+    return f"_{safe}" if _RESERVED.match(safe) else safe
+
+
+def folder_names(names: Collection[str], taken: Collection[str] = ()) -> dict[str, str]:
+    """A folder for each class, distinct even on file systems that ignore case."""
+    folders, taken = {}, {UNKNOWN_FOLDER, GROUPS_FILE, *map(str.casefold, taken)}
+    for name in sorted(names, key=lambda name: safe_file_name(name) != name):
+        folder = safe = safe_file_name(name)
+        number = 1
+        while folder.casefold() in taken:
+            folder = f"{safe} (class)" if number == 1 else f"{safe} (class {number})"
+            number += 1
+        taken.add(folder.casefold())
+        folders[name] = folder
+    return folders
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in SYSTEM_FOLDERS
+
+
+def is_image_name(name: str) -> bool:
+    return not is_hidden(name) and os.path.splitext(name)[1].lower() in SUFFIXES

@@ -1,1 +1,0 @@
-"""Beyond "unknown": find new classes, infer groups, and audit the examples."""

@@ -1,0 +1,4 @@
+"""The words that options take. It loads nothing, so that `--help` is quick."""
+
+AUTOMATIC = "auto"
+DEVICES = (AUTOMATIC, "cpu", "cuda")

@@ -1,0 +1,1 @@
+"""What leaves a gallery: streams of predictions, sorted folders and exports."""

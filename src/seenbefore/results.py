@@ -1,0 +1,220 @@
+"""What a gallery answers with."""
+
+import shlex
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+
+@dataclass(frozen=True)
+class Example:
+    """A stored image. `label` is None for one that belongs to no class."""
+
+    id: int
+    label: str | None
+    name: str  # of the file that it came from
+    source: str  # the subfolder of its class, such as a camera; may be empty
+
+    @property
+    def full_name(self) -> str:
+        """Such as `fox/camera-2/001.jpg`."""
+        return "/".join(filter(None, [self.label, self.source, self.name or f"#{self.id}"]))
+
+
+@dataclass(frozen=True)
+class ClassSummary:
+    name: str
+    group: str | None
+    provisional: bool
+    examples: int
+    first_example: int  # its id
+
+
+class RunnerUp(NamedTuple):
+    label: str
+    score: float
+    provisional: bool = False
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The answer for one query. If the query could not be read, `error` says why."""
+
+    path: str | None  # None for an image in memory
+    label: str | None = None  # None: unknown
+    nearest: str | None = None  # the best class, even when unknown
+    score: float | None = None  # higher: more surely known
+    unsure: bool = False  # the score is close to the threshold, on either side
+    provisional: bool = False  # whether `nearest` was found by growth and is not yet confirmed
+    group: str | None = None  # the class's, or for an unknown the likely one
+    group_confidence: float | None = None  # 1 for a known class's own group
+    example: Example | None = None  # the most similar one in the nearest class
+    runners_up: tuple[RunnerUp, ...] = ()
+    threshold: float | None = None
+    revision: int | None = None
+    box: tuple[float, float, float, float] | None = None  # left, top, right, bottom, in fractions
+    error: str | None = None
+
+    @property
+    def kind(self) -> Literal["known", "unknown", "unreadable"]:
+        return "unreadable" if self.error else "known" if self.label else "unknown"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The row that `classify` prints."""
+        place = {"path": self.path} | ({"box": self.box} if self.box else {})
+        if self.example is None:
+            return place | {"error": self.error}
+        row = {name: value for name, value in vars(self).items() if name not in ("box", "error")}
+        return (
+            place
+            | row
+            | {
+                "example": self.example.full_name,
+                "example_id": self.example.id,
+                "runners_up": [each._asdict() for each in self.runners_up],
+            }
+        )
+
+    def __str__(self) -> str:
+        if self.error:
+            return f"error: {self.error}"
+        answer = self.label or f"unknown, nearest {self.nearest}"
+        return f"{answer} ({'provisional, ' if self.provisional else ''}{self.score:.2f})"
+
+
+class Problem(NamedTuple):
+    image: str  # its path, or its place in the input
+    cause: str
+
+
+@dataclass
+class Addition:
+    """What `add` did."""
+
+    added: dict[str, int] = field(default_factory=dict)  # new examples in each class
+    strangers: int = 0  # new images of no class
+    grouped: int = 0  # classes whose group changed
+    duplicates: int = 0  # images that their class had already
+    conflicts: list[Problem] = field(default_factory=list)  # images that another class has
+    failed: list[Problem] = field(default_factory=list)
+    skipped: int = 0  # files that are not images
+    boxless: int = 0  # images that a file of boxes has none for
+    tuned: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    known_accepted: float
+    unknown_rejected: float
+    accuracy: float | None  # of the nearest class on known images; None without a second example
+    at_best: bool  # `unknown_rejected` is an upper estimate, for want of real unknowns
+    assumes: str
+    trade_off: list[tuple[float, float]]  # the first two, for other goals
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What tuning chose."""
+
+    encoder: str
+    height: int
+    width: int
+    views: dict[str, float]  # each one's share
+    scorer: str
+    reject_by: str
+    detail_check: bool
+    fast: bool
+    description: str
+
+
+@dataclass(frozen=True)
+class Info:
+    revision: int
+    format: int
+    classes: dict[str, int]  # name to number of examples
+    groups: dict[str, str]  # class to group
+    provisional: list[str]  # the classes that growth found and no person has confirmed
+    strangers: int
+    goal: str
+    threshold: float | None  # this and the next two are None while there is no class
+    expected: Forecast | None
+    choice: Choice | None
+    undo: str | None  # the change that `undo` would take back
+    advice: list[str]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Two encoders on the examples and classes that training held out."""
+
+    before: float  # OSCR
+    after: float
+    better: bool  # clearly so
+
+
+@dataclass(frozen=True)
+class Trained:
+    """What `train` did."""
+
+    path: str  # the ONNX file; its spec lies beside it
+    options: dict[str, Any]  # as they were used, after any search
+    classes: list[str]  # those that it was trained on
+    images: int
+    held_out_classes: list[str]
+    held_out_images: int
+    epochs: int  # that were run
+    oscr: float | None  # on what was held out, while training
+    device: str
+    verdict: Verdict | None = None  # for a gallery, unless nothing was held out
+    failed: list[Problem] = field(default_factory=list)
+
+    @property
+    def switched(self) -> bool:
+        """Whether the gallery now uses the new encoder."""
+        return bool(self.verdict and self.verdict.better)
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where `discover` put one image. With neither `cluster` nor `label` it is a one-off."""
+
+    path: str | None
+    cluster: int | None = None  # the number of its proposal
+    rank: int | None = None  # 1 for the proposal's most typical member
+    label: str | None = None  # the gallery's class that it goes with
+    provisional: bool = False
+    box: tuple[float, float, float, float] | None = None  # as in a Prediction
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """Images that seem to show one class that the gallery lacks."""
+
+    number: int
+    members: list[int]  # places in the pile, the most typical first
+    paths: list[str | None]  # in the same order
+    nearest: str  # the known class that it is most like
+    group: str | None
+    sure: bool  # False if most of it passes for a confirmed class, or it is like negatives
+
+    def __str__(self) -> str:
+        group = f", likely of the group {self.group}" if self.group else ""
+        doubt = "" if self.sure else " (unsure)"
+        size = f"{len(self.members):,} images"
+        return f"Proposal {self.number}{doubt}: {size}, nearest to {self.nearest}{group}"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that `audit` doubts."""
+
+    kind: Literal["mislabelled", "duplicate", "same class", "two classes"]
+    message: str
+    examples: list[int]  # the ids of those to look at
+    labels: list[str]  # the class in doubt, then the one that the fix leads to
+    arguments: tuple[str, ...]  # of the command that mends it
+
+    @property
+    def command(self) -> str:
+        return shlex.join(("seenbefore", *self.arguments))

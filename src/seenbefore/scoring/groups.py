@@ -1,0 +1,56 @@
+"""The likely group of an image whose class is unknown.
+
+    evidence(class) = cos(image, its nearest example) / temperature + weight * ln(its votes)
+
+For designs, each patch votes for the class that matches it best, so that a shared emblem or legend
+counts though the rest is new. For photos, the class's score takes the place of the votes. A group's
+confidence is its classes' share of exp(evidence).
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import islice
+
+import numpy as np
+
+from seenbefore.arrays import softmax
+from seenbefore.scoring.examples import Examples
+from seenbefore.scoring.model import Model, Scores
+
+SHORTLIST, COMPARED_EXAMPLES = 16, 3
+TEMPERATURE, VOTE_TEMPERATURE, VOTE_WEIGHT = 0.07, 0.03, 3.0
+SCORE_WEIGHT = 1.5  # for a standard deviation of the leading classes' scores
+UNRELATED = 0.2  # the cosine at which "none of these groups" competes
+FAINT = 0.25  # a cosine; with a score as low as a blank's too, the image is of another kind
+LEAST_CONFIDENCE = 0.35
+
+
+def likely_group(
+    model: Model, groups: Mapping[int, str | None], query: Examples, scores: Scores, floor: float
+) -> tuple[str | None, float | None]:
+    """For one query, among the classes in `groups`; none if it is unsure."""
+    cosines, labels = scores.cosines[0], model.labels.tolist()
+    best = model.best_cosines(cosines)
+    columns = list(
+        islice((c for c in np.argsort(-best).tolist() if labels[c] in groups), SHORTLIST)
+    )
+    if not columns or (scores.score[0] < floor and best.max() < FAINT):
+        return None, None
+    evidence = best[columns] / TEMPERATURE
+    if model.matcher and query.patches is not None:
+        misses = []
+        for column in columns:
+            nearest = model.nearest_rows(cosines, column, COMPARED_EXAMPLES)
+            misses.append(model.matcher.mismatch(query.patches[0], nearest).ravel())
+        votes = softmax(-np.transpose(misses) / VOTE_TEMPERATURE).mean(axis=0)
+        evidence = evidence + VOTE_WEIGHT * np.log(votes * len(votes))
+    else:
+        behind = scores.similarities[0, columns] - scores.similarities[0, columns].max()
+        evidence = evidence + SCORE_WEIGHT * behind / max(float(behind.std()), 1e-9)
+    *shares, unrelated = softmax(np.r_[evidence, UNRELATED / TEMPERATURE]).tolist()
+    totals: dict[str | None, float] = defaultdict(float)
+    for column, share in zip(columns, shares, strict=True):
+        totals[groups[labels[column]]] += share
+    group = max(totals, key=totals.__getitem__)
+    sure = group and totals[group] >= max(LEAST_CONFIDENCE, unrelated)
+    return (group, min(1.0, totals[group])) if sure else (None, None)

@@ -1,0 +1,82 @@
+"""Routes that ask the gallery about images."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query, Request, UploadFile
+
+from seenbefore.errors import SeenBeforeError
+from seenbefore.gallery import Item
+from seenbefore.results import Prediction
+from seenbefore.service.schemas import Answer, Discovered, Explained, Heat
+from seenbefore.service.state import AppState, on, uploaded, uploads
+
+Top = Annotated[int, Query(ge=1, le=100, description="Counts the nearest class and its runners-up")]
+_BINARY = {"type": "string", "format": "binary"}
+_FORM = {"type": "object", "properties": {"file": _BINARY}, "required": ["file"]}
+_BODIES = {
+    "application/octet-stream": {"schema": _BINARY},
+    "multipart/form-data": {"schema": _FORM},
+}
+
+
+def routes(state: AppState) -> APIRouter:
+    router, gallery = APIRouter(tags=["answers"]), state.gallery
+
+    def noted(image: Item, answer: Prediction) -> Answer:
+        state.count(answer)
+        if state.collect and not answer.error and (answer.unsure or not answer.label):
+            with suppress(SeenBeforeError):  # a full disk must not cost the answer
+                state.inbox.put(image)
+        return Answer.of(answer)
+
+    @router.post(
+        "/classify",
+        response_model_exclude_unset=True,
+        openapi_extra={"requestBody": {"required": True, "content": _BODIES}},
+    )
+    async def classify(request: Request, top: Top = 1) -> Answer:
+        """Name one image, sent as the body itself or as the form field `file`."""
+        if request.headers.get("content-type", "").startswith("multipart/"):
+            async with request.form(max_files=1) as form:
+                if (file := form.get("file")) is None or isinstance(file, str):
+                    raise HTTPException(422, "send the image as the form field 'file'")
+                image = uploaded(await file.read(), file.filename)
+        else:
+            image = uploaded(await request.body(), None)
+        with state.seconds.time():
+            return await on(
+                state.answering, lambda: noted(image, gallery.classify_one(image, top=top))
+            )
+
+    @router.post("/classify/many", response_model_exclude_unset=True)
+    async def classify_many(files: list[UploadFile], top: Top = 1) -> list[Answer]:
+        """An answer for each file, in order."""
+
+        def answers(images: Iterable[Item]) -> list[Answer]:
+            listed = list(images)
+            return list(map(noted, listed, gallery.classify(listed, top=top)))
+
+        with state.seconds.time():
+            return await on(state.answering, answers, uploads(files))
+
+    @router.post("/explain")
+    async def explain(file: UploadFile, against: str | None = None) -> Explained:
+        """The answer with its heat maps. `against` asks why the image is not of that class."""
+
+        def explained() -> Explained:
+            found = gallery.explain(next(uploads([file])), against=against)
+            maps = [Heat(title=m.title, image=found.data_url(m)) for m in found.maps]
+            answer, image = Answer.of(found.prediction), found.data_url()
+            return Explained(answer=answer, image=image, maps=maps, examples=found.examples)
+
+        return await on(state.reviewing, explained)
+
+    @router.post("/discover")
+    async def discover(files: list[UploadFile]) -> Discovered:
+        """Propose new classes among the files."""
+        found = await on(state.reviewing, gallery.discover, uploads(files))
+        return Discovered(rows=found.rows, proposals=found.proposals)
+
+    return router

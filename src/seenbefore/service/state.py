@@ -1,0 +1,65 @@
+"""What the routes share: the gallery, its inbox, the threads that work on them, and the metrics."""
+
+import asyncio
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import partial
+from typing import Any, TypeVar
+
+from fastapi import HTTPException, UploadFile
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+
+from seenbefore.gallery import Gallery, Item
+from seenbefore.results import Prediction
+
+Result = TypeVar("Result")
+MOST_FILES = 500  # in one request
+MOST_PIXELS = 64_000_000
+RECENT = 0.01  # the weight of each answer in the share of unknowns
+SECONDS = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+
+
+class AppState:
+    def __init__(self, gallery: Gallery, collect: bool) -> None:
+        self.gallery, self.inbox, self.collect = gallery, gallery.inbox(), collect
+        # Apart, so that a refit or a long review never holds up an answer.
+        self.answering = ThreadPoolExecutor((os.cpu_count() or 1) + 1)
+        self.changing, self.reviewing = ThreadPoolExecutor(1), ThreadPoolExecutor(2)
+        self.auditing = ThreadPoolExecutor(1)
+        self.registry = registry = CollectorRegistry()
+        self.seconds = Histogram(
+            "seenbefore_classify_seconds",
+            "From a whole upload to its answers",
+            registry=registry,
+            buckets=SECONDS,
+        )
+        self._answers = Counter("seenbefore_answers", "By kind", ["kind"], registry=registry)
+        self._unknown_share = 0.0
+        self._answered = 0
+        Gauge(
+            "seenbefore_unknown_share", "Of the last 100 or so answers", registry=registry
+        ).set_function(lambda: self._unknown_share)
+
+    def count(self, answer: Prediction) -> None:
+        self._answers.labels("error" if answer.kind == "unreadable" else answer.kind).inc()
+        if not answer.error:
+            self._answered += 1
+            weight = max(RECENT, 1 / self._answered)
+            self._unknown_share += weight * ((answer.label is None) - self._unknown_share)
+
+
+async def on(threads: Executor, work: Callable[..., Result], *given: Any, **named: Any) -> Result:
+    return await asyncio.get_running_loop().run_in_executor(threads, partial(work, *given, **named))
+
+
+def uploaded(content: bytes, name: str | None) -> Item:
+    """Bytes and a name to show: the name is never opened."""
+    return Item(content, name=name or None, most_pixels=MOST_PIXELS)
+
+
+def uploads(files: list[UploadFile]) -> Iterator[Item]:
+    """Each is read only when its turn comes."""
+    if len(files) > MOST_FILES:
+        raise HTTPException(413, f"a request takes at most {MOST_FILES} files")
+    return (uploaded(each.file.read(), each.filename) for each in files)

@@ -1,0 +1,1 @@
+"""What a gallery chooses from its own examples: views, scorer and threshold."""

@@ -1,0 +1,178 @@
+"""Choose views and settings by cross-validation, leaving the first guess only on evidence."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from seenbefore.encoders.encoder_set import EncoderSet
+from seenbefore.encoders.spec import COLOUR, Shape, View
+from seenbefore.parallel import THREADS, one_blas_thread, ordered_map
+from seenbefore.scoring.examples import Examples
+from seenbefore.scoring.scorers.base import Settings
+from seenbefore.tuning.first_guess import Weights
+from seenbefore.tuning.validation import SOFTNESS, cross_validate
+
+MAX_VIEWS = 4
+ERROR_FLOOR = 0.02  # below this, errors on a sample say little about errors to come
+COST_EXPONENT = 0.025  # small, so that saving work alone never clears the margin for a change
+LEAST_VARIANCE = 0.05
+SHRINKAGES = (0.003, 0.01, 0.03)
+FOR_LAYOUTS = Settings("prototype", shrinkage=0.003)
+DETAIL_ALLOWANCE = 0.02  # of OSCR; its gain is on look-alikes, which examples seldom include
+
+
+@dataclass(frozen=True)
+class Configuration:
+    shape: Shape
+    weights: Weights
+    settings: Settings
+    patch_view: View | None = None
+
+    @classmethod
+    def usual(cls, shape: Shape, weights: Weights) -> "Configuration":
+        """With the scorer that most often suits such a blend; layouts get the detail check."""
+        layout = layout_view(weights)
+        return cls(shape, weights, FOR_LAYOUTS if layout else Settings(), layout)
+
+    @property
+    def unchecked(self) -> "Configuration":
+        """Without the detail check, which is slow to cross-validate."""
+        return replace(self, patch_view=None)
+
+
+def layout_view(weights: Weights) -> View | None:
+    """The heaviest grid, if grids carry the blend: then its images must be roughly aligned."""
+    grids = {view: weight for view, weight in weights.items() if view.pooling == "grid"}
+    carried = 2 * sum(grids.values()) >= sum(weights.values())
+    return max(grids, key=lambda view: grids[view]) if carried else None
+
+
+def gains(weights: Weights, pooled: Mapping[View, Examples]) -> dict[View, float]:
+    """What to multiply each view by, so that it holds its weight's share of the variance."""
+    total = sum(weights.values())
+    return {
+        view: (weight / total / max(float(pooled[view].vectors.var(0).sum()), LEAST_VARIANCE))
+        ** 0.5
+        for view, weight in weights.items()
+    }
+
+
+class CrossValidator:
+    """Cross-validates candidates on one sample of examples."""
+
+    def __init__(self, encoders: EncoderSet, folds: np.ndarray, tick: Callable[[], None]) -> None:
+        self.pooled: dict[Shape, dict[View, Examples]] = {}
+        self._encoders = encoders
+        self._folds = folds
+        self._tick = tick
+        self._grams: dict[tuple[Shape, View], np.ndarray] = {}
+        self._results: dict[str, tuple[float, float]] = {}
+        # The gain in log error that a change must bring; small samples are easily fooled.
+        self.margin = 0.04 + 7 / max(1, int((folds >= 0).sum()))
+
+    def oscr(self, candidate: Configuration) -> float:
+        return self._result(candidate)[0]
+
+    def cost(self, candidate: Configuration) -> float:
+        return self._encoders.cost(candidate.weights, candidate.shape)
+
+    def loss(self, candidate: Configuration) -> float:
+        error = 1 - self._result(candidate)[1]
+        return float(np.log(error + ERROR_FLOOR) + COST_EXPONENT * np.log(self.cost(candidate)))
+
+    def better(
+        self, holder: Configuration, rivals: Iterable[Configuration], proof: float = 1
+    ) -> Configuration:
+        """The best rival if it wins by `proof` margins, otherwise the holder."""
+        best = self.best([holder, *rivals])
+        return best if self.loss(best) < self.loss(holder) - proof * self.margin else holder
+
+    def best(self, candidates: Collection[Configuration]) -> Configuration:
+        self._try(candidates)
+        return min(candidates, key=self.loss)
+
+    def _result(self, candidate: Configuration) -> tuple[float, float]:
+        if (key := repr(candidate)) not in self._results:
+            self._try([candidate])
+        return self._results[key]
+
+    def _try(self, candidates: Collection[Configuration]) -> None:
+        def result(candidate: Configuration) -> tuple[float, float]:
+            validation = cross_validate(self._examples(candidate), self._folds, candidate.settings)
+            return validation.oscr(), validation.oscr(SOFTNESS)
+
+        new = {key: each for each in candidates if (key := repr(each)) not in self._results}
+        with one_blas_thread():  # the matrices are too small to share out
+            for key, found in zip(new, ordered_map(result, new.values(), THREADS), strict=True):
+                self._results[key] = found
+                self._tick()
+
+    def _examples(self, candidate: Configuration) -> Examples:
+        """The blend in n coordinates for n examples: the same dot products, far less work."""
+        pooled = self.pooled[candidate.shape]
+        labels = next(iter(pooled.values())).labels
+        gram = 1e-7 * np.eye(len(labels))
+        for view, gain in gains(candidate.weights, pooled).items():
+            if (candidate.shape, view) not in self._grams:
+                vectors = pooled[view].vectors.astype(np.float64)
+                self._grams[candidate.shape, view] = vectors @ vectors.T
+            gram += gain**2 * self._grams[candidate.shape, view]
+        patches = pooled[candidate.patch_view].patches if candidate.patch_view else None
+        return Examples(labels, np.linalg.cholesky(gram).astype(np.float32), patches)
+
+
+def choose_views(validator: CrossValidator, guess: Configuration) -> Configuration:
+    """Try each view alone, then add views greedily, then drop any that does harm."""
+    views, unchecked = (
+        list(validator.pooled[guess.shape]),
+        singles(validator, guess.shape, checked=False),
+    )
+    layouts = guess.patch_view or layout_view(validator.best(unchecked).weights)
+    best = validator.better(guess, singles(validator, guess.shape, checked=bool(layouts)))
+    while len(best.weights) < MAX_VIEWS:
+        unused = [view for view in views if view not in best.weights]
+        if not unused:
+            break
+        trials = [_joined(best.unchecked, view, 0.3) for view in unused]
+        view = unused[trials.index(validator.best(trials))]
+        wider = validator.better(best, [_joined(best, view, weight) for weight in (0.1, 0.3, 1.0)])
+        if wider is best:
+            break
+        best = wider
+    while (narrower := validator.better(best, without_one_view(best))) is not best:
+        best = narrower
+    return best
+
+
+def choose_settings(validator: CrossValidator, best: Configuration) -> Configuration:
+    if validator.oscr(best.unchecked) > validator.oscr(best) + DETAIL_ALLOWANCE:
+        best = best.unchecked
+    best = validator.better(
+        best, [replace(best, settings=each) for each in (Settings(), FOR_LAYOUTS)]
+    )
+    shrunk = [replace(best.settings, shrinkage=shrinkage) for shrinkage in SHRINKAGES]
+    return validator.better(best, [replace(best, settings=each) for each in shrunk], proof=0.5)
+
+
+def singles(validator: CrossValidator, shape: Shape, checked: bool) -> list[Configuration]:
+    # Colour alone would accept anything of the right colour, which no example can show.
+    alone = [
+        Configuration.usual(shape, {view: 1.0})
+        for view in validator.pooled[shape]
+        if view != COLOUR
+    ]
+    return alone if checked else [candidate.unchecked for candidate in alone]
+
+
+def without_one_view(candidate: Configuration) -> list[Configuration]:
+    narrower = (
+        {view: weight for view, weight in candidate.weights.items() if view != dropped}
+        for dropped in candidate.weights
+        if dropped != candidate.patch_view
+    )
+    return [replace(candidate, weights=weights) for weights in narrower if set(weights) - {COLOUR}]
+
+
+def _joined(candidate: Configuration, view: View, weight: float) -> Configuration:
+    return replace(candidate, weights=candidate.weights | {view: weight})
