@@ -134,7 +134,7 @@ class Info:
     classes: dict[str, int]  # name to number of examples
     groups: dict[str, str]  # class to group
     provisional: list[str]  # the classes that growth found and no person has confirmed
-    strangers: int
+    strangers: int  # the negatives
     goal: str
     threshold: float | None  # this and the next two are None while there is no class
     expected: Forecast | None

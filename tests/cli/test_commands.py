@@ -5,8 +5,10 @@ import os
 import shutil
 
 import pytest
-from drawn import NAMES, plates, save
+from drawn import NAMES, plates, save, share
 from PIL import Image
+
+from seenbefore.gallery import Gallery
 
 
 @pytest.fixture
@@ -63,8 +65,9 @@ def test_a_days_work(cli, tmp_path, examples):
     cli("merge", "g", "newer", "--into", NAMES[0])
     assert info()["classes"][NAMES[0]] == 7
     assert "merge" in cli("undo", "g").stderr
-    cli("tune", "g", "--keep-known", "0.9")
-    assert info()["expected"]["known_accepted"] == pytest.approx(0.9, abs=0.01)
+    cli("tune", "g", "--keep-known", "0.5")
+    new = [plate for design in range(6) for plate in plates(design, 8, seed=5)]
+    assert 0.2 < share(Gallery(tmp_path / "g"), new, None) < 0.7  # by default it is under 0.1
     assert "at best" in cli("info", "g").stdout
     assert "newer/1.jpg" in cli("info", "g", "--examples").stdout
     cli("backup", "g", "copy")

@@ -124,7 +124,7 @@ def test_a_move_is_taken_back_even_for_an_image_of_no_class(gallery):
 
 
 def test_growth_skips_what_is_of_no_class_and_what_it_holds_already(gallery, monkeypatch):
-    monkeypatch.setattr("seenbefore.discovery.growth.MOST_PROVISIONAL_EXAMPLES", 8)
+    monkeypatch.setattr("seenbefore.priors.MOST_PROVISIONAL_EXAMPLES", 8)
     gallery.add(plates(13, 5, seed=0), unknown=True)
     first = plates(11, 6)
     (name,) = gallery.discover(first + plates(13, 6), grow=True).founded

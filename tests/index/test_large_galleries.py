@@ -6,9 +6,8 @@ from drawn import NAMES, labels, plates, save
 from PIL import Image
 from tiny_onnx import pooling_model
 
-from seenbefore import Gallery
+from seenbefore import Gallery, priors
 from seenbefore.discovery import findings
-from seenbefore.index import centroid_index
 from seenbefore.scoring.centroids import centroids_of
 from seenbefore.scoring.examples import Examples
 from seenbefore.scoring.scorers.base import Settings
@@ -27,8 +26,8 @@ def many(tmp_path_factory):
 @pytest.fixture
 def large(many, tmp_path, monkeypatch):
     Gallery(many).backup(tmp_path / "large.gallery")
-    monkeypatch.setattr(centroid_index, "LARGE", 50)
-    monkeypatch.setattr(centroid_index, "MANY_CLASSES", 10)
+    monkeypatch.setattr(priors, "LARGE_GALLERY", 50)
+    monkeypatch.setattr(priors, "MANY_CLASSES", 10)
     gallery = Gallery(tmp_path / "large.gallery")
     gallery.tune(balanced=True)
     return gallery
@@ -65,7 +64,7 @@ def test_evaluation_reads_only_the_classes_that_it_needs(many, request, tmp_path
     assert part.duplicates == whole.duplicates != {}
     assert part.rejection.axis == pytest.approx(whole.rejection.axis, abs=0.05)
     assert len(large.evaluate(tmp_path / "test", compare="cosine").classes) == 24
-    monkeypatch.setattr(centroid_index, "FITTED_EXAMPLES", 40)
+    monkeypatch.setattr(priors, "FITTED_EXAMPLES", 40)
     sampled = large.evaluate()
     assert 6 < len(sampled.classes) < 12 and sampled.naming["all"].accuracy.value > 0.9
     sampled.write_report(tmp_path / "report.html")
@@ -135,7 +134,7 @@ def test_passing_the_limit_changes_no_score_under_the_kernel_scorer(tmp_path, mo
     gallery.tune(scorer="kernel")
     queries = [image(look) for look in looks[240:]]
     whole = np.array([answer.score for answer in gallery.classify(queries)])
-    monkeypatch.setattr(centroid_index, "LARGE", 1800)
+    monkeypatch.setattr(priors, "LARGE_GALLERY", 1800)
     gallery.add(image(looks[0]), "0")
     shifts = [answer.score for answer in gallery.classify(queries)] - whole
     assert abs(shifts.mean()) < 0.002 and np.abs(shifts).max() < 0.03

@@ -3,11 +3,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from drawn import KNOWN, NAMES, NOTHING, UNKNOWNS, plates, save, share
+from drawn import KNOWN, NAMES, NOTHING, UNKNOWNS, objects, plates, save, share
 from threadpoolctl import threadpool_info
 
 from seenbefore import Gallery
 from seenbefore.images.augment import SHIFTED
+from seenbefore.scoring.roc import oscr
 
 
 def test_it_names_known_images_and_rejects_others(gallery):
@@ -83,3 +84,20 @@ def test_one_example_copes_with_loose_crops(tmp_path):
     loose = [SHIFTED(plate, random) for design in range(20) for plate in plates(design, 4)]
     nearest = [answer.nearest for answer in gallery.classify(loose)]
     assert np.mean(nearest == np.repeat(NAMES[:20], 4)) >= 0.9
+
+
+def test_photos_are_named_and_other_kinds_rejected(tmp_path):
+    """The subject may lie anywhere and at any angle, so a layout tells nothing."""
+    kinds = range(8)
+    for kind in kinds:
+        save(objects(kind, 4, seed=0), tmp_path / "in" / str(kind))
+    gallery = Gallery(tmp_path / "g")
+    gallery.add(tmp_path / "in")
+    known = list(gallery.classify(image for kind in kinds for image in objects(kind, 5)))
+    unknown = list(gallery.classify(objects(kind, 1)[0] for kind in range(8, 38)))
+    named = np.array([answer.nearest for answer in known]) == np.repeat(kinds, 5).astype(str)
+    scores = (np.array([answer.score for answer in each]) for each in (known, unknown))
+    assert not gallery.info().choice.detail_check
+    assert oscr(next(scores), named, next(scores)) > 0.93
+    assert np.mean([answer.kind == "known" for answer in known]) >= 0.8
+    assert np.mean([answer.kind == "unknown" for answer in unknown]) >= 0.7

@@ -90,3 +90,59 @@ def test_boxes_are_measured_on_the_upright_image(tmp_path, suffix):
     exif[274] = 6
     Image.new("RGB", (60, 20)).save(tmp_path / f"turned.{suffix}", exif=exif)
     assert full_size(tmp_path / f"turned.{suffix}") == (20, 60)
+
+
+def test_each_box_is_a_test_image_of_its_labels_class(gallery, cli, scenes, tmp_path):
+    gallery.rename(NAMES[0], "d0")
+    gallery.remove(NAMES[1])
+    table = tmp_path / "boxes.csv"
+    more = "scenes/day/0.jpg,0,0,50,50,\n" + "".join(
+        f"scenes/day/1.jpg,2000,{y},2100,99,d0\n" for y in (0, 50)
+    )
+    table.write_text(table.read_text() + more)
+    done = cli(
+        "evaluate",
+        gallery.path,
+        scenes,
+        "--boxes",
+        table,
+        "--format",
+        "json",
+        "--report",
+        "r.html",
+        expect=1,
+    )
+    figures = json.loads(done.stdout)
+    assert (figures["rejection"]["known"], figures["rejection"]["unknown"]) == (3, 3)
+    assert figures["naming"]["all"]["confusion"] == [["d0", "d0", 3]]
+    assert "Skipped 1 image without a box." in figures["notes"]
+    causes = " ".join(figures["failed"].values())
+    assert causes.count("the box is empty") == 2 and "give its box a label" in causes
+    with pytest.raises(SeenBeforeError, match="give their folder"):
+        gallery.evaluate(boxes=table)
+
+
+def test_boxes_are_discovered_written_and_grown_as_crops(gallery, cli, scenes, tmp_path):
+    gallery.remove(NAMES[1])
+    options = "--boxes", "coco.json", "--into", "found", "--sheet", "s.png", "--grow"
+    done = cli("discover", gallery.path, scenes, *options, "--format", "csv")
+    rows = list(csv.DictReader(done.stdout.splitlines()))
+    assert [(row["cluster"], row["left"]) for row in rows] == [("", "0.1"), ("1", "0.5")] * 3
+    assert [Image.open(path).size for path in tmp_path.glob("found/*/*")] == [(320, 160)] * 3
+    assert gallery.classify_one(plates(1, 1, seed=8)[0]).nearest == rows[1]["label"]
+    assert (
+        len(gallery.discover(scenes, boxes=tmp_path / "megadetector.json").rows) == 3
+    )  # no people
+
+
+def test_each_box_is_explained(gallery, cli, scenes, tmp_path):
+    scene, table = scenes / "day/0.jpg", tmp_path / "boxes.csv"
+    lines = cli("explain", gallery.path, scene, "--boxes", table, "-o", "why").stdout.splitlines()
+    assert NAMES[0] in lines[0] and NAMES[1] in lines[1] and "[0.50 0.67 0.82 0.93]" in lines[1]
+    assert len(list(tmp_path.glob("why/*.png"))) == 2
+    answer = list(gallery.classify(scene, boxes=table, top=2))[1]
+    assert gallery.explain(scene, box=answer.box).prediction == answer
+    with pytest.raises(SeenBeforeError, match="has 2 boxes"):
+        gallery.explain(scene, boxes=table)
+    with pytest.raises(SeenBeforeError, match="from 0 to 1"):
+        gallery.explain(scene, box=BOXES[0])

@@ -5,11 +5,12 @@ import pytest
 from scipy.linalg import fractional_matrix_power, orth
 from vectors import clusters
 
+from seenbefore import priors
 from seenbefore.scoring import patch_matching, whitening
+from seenbefore.scoring.roc import oscr
 from seenbefore.scoring.scorers import kernel
 from seenbefore.scoring.scorers.base import References, Settings
 from seenbefore.scoring.scorers.prototype import PrototypeScorer
-from seenbefore.tuning.validation import Trials, Validation
 
 
 def cosine(a, b):
@@ -24,8 +25,8 @@ def test_whitening(width):
     scatter, eye = residuals.T @ residuals, np.eye(width)
     whiten = fractional_matrix_power(eye + scatter / (0.01 * np.trace(scatter)), -0.5).real
     span = orth(whiten @ (centres - centres.mean(axis=0)).T)
-    expected = (examples.vectors - origin) @ whiten @ (eye + whitening.STRESS * span @ span.T)
-    fitted = whitening.Whitening.fit(examples, 0.01, origin)
+    expected = (examples.vectors - origin) @ whiten @ (eye + priors.CLASS_STRESS * span @ span.T)
+    fitted = whitening.Whitening.fit(examples, 0.01, origin, stress=priors.CLASS_STRESS)
     np.testing.assert_allclose(fitted(examples.vectors), expected, atol=1e-6)
     axes = np.random.default_rng(0).normal(size=(len(fitted.origin), 3))
     narrowed = (examples.vectors - fitted.origin) @ fitted.onto(axes)
@@ -43,18 +44,24 @@ def test_kernel_and_prototype_scorers(sizes):
     )
 
     def k(a, b):
-        return np.exp(kernel.SHARPNESS * (cosine(a, b) - 1))
+        return np.exp(priors.KERNEL_SHARPNESS * (cosine(a, b) - 1))
 
     for row, query in enumerate(queries):
         near = sorted(range(len(points)), key=lambda i: -cosine(query, points[i]))[:32]
-        gram = [[k(points[i], points[j]) + kernel.RIDGE * (i == j) for j in near] for i in near]
+        gram = [
+            [k(points[i], points[j]) + priors.KERNEL_RIDGE * (i == j) for j in near] for i in near
+        ]
         weights = np.linalg.inv(gram) @ [k(query, points[i]) for i in near]
-        length = max(np.sqrt(query @ query / (points**2).sum(axis=1).mean()), kernel.SHORTEST)
+        length = max(
+            np.sqrt(query @ query / (points**2).sum(axis=1).mean()), priors.KERNEL_SHORTEST_QUERY
+        )
         for label, size in enumerate(sizes):
-            own, n, r = points[labels == label], min(size, 32), kernel.CLASSMATE_KERNEL
+            own, n, r = points[labels == label], min(size, 32), priors.KERNEL_OF_CLASSMATES
             best = max(cosine(query, point) for point in own)
             total = weights[labels[near] == label].sum() * (1 + (n - 1) * r) / (n * r)
-            assert by_kernel[row, label] == pytest.approx(total / length + kernel.TIE_BREAK * best)
+            assert by_kernel[row, label] == pytest.approx(
+                total / length + priors.KERNEL_TIE_BREAK * best
+            )
             centre = sum(point / np.linalg.norm(point) for point in own)
             assert by_prototype[row, label] == pytest.approx(
                 0.7 * cosine(query, centre) + 0.3 * best
@@ -79,12 +86,13 @@ def test_shortfall(query, recurs):
         assert shortfall[y, x] == pytest.approx(usual - match(query, shown, y, x), abs=1e-5)
 
 
-def test_oscr():
+@pytest.mark.parametrize("softness", [0, 0.5])
+def test_oscr(softness):
     random = np.random.default_rng(0)
-    known, unknown, none = (
-        Trials(np.arange(n), random.normal(size=n), random.random(n) < 0.8) for n in (30, 20, 0)
-    )
-    wins = [
-        r and k > u for k, r in zip(known.scores, known.right, strict=True) for u in unknown.scores
-    ]
-    assert Validation(known, unknown, none).oscr() == pytest.approx(np.mean(wins))
+    known, unknown = (random.integers(0, 8, n).astype(float) for n in (30, 20))  # with ties
+    named, weights = random.random(30) < 0.8, (random.random(30), random.random(20))
+    leads = known[:, None] - unknown
+    wins = named[:, None] * (1 + (np.tanh(leads / softness) if softness else np.sign(leads))) / 2
+    assert oscr(known, named, unknown, softness=softness) == pytest.approx(wins.mean())
+    weighted = np.average(wins, weights=np.outer(*weights))
+    assert oscr(known, named, unknown, weights, softness) == pytest.approx(weighted)

@@ -7,8 +7,7 @@ import pytest
 from damage import flip
 from drawn import patch
 
-from seenbefore import Gallery, SeenBeforeError
-from seenbefore.index import centroid_index
+from seenbefore import Gallery, SeenBeforeError, priors
 
 QUERIES = [patch(seed) for seed in (0, 4, 8, 50)]
 
@@ -55,8 +54,8 @@ def test_a_damaged_tuning_is_chosen_again(quick):
 
 @pytest.mark.parametrize("table", ["centres", "embeddings"])
 def test_a_large_gallery_is_repaired_when_a_query_meets_the_damage(quick, monkeypatch, table):
-    monkeypatch.setattr(centroid_index, "LARGE", 5)
-    monkeypatch.setattr(centroid_index, "MANY_CLASSES", 2)
+    monkeypatch.setattr(priors, "LARGE_GALLERY", 5)
+    monkeypatch.setattr(priors, "MANY_CLASSES", 2)
     quick.tune(balanced=True)
     before = answers(quick)
     flip(quick.path, table, "vector", "rowid = 2", 1, 0x40)

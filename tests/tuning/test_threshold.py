@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from drawn import NAMES, UNKNOWNS, labels, patch, plates, save, share
 from PIL import Image
+from tiny_onnx import pooling_model
 
 from seenbefore import Gallery, SeenBeforeError
 from seenbefore.synthetic import write_plates
@@ -24,15 +25,12 @@ def test_look_alikes_and_the_forecast(tmp_path):
     assert accepted == pytest.approx(info.expected.known_accepted, abs=0.1)
 
 
-def test_goals_move_the_threshold_and_hold(gallery):
+def test_goals_move_the_threshold(gallery):
     default = gallery.info()
     strict, lenient = gallery.tune(keep_known=0.5), gallery.tune(keep_known=0.999)
     assert strict.threshold > default.threshold > lenient.threshold
     assert strict.choice == default.choice
     assert gallery.tune(balanced=True).threshold == default.threshold
-    gallery.tune(keep_known=0.7)
-    gallery.add(plates(7, 3), "new")
-    assert gallery.info().expected.known_accepted == pytest.approx(0.7, abs=0.01)
     with pytest.raises(SeenBeforeError, match="fraction"):
         gallery.tune(keep_known=99)
 
@@ -44,7 +42,6 @@ def test_real_negatives_set_the_threshold_and_are_no_class(gallery):
     assert gallery.add(UNKNOWNS[:15], unknown=True).strangers == 15
     info = gallery.tune(reject_unknown=0.95)
     assert (len(info.classes), info.strangers, info.expected.at_best) == (6, 15, False)
-    assert info.expected.unknown_rejected >= 0.945
     assert share(gallery, UNKNOWNS, None) >= 0.85
     assert labels(gallery, plates(2, 3)) == [NAMES[2]] * 3
     assert gallery.remove(unknown=True) == 15
@@ -71,3 +68,32 @@ def test_confirming_a_class_lets_it_count_for_the_threshold(gallery):
     before = gallery.info().expected
     gallery.rename(name, "confirmed")
     assert before != gallery.info().expected == gallery.tune(balanced=True).expected
+
+
+def test_goals_are_achieved_on_new_images_and_hold_as_classes_come(tmp_path):
+    random = np.random.default_rng(0)
+    looks = random.uniform(60, 200, (400, 4, 4, 3))
+
+    def images(classes, each):
+        tiles = looks[np.repeat(classes, each)]
+        return (tiles + random.normal(0, 30, tiles.shape)).clip(0, 255).repeat(8, 1).repeat(8, 2)
+
+    def accepted(queries):
+        return 1 - share(gallery, queries, None)
+
+    for label in range(20):
+        save(
+            [*map(Image.fromarray, images(label, 15).astype("u1"))],
+            tmp_path / f"in/{label}",
+            ".png",
+        )
+    gallery = Gallery(tmp_path / "g")
+    gallery.add(tmp_path / "in", encoder=pooling_model(tmp_path / "m.onnx", size=(32, 32)))
+    for rate in (0.95, 0.7):
+        gallery.tune(keep_known=rate)
+        assert accepted(images(range(20), 25)) == pytest.approx(rate, abs=(1 - rate) / 6 + 0.03)
+    gallery.add(images(20, 15), "new")
+    assert accepted(images(range(21), 25)) == pytest.approx(0.7, abs=0.08)
+    gallery.add(images(range(100, 250), 1), unknown=True)
+    gallery.tune(reject_unknown=0.8)
+    assert accepted(images(range(250, 400), 3)) == pytest.approx(0.2, abs=0.1)

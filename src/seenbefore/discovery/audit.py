@@ -1,6 +1,6 @@
 """Find examples and classes that are probably wrong.
 
-Points are centred and of length 1. No learnt metric is used: wrong labels would have taught it.
+Points are centred and of length 1. They are not whitened: wrong labels would have taught that.
 An example's affinity to a class is its mean cosine to the three nearest there.
 """
 
@@ -8,15 +8,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.arrays import class_means, class_rows, unit
 from seenbefore.discovery.linkage import average_linkage, neighbours
 from seenbefore.discovery.space import tightness
-from seenbefore.images.duplicates import NEAR_DUPLICATE, SAME_EMBEDDING, fingerprint_vectors
+from seenbefore.images.duplicates import fingerprint_vectors
 
 NEIGHBOURS, NEAREST, NEAR_CLASSES = 8, 3, 3
-LEAST_LEAD, LEAST_FIT = 0.25, 0.45  # of the usual affinity: over its own class; to the other
-ONE_CLASS, TWO_CLASSES = 0.93, 0.4  # the cosine between two sets, over that within them
-FEWEST_IN_PART, LEAST_PART = 3, 0.15
 
 
 class Audit:
@@ -54,7 +52,7 @@ class Audit:
         if np.isnan(own).all():
             return []
         usual, found = np.nanmedian(own), []
-        needed = np.maximum(own + LEAST_LEAD * usual, LEAST_FIT * usual)
+        needed = np.maximum(own + priors.MISLABELLED_LEAD * usual, priors.MISLABELLED_FIT * usual)
         rivals = (labels[self._rows] != labels[:, None]) & (self._cosines > needed[:, None])
         for row in np.flatnonzero(rivals.any(axis=1)):
             affinity, label = max(
@@ -68,10 +66,10 @@ class Audit:
     def duplicates(self, fingerprints: list[bytes]) -> Iterator[tuple[int, int]]:
         """Each example that nearly repeats an earlier one, and that one."""
         for row, (near, cosines) in enumerate(zip(self._rows, self._cosines, strict=True)):
-            earlier = near[(near < row) & (cosines > SAME_EMBEDDING)]
+            earlier = near[(near < row) & (cosines > priors.SAME_EMBEDDING)]
             if len(earlier):
                 greys = fingerprint_vectors([fingerprints[each] for each in (row, *earlier)])
-                if len(twins := earlier[greys[1:] @ greys[0] > NEAR_DUPLICATE]):
+                if len(twins := earlier[greys[1:] @ greys[0] > priors.NEAR_DUPLICATE]):
                     yield row, int(twins.min())
 
     def same_classes(self) -> list[tuple[int, int]]:
@@ -84,24 +82,26 @@ class Audit:
         within = np.where(sizes > 1, within, within[sizes > 1].max()).clip(0.05)
         scaled = (means / np.sqrt(within)[:, None]).astype(np.float32)
         rows, ratios = neighbours(scaled, scaled, 3)
-        close = zip(*np.nonzero(ratios > ONE_CLASS), strict=True)
+        close = zip(*np.nonzero(ratios > priors.ONE_CLASS), strict=True)
         return sorted({(min(a, b), max(a, b)) for a, i in close if (b := int(rows[a, i])) != a})
 
     def mixed_classes(self) -> Iterator[tuple[int, np.ndarray]]:
         """Each class that falls into two, and the rows of the smaller part."""
         for label, rows in enumerate(self._sound):
-            if len(rows) < 2 * FEWEST_IN_PART:
+            if len(rows) < 2 * priors.FEWEST_IN_PART:
                 continue
             points = self._points[rows]
             usual = np.median(neighbours(points, points, 2)[1][:, 1])
-            parts = average_linkage(points, np.ones(len(rows)), 0, TWO_CLASSES * usual)
+            parts = average_linkage(points, np.ones(len(rows)), 0, priors.TWO_CLASSES * usual)
             parts = np.unique(parts, return_inverse=True)[1]
             sizes = np.bincount(parts)
             largest = np.argsort(-sizes, kind="stable")[:2]
             if len(largest) == 2 and sizes[largest[1]] >= max(
-                FEWEST_IN_PART, LEAST_PART * len(rows)
+                priors.FEWEST_IN_PART, priors.LEAST_PART * len(rows)
             ):
                 order = np.argsort(parts, kind="stable")
                 a, b = means = class_means(points[order], parts[order])[largest]
-                if a @ b < TWO_CLASSES * np.sqrt(tightness(means, sizes[largest]).clip(0).prod()):
+                if a @ b < priors.TWO_CLASSES * np.sqrt(
+                    tightness(means, sizes[largest]).clip(0).prod()
+                ):
                     yield label, rows[parts == largest[1]]

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.discovery import clustering
 from seenbefore.discovery.linkage import neighbours
 from seenbefore.discovery.result import Discovery
@@ -17,13 +18,10 @@ from seenbefore.index.predictor import Predictor
 from seenbefore.inputs.items import Item
 from seenbefore.progress import Progress, counted
 from seenbefore.results import Placement, Prediction, Proposal
-from seenbefore.scoring.groups import LEAST_CONFIDENCE
 
 MOST_IMAGES = 200_000  # time grows with the square
 SAMPLED_CLASSES, RIVALS = 100, 2  # of a large gallery: to fit the space; for each image
 AT_ONCE = 750  # vectors that are held at their full width
-LEAST_MARGIN = -0.5  # to go with a class; a usual unknown is at about -1
-LIKE_NEGATIVES = 0.75  # of the cosine between a proposal's own members
 
 
 def discover(
@@ -62,7 +60,7 @@ def discover(
             rows[place] = replace(rows[place], cluster=number, rank=len(members[number]))
         elif (
             cluster != clustering.NONE
-            and margins[index] > LEAST_MARGIN
+            and margins[index] > priors.JOINING_MARGIN
             and classes[cluster].name == answers[place].nearest
         ):
             name, provisional = classes[cluster].name, classes[cluster].provisional
@@ -75,7 +73,7 @@ def discover(
         """A person has said that such images are of no class."""
         own = np.searchsorted(readable, places)
         between_members = np.median(clusters.typicality[own]) ** 2
-        return bool(np.median(to_negatives[own]) > LIKE_NEGATIVES * between_members)
+        return bool(np.median(to_negatives[own]) > priors.LIKE_NEGATIVES * between_members)
 
     proposals = [
         _proposal(number, places, answers, like_negatives(places))
@@ -110,7 +108,7 @@ def _proposal(
     number: int, members: list[int], answers: list[Prediction], strange: bool
 ) -> Proposal:
     own = [answers[place] for place in members]
-    groups: dict[str | None, float] = {None: len(own) * LEAST_CONFIDENCE}
+    groups: dict[str | None, float] = {None: len(own) * priors.GROUP_CONFIDENCE}
     for each in own:
         if each.group:
             groups[each.group] = groups.get(each.group, 0) + (each.group_confidence or 0)

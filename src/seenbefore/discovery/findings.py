@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.arrays import class_rows
 from seenbefore.discovery.audit import Audit
 from seenbefore.discovery.space import ClusteringSpace
@@ -21,7 +22,6 @@ from seenbefore.tuning.folds import FOLDS
 from seenbefore.tuning.validation import held_out
 from seenbefore.wording import count
 
-FEWEST_TO_TELL, TOLD_APART = 3, 0.9
 AT_ONCE = 6000  # examples
 
 
@@ -97,8 +97,8 @@ def _named(query: Examples, examples: Examples, settings: Settings) -> int:
 
 def _told_apart(both: Examples, settings: Settings) -> bool:
     """Look-alikes that differ in one detail are close, yet the gallery names them right."""
-    if np.unique(both.labels, return_counts=True)[1].min() < FEWEST_TO_TELL:
+    if np.unique(both.labels, return_counts=True)[1].min() < priors.FEWEST_TO_TELL:
         return False
     tried = held_out(both, places(both.labels) % FOLDS, settings, most=20)
     right = np.concatenate([scores.best == both.labels[rows] for rows, scores in tried])
-    return bool(right.mean() >= TOLD_APART)
+    return bool(right.mean() >= priors.TOLD_APART)

@@ -4,6 +4,7 @@ import itertools
 from dataclasses import replace
 from sqlite3 import Connection
 
+from seenbefore import priors
 from seenbefore.discovery.result import Discovery
 from seenbefore.editing.add import store
 from seenbefore.index.transaction import Edit
@@ -13,14 +14,12 @@ from seenbefore.store import catalogue
 from seenbefore.store.catalogue import Class
 from seenbefore.wording import count
 
-MOST_PROVISIONAL_EXAMPLES = 30
-
 
 def grow(database: Connection, found: Discovery) -> Edit[Discovery]:
     """Only provisional classes gain examples, and only the most typical of a large proposal."""
     classes, sizes = catalogue.classes(database), catalogue.sizes(database)
     wanted: dict[str, list[int]] = {row.name: [] for row in classes.values() if row.provisional}
-    room = {row.name: MOST_PROVISIONAL_EXAMPLES - sizes[n] for n, row in classes.items()}
+    room = {row.name: priors.MOST_PROVISIONAL_EXAMPLES - sizes[n] for n, row in classes.items()}
     for place, row in enumerate(found.rows):
         if row.label and row.label in wanted:
             wanted[row.label].append(place)
@@ -30,7 +29,7 @@ def grow(database: Connection, found: Discovery) -> Edit[Discovery]:
     report = Addition()
     for name, places in (wanted | new).items():
         waiting = (replace(found.images[place], label=name, folders=()) for place in places)
-        most = room.get(name, MOST_PROVISIONAL_EXAMPLES)
+        most = room.get(name, priors.MOST_PROVISIONAL_EXAMPLES)
         # In turns, since images that the gallery has already take no room.
         while some := list(itertools.islice(waiting, max(0, most - report.added.get(name, 0)))):
             store(database, some, report, silent)

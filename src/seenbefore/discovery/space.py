@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.arrays import class_means, principal_axes, unit
 from seenbefore.discovery.linkage import neighbours
 from seenbefore.scoring.examples import Examples, places
@@ -14,15 +15,11 @@ from seenbefore.tuning.folds import FOLDS, NEVER
 WIDTH = 384
 AXES_SAMPLE = 1500
 AT_ONCE = 4096
-SHRINKAGE = 0.01
-OVERFITTED = 3000  # examples
-TRUSTED_PAIRS = 10  # so many further examples count as much as the guess from nearest neighbours
-NEAREST_TO_USUAL = 0.9  # the cosine of two classmates, over that of nearest neighbours
 
 
 @dataclass(frozen=True)
 class ClusteringSpace:
-    """The gallery's metric, less its stress on the known classes, which blurs new ones."""
+    """The gallery's whitening, less its stress on the known classes, which blurs new ones."""
 
     whitening: Whitening
     axes: np.ndarray | None  # (width, WIDTH), for wider vectors
@@ -32,14 +29,16 @@ class ClusteringSpace:
         """`others` is a sample of the vectors that it will have to tell apart."""
         classes = len(np.unique(examples.labels))
         # The pile counts as one more class, and a few classes must keep what they have in common.
-        origin = (classes * examples.vectors.mean(axis=0) + others.mean(axis=0)) / (classes + 3)
+        origin = (classes * examples.vectors.mean(axis=0) + others.mean(axis=0)) / (
+            classes + priors.ORIGIN_CLASSES
+        )
         return cls._narrowed(_whitening(examples, origin), examples, others)
 
     def as_if_new(self, examples: Examples) -> np.ndarray:
-        """The metric has learnt to overlook just how its own examples differ, so they would seem
-        much closer than new images do. Each is placed by a metric that never saw it."""
+        """A whitening overlooks just how its own examples differ, so they would seem much closer
+        than new images do. Each is placed by one that never saw it."""
         points, labels = self(examples.vectors), examples.labels
-        if len(examples) <= OVERFITTED:
+        if len(examples) <= priors.OVERFITTED:
             several = np.bincount(labels)[labels] > 1
             folds = np.where(several, (places(labels) + labels) % FOLDS, NEVER)
             for fold in np.unique(folds[several]):
@@ -77,7 +76,7 @@ class ClusteringSpace:
 
 
 def _whitening(examples: Examples, origin: np.ndarray) -> Whitening:
-    return Whitening.fit(examples, SHRINKAGE, origin, stress=0)
+    return Whitening.fit(examples, priors.CLUSTERING_SHRINKAGE, origin)
 
 
 class Spacing(NamedTuple):
@@ -97,15 +96,17 @@ class Spacing(NamedTuple):
         people made. `nearest` is the usual cosine of an image to its nearest neighbour."""
         means, sizes = class_means(points, labels), np.bincount(labels)
         weights = np.minimum(sizes - 1, 5) * trusted
-        guess = TRUSTED_PAIRS * NEAREST_TO_USUAL * nearest
-        same = (tightness(means, sizes) @ weights + guess) / (weights.sum() + TRUSTED_PAIRS)
-        near = 0.5 * same
+        guess = priors.TRUSTED_PAIRS * priors.NEAREST_TO_USUAL * nearest
+        same = (tightness(means, sizes) @ weights + guess) / (weights.sum() + priors.TRUSTED_PAIRS)
+        near = priors.NEAR_CLASS_SHARE * same
         if trusted.sum() > 1:
             rows, cosines = neighbours(means[trusted], means[trusted], 2)
             itself = rows[:, 0] == np.arange(len(rows))
             # Among a few classes the nearest is far by chance, and new ones will be nearer.
             near += (
-                (np.where(itself, *cosines.T[::-1]).mean() - near) * len(rows) / (len(rows) + 10)
+                (np.where(itself, *cosines.T[::-1]).mean() - near)
+                * len(rows)
+                / (len(rows) + priors.TRUSTED_CLASSES)
             )
         return cls(float(same), float(min(near, 0.9 * same)))
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, get_args
 
+from seenbefore import priors
 from seenbefore.encoders.embedder import Embedder
 from seenbefore.encoders.encoder_set import EncoderSet
 from seenbefore.errors import GALLERY, SeenBeforeError
@@ -20,7 +21,7 @@ from seenbefore.scoring.scorers.meta import NO_HEAD
 from seenbefore.store import catalogue, history, state
 from seenbefore.store.database import reading
 from seenbefore.store.serialisation import Preferences
-from seenbefore.tuning.calibration import ENOUGH_NEGATIVES, Goal
+from seenbefore.tuning.calibration import Goal
 
 
 def goal_from(
@@ -124,9 +125,9 @@ def _check(database: Connection, path: Path, options: TuneOptions, encoders: Enc
         raise SeenBeforeError(NO_HEAD)
     goal = options.goal
     negatives = catalogue.sizes(database)[NEGATIVE]
-    if goal and goal.kind == "reject-unknown" and negatives < ENOUGH_NEGATIVES:
+    if goal and goal.kind == "reject-unknown" and negatives < priors.ENOUGH_NEGATIVES:
         raise SeenBeforeError(
-            f"reject-unknown needs at least {ENOUGH_NEGATIVES} images that belong to no class, "
-            f"and {GALLERY} has {negatives}; give them with add --unknown",
+            f"reject-unknown needs at least {priors.ENOUGH_NEGATIVES} images that belong to no "
+            f"class, and {GALLERY} has {negatives}; give them with add --unknown",
             path,
         )

@@ -9,6 +9,7 @@ from PIL import Image
 
 from seenbefore.arrays import principal_axes, unit
 
+# Stored embeddings depend on these, so a change needs a new gallery format.
 GRID_CELLS = 32
 GRID_CHANNELS = 64
 TINT_GAIN = 4

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.evaluation.intervals import proportion
 from seenbefore.evaluation.outcomes import Outcomes
 from seenbefore.evaluation.test_set import Case, TestSet
@@ -9,7 +10,6 @@ from seenbefore.index.reader import Revision
 from seenbefore.wording import count
 
 BOTH_KINDS = "AUROC, OSCR, false accepts and balanced accuracy"
-FAR_SHORT = 0.1  # of the forecast
 
 
 def caveats(
@@ -84,7 +84,7 @@ def _of_test(revision: Revision, test: TestSet, known: np.ndarray) -> list[str]:
 
 def _of_forecast(revision: Revision, outcomes: Outcomes) -> list[str]:
     accepted, expected = outcomes.accepted[outcomes.known], revision.fit.calibration.known_accepted
-    if not len(accepted) or proportion(accepted).high > expected - FAR_SHORT:
+    if not len(accepted) or proportion(accepted).high > expected - priors.FAR_SHORT:
         return []
     return [
         f"The gallery expected to accept {expected:.0%} of known images, not "

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.arrays import unit
 from seenbefore.encoders.features import Embedding
 from seenbefore.errors import SeenBeforeError
 from seenbefore.files import PathLike
-from seenbefore.images.duplicates import SAME_EMBEDDING, digest, fingerprint, fingerprint_vectors
+from seenbefore.images.duplicates import digest, fingerprint, fingerprint_vectors
 from seenbefore.index.reader import Revision
 from seenbefore.index.subset import Subset, folds_of
 from seenbefore.inputs.items import Item
@@ -21,8 +22,6 @@ from seenbefore.progress import Progress, counted
 from seenbefore.results import Example
 from seenbefore.scoring.examples import NEGATIVE, Examples
 from seenbefore.wording import box_text
-
-SAME_FINGERPRINT = 0.995  # stricter than for folds, since a test image is left out on it
 
 
 class Case(NamedTuple):
@@ -112,9 +111,9 @@ def _repeats(subset: Subset, images: list[_TestImage], gallery: int) -> dict[int
         if image.digest in digests:
             return digests[image.digest]
         correlations = fingerprints @ fingerprint_vectors([image.fingerprint])[0]
-        alike = np.flatnonzero(correlations > SAME_FINGERPRINT)
+        alike = np.flatnonzero(correlations > priors.SAME_FINGERPRINT)
         cosines = unit(subset.embedded.vectors[alike]) @ unit(image.embeddings[gallery].vector)
-        return alike[cosines.argmax()] if (cosines > SAME_EMBEDDING).any() else None
+        return alike[cosines.argmax()] if (cosines > priors.SAME_EMBEDDING).any() else None
 
     rows = enumerate(map(original, images))
     return {row: subset.example(found) for row, found in rows if found is not None}

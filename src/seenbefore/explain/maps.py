@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from PIL import Image
 
+from seenbefore import priors
 from seenbefore.arrays import block_means, unit
 from seenbefore.encoders import pooling
 from seenbefore.encoders.embedder import Embedded, Embedder
@@ -16,7 +17,7 @@ from seenbefore.explain.regions import colour_patches, regions
 from seenbefore.parallel import one_blas_thread
 from seenbefore.scoring.examples import Examples
 from seenbefore.scoring.model import Model, Scores
-from seenbefore.scoring.patch_matching import COMPARED_EXAMPLES, best_match
+from seenbefore.scoring.patch_matching import best_match
 
 PROBES = (16, 48)
 PROBE_WORK = 22  # in all; DINOv2-small at 224x224 is about 1
@@ -93,7 +94,7 @@ class Maps:
 
     def difference(self, column: int) -> np.ndarray:
         """Where the image is unlike the class's examples, though they are like each other."""
-        rows = self.nearest_rows(column, COMPARED_EXAMPLES)
+        rows = self.nearest_rows(column, priors.MATCHED_EXAMPLES)
         if self.model.matcher and self.embedded.patches is not None:
             # The check judges blocks of 2x2 patches; each patch gets the mean of its blocks.
             shortfall = self.model.matcher.shortfall(self.embedded.patches[0], rows)

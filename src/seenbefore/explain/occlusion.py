@@ -10,8 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-COVERED_SHARE = 0.2  # of the regions, in each probe
-RIDGE = 0.1
+from seenbefore import priors
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Occlusion:
     def of(cls, shares: np.ndarray, probes: int) -> "Occlusion":
         """Each region is covered about as often as any other, and in changing company."""
         regions, random = shares.shape[2], np.random.default_rng(0)
-        at_once = max(1, round(COVERED_SHARE * regions))
+        at_once = max(1, round(priors.COVERED_SHARE * regions))
         met, covered = np.zeros((regions, regions)), np.zeros((probes, regions), bool)
         for row in covered:
             for _ in range(at_once):
@@ -41,7 +40,7 @@ class Occlusion:
     def heat(self, losses: np.ndarray) -> np.ndarray:
         """(rows, columns): worth for each patch, from what each probe lost."""
         design = self.covered.astype(float)
-        system = design.T @ design + RIDGE * np.eye(design.shape[1])
+        system = design.T @ design + priors.OCCLUSION_RIDGE * np.eye(design.shape[1])
         worths = np.linalg.solve(system, design.T @ losses)
         areas = self.shares.sum(axis=(0, 1))
         return self.shares @ (worths / np.maximum(areas, areas.mean() / 2))

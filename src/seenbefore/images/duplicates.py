@@ -5,12 +5,10 @@ import hashlib
 import numpy as np
 from PIL import Image
 
+from seenbefore import priors
+
 FINGERPRINT_SIDE = 24
-NEAR_DUPLICATE = 0.98  # correlation of two sketches
-SAME_EMBEDDING = 0.93  # cosine; a fixed camera takes many different pictures with one sketch
 MINIATURE_SIDE = 48
-RECOMPRESSION = 8  # grey levels
-SHIFT = 0.2  # of a cell; a JPEG that is decoded at a smaller scale moves by up to a pixel
 
 
 def digest(image: Image.Image) -> bytes:
@@ -35,8 +33,10 @@ def miniature(image: Image.Image) -> np.ndarray:
 
 def same_pictures(one: np.ndarray, others: np.ndarray) -> list[int]:
     """The rows of those miniatures that differ from `one` only as copies do. A small subject on a
-    fixed camera's background leaves the sketch alike, but changes some cell by far more."""
-    allowed = RECOMPRESSION + SHIFT * np.abs(np.gradient(one, axis=(0, 1))).sum(axis=0)
+    fixed camera's background leaves the fingerprint alike, but changes some cell far more."""
+    allowed = priors.RECOMPRESSION + priors.DECODING_SHIFT * np.abs(
+        np.gradient(one, axis=(0, 1))
+    ).sum(axis=0)
     few = np.s_[..., ::16, ::16, :]  # cells that rule out nearly all others
     likely = np.flatnonzero((np.abs(others[few] - one[few]) <= allowed[few]).all(axis=(1, 2, 3)))
     return [row for row in likely.tolist() if (np.abs(others[row] - one) <= allowed).all()]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.arrays import class_rows
 from seenbefore.index.subset import Candidates, Subset
 from seenbefore.scoring.centroids import CentroidSearch
@@ -19,18 +20,13 @@ from seenbefore.scoring.whitening import Whitening
 from seenbefore.store import catalogue, centres
 from seenbefore.tuning.fitting import Fit
 
-LARGE = 6000  # examples; up to here, comparing a query with every one is quick
-MANY_CLASSES = 100  # with fewer, a shortlist is much of the gallery
-SHORTLIST, SHORTLIST_OF_DESIGNS = 8, 4  # a design's examples are wide, and close to their centre
-SEARCHED_EXAMPLES = 800  # of the nearest classes, for a scorer that weighs a query's neighbours
-FITTED_EXAMPLES, RIVALS = 3000, 3  # the sample that it is fitted on; of each class there
 KEPT_BYTES = 2**30  # of classes that were read
 
 
 def is_large(sizes: Counter[int], settings: Settings) -> bool:
     """Other scorers, and confidences, need every class for each answer."""
     shortlisted = SCORERS[settings.scorer].whitened and settings.reject_by == "distance"
-    return sizes.total() > LARGE and len(sizes) > MANY_CLASSES and shortlisted
+    return sizes.total() > priors.LARGE_GALLERY and len(sizes) > priors.MANY_CLASSES and shortlisted
 
 
 class _Kept(NamedTuple):
@@ -54,9 +50,11 @@ class CentroidIndex:
         self._fit, self._read = fit, read
         self._negatives = [NEGATIVE] * bool(sizes[NEGATIVE])
         usual_size = (sizes.total() - sizes[NEGATIVE]) / len(sizes.keys() - {NEGATIVE})
-        self._shortlist = SHORTLIST if means.shape[1] <= 1024 else SHORTLIST_OF_DESIGNS
+        self._shortlist = (
+            priors.SHORTLIST if means.shape[1] <= 1024 else priors.SHORTLIST_OF_DESIGNS
+        )
         self._neighbours = SCORERS[fit.settings.scorer].neighbours
-        self._searched = max(self._neighbours, int(SEARCHED_EXAMPLES / usual_size))
+        self._searched = max(self._neighbours, int(priors.SEARCHED_EXAMPLES / usual_size))
         self._room = max(4 * self._searched, int(KEPT_BYTES / (6 * means.shape[1] * usual_size)))
         self._kept, self._lock = OrderedDict[int, _Kept](), threading.Lock()
 
@@ -107,8 +105,8 @@ def neighbourhoods(database: Connection) -> list[int]:
     search, sizes = CentroidSearch(owners, means, centred), catalogue.sizes(database)
     chosen, examples = {NEGATIVE}, 0
     for row in np.random.default_rng(0).permutation(len(owners)):
-        new = set(search(means[row].astype(np.float32), RIVALS + 1)) - chosen
+        new = set(search(means[row].astype(np.float32), priors.FITTED_RIVALS + 1)) - chosen
         chosen, examples = chosen | new, examples + sum(sizes[label] for label in new)
-        if examples >= FITTED_EXAMPLES:
+        if examples >= priors.FITTED_EXAMPLES:
             break
     return sorted(chosen)

@@ -2,6 +2,7 @@
 
 from sqlite3 import Connection
 
+from seenbefore import priors
 from seenbefore.index.refit import outgrown
 from seenbefore.results import Choice, Forecast, Info
 from seenbefore.scoring.examples import NEGATIVE
@@ -9,11 +10,9 @@ from seenbefore.scoring.scorers import SCORERS
 from seenbefore.scoring.scorers.base import Settings
 from seenbefore.store import catalogue, history, state
 from seenbefore.store.serialisation import Preferences
-from seenbefore.tuning.calibration import ENOUGH_NEGATIVES, Calibration, Goal
+from seenbefore.tuning.calibration import Calibration, Goal
 from seenbefore.tuning.config import TunedConfig
 from seenbefore.wording import count, listing
-
-POOR_ACCURACY = 0.75
 
 
 def describe(database: Connection) -> Info:
@@ -25,7 +24,7 @@ def describe(database: Connection) -> Info:
         state.fit(database),
     )
     advice, goal = [], preferences.goal
-    if goal.kind == "reject-unknown" and sizes[NEGATIVE] < ENOUGH_NEGATIVES:
+    if goal.kind == "reject-unknown" and sizes[NEGATIVE] < priors.ENOUGH_NEGATIVES:
         advice.append(f"The goal to {_goal(goal)} waits for images of no class; use add --unknown.")
         goal = Goal()
     if lone := [name for name, size in classes.items() if size == 1]:
@@ -34,7 +33,11 @@ def describe(database: Connection) -> Info:
         advice.append(
             f"Provisional: {listing(provisional)}. Confirm with rename, or merge or remove."
         )
-    if fit and (accuracy := fit.calibration.accuracy) is not None and accuracy < POOR_ACCURACY:
+    if (
+        fit
+        and (accuracy := fit.calibration.accuracy) is not None
+        and accuracy < priors.POOR_ACCURACY
+    ):
         advice.append(
             f"It names the right class for only {accuracy:.0%} of its own examples, so many "
             "accepted images will get a wrong name. Check the labels with audit, add examples, or "
@@ -102,7 +105,7 @@ def describe_choice(config: TunedConfig, settings: Settings, preferences: Prefer
         f"{' and '.join(views)}, and scores by {SCORERS[settings.scorer].description}."
     ]
     chosen = "the views" if "scorer" in preferences.scoring else "this"
-    checked = bool(features.patch_view and SCORERS[settings.scorer].patch_weight)
+    checked = bool(features.patch_view and settings.scorer in priors.PATCH_WEIGHTS)
     if settings.reject_by == "confidence":
         sentences.append(f"It rejects by confidence, at a scale of {settings.scale:.3g}.")
     if checked:

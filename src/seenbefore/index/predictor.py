@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.encoders.embedder import Embedded
 from seenbefore.index.reader import Revision
 from seenbefore.index.subset import Candidates
@@ -13,8 +14,6 @@ from seenbefore.results import Prediction, RunnerUp
 from seenbefore.scoring.examples import Examples
 from seenbefore.scoring.groups import likely_group
 from seenbefore.scoring.model import Scores
-
-UNSURE = 0.2  # a score this near the threshold, in the spread of scores
 
 
 class Predictor:
@@ -57,7 +56,7 @@ class Predictor:
             label=nearest.name if known else None,
             nearest=nearest.name,
             score=score,
-            unsure=abs(score - calibration.threshold) < UNSURE * calibration.spread,
+            unsure=abs(score - calibration.threshold) < priors.UNSURE * calibration.spread,
             provisional=nearest.provisional,
             group=group,
             group_confidence=confidence,

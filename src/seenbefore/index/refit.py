@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.encoders.custom import name_hash
 from seenbefore.encoders.embedder import Embedder
 from seenbefore.encoders.encoder_set import EncoderSet
@@ -30,10 +31,8 @@ from seenbefore.tuning.config import TunedConfig
 from seenbefore.tuning.fitting import Fit, Fitter
 from seenbefore.tuning.tuner import Tuner, sample_rows
 
-SELF_TUNING_EXAMPLES = 300  # a gallery tuned on more than this is tuned again only when asked
 CROPPED_COPIES = 48
 FILES_AT_ONCE = 256
-REFIT_SHARE = 0.1  # a large gallery is fitted again once it has changed by this share
 
 
 class Retuned(NamedTuple):
@@ -83,7 +82,7 @@ def refit(
     encoders, preferences = state.encoders(database), state.preferences(database)
     tuning = retuned.tuning if retuned else state.tuning(database)
     if tuning is None or (
-        may_tune and tuning.examples <= SELF_TUNING_EXAMPLES and outgrown(tuning, sizes)
+        may_tune and tuning.examples <= priors.SELF_TUNING_EXAMPLES and outgrown(tuning, sizes)
     ):
         retuned = TuningSample.read(database, encoders).tune(encoders, preferences.fast, progress)
         tuning = retuned.tuning
@@ -174,7 +173,7 @@ def outgrown(tuning: Tuning, sizes: Counter[int]) -> bool:
 def _still_serves(fit: Fit, sizes: Counter[int]) -> bool:
     """One class more or less does not move a large gallery's whitening or threshold."""
     now, then = (*_size(sizes), sizes[NEGATIVE]), fit.sizes
-    return all(abs(a - b) <= REFIT_SHARE * b for a, b in zip(now, then, strict=True))
+    return all(abs(a - b) <= priors.REFIT_SHARE * b for a, b in zip(now, then, strict=True))
 
 
 def _size(sizes: Counter[int]) -> tuple[int, int]:

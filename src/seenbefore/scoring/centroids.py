@@ -2,13 +2,11 @@
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.arrays import k_means, principal_axes, unit
 from seenbefore.scoring.whitening import Whitening
 
-MOST_CENTRES = 4  # of a class with several looks
 SAMPLE = 200  # of its examples
-# A squared distance to a centre, over the usual one to the nearest classmate; 0.5 in a round class.
-FARTHEST = 1.5
 WIDTH, AXES_SAMPLE, AT_ONCE = 256, 800, 2000
 
 
@@ -17,9 +15,9 @@ def centroids_of(vectors: np.ndarray) -> np.ndarray:
     points = vectors[:: -(-len(vectors) // SAMPLE)]
     gram = points @ points.T
     squares = gram.diagonal()[:, None] + gram.diagonal() - 2 * gram
-    reach = FARTHEST * np.median(np.sort(squares, axis=1)[:, :2].max(axis=1)) + 1e-6
+    reach = priors.CENTROID_REACH * np.median(np.sort(squares, axis=1)[:, :2].max(axis=1)) + 1e-6
     centres = points.mean(axis=0, keepdims=True)
-    while len(centres) < MOST_CENTRES:
+    while len(centres) < priors.MOST_CENTROIDS:
         nearest = ((points[:, None] - centres) ** 2).sum(axis=2).min(axis=1)
         if nearest.max() <= reach:
             break
@@ -44,8 +42,8 @@ class CentroidSearch:
     def __call__(self, vector: np.ndarray, count: int) -> list[int]:
         """The classes with the nearest centres, the nearest first."""
         cosines = self._points @ self._narrowed(vector[None])[0]
-        rows = np.argpartition(-cosines, min(len(cosines) - 1, MOST_CENTRES * count))
-        rows = rows[: MOST_CENTRES * count]
+        rows = np.argpartition(-cosines, min(len(cosines) - 1, priors.MOST_CENTROIDS * count))
+        rows = rows[: priors.MOST_CENTROIDS * count]
         return list(dict.fromkeys(self.owners[rows[np.argsort(-cosines[rows])]].tolist()))[:count]
 
     def _narrowed(self, vectors: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ NEGATIVE = -1  # the label of an image that the user says belongs to no class
 
 @dataclass(frozen=True)
 class Examples:
-    """Rows are sorted by label, so strangers come first."""
+    """Rows are sorted by label, so negatives come first."""
 
     labels: np.ndarray  # (n,)
     vectors: np.ndarray  # (n, width)
@@ -51,7 +51,7 @@ class Examples:
         return Embedding(self.vectors[row], patches, length)
 
     def parted(self) -> tuple["Examples", "Examples"]:
-        """The strangers, and the others."""
+        """The negatives, and the others."""
         first = int(np.searchsorted(self.labels, NEGATIVE, "right"))
         return self[:first], self[first:]
 

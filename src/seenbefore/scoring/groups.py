@@ -13,16 +13,10 @@ from itertools import islice
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.arrays import softmax
 from seenbefore.scoring.examples import Examples
 from seenbefore.scoring.model import Model, Scores
-
-SHORTLIST, COMPARED_EXAMPLES = 16, 3
-TEMPERATURE, VOTE_TEMPERATURE, VOTE_WEIGHT = 0.07, 0.03, 3.0
-SCORE_WEIGHT = 1.5  # for a standard deviation of the leading classes' scores
-UNRELATED = 0.2  # the cosine at which "none of these groups" competes
-FAINT = 0.25  # a cosine; with a score as low as a blank's too, the image is of another kind
-LEAST_CONFIDENCE = 0.35
 
 
 def likely_group(
@@ -32,25 +26,27 @@ def likely_group(
     cosines, labels = scores.cosines[0], model.labels.tolist()
     best = model.best_cosines(cosines)
     columns = list(
-        islice((c for c in np.argsort(-best).tolist() if labels[c] in groups), SHORTLIST)
+        islice((c for c in np.argsort(-best).tolist() if labels[c] in groups), priors.GROUP_CLASSES)
     )
-    if not columns or (scores.score[0] < floor and best.max() < FAINT):
+    if not columns or (scores.score[0] < floor and best.max() < priors.GROUP_FAINT):
         return None, None
-    evidence = best[columns] / TEMPERATURE
+    evidence = best[columns] / priors.GROUP_TEMPERATURE
     if model.matcher and query.patches is not None:
         misses = []
         for column in columns:
-            nearest = model.nearest_rows(cosines, column, COMPARED_EXAMPLES)
+            nearest = model.nearest_rows(cosines, column, priors.GROUP_EXAMPLES)
             misses.append(model.matcher.mismatch(query.patches[0], nearest).ravel())
-        votes = softmax(-np.transpose(misses) / VOTE_TEMPERATURE).mean(axis=0)
-        evidence = evidence + VOTE_WEIGHT * np.log(votes * len(votes))
+        votes = softmax(-np.transpose(misses) / priors.GROUP_VOTE_TEMPERATURE).mean(axis=0)
+        evidence = evidence + priors.GROUP_VOTE_WEIGHT * np.log(votes * len(votes))
     else:
         behind = scores.similarities[0, columns] - scores.similarities[0, columns].max()
-        evidence = evidence + SCORE_WEIGHT * behind / max(float(behind.std()), 1e-9)
-    *shares, unrelated = softmax(np.r_[evidence, UNRELATED / TEMPERATURE]).tolist()
+        evidence = evidence + priors.GROUP_SCORE_WEIGHT * behind / max(float(behind.std()), 1e-9)
+    *shares, unrelated = softmax(
+        np.r_[evidence, priors.GROUP_UNRELATED / priors.GROUP_TEMPERATURE]
+    ).tolist()
     totals: dict[str | None, float] = defaultdict(float)
     for column, share in zip(columns, shares, strict=True):
         totals[groups[labels[column]]] += share
     group = max(totals, key=totals.__getitem__)
-    sure = group and totals[group] >= max(LEAST_CONFIDENCE, unrelated)
+    sure = group and totals[group] >= max(priors.GROUP_CONFIDENCE, unrelated)
     return (group, min(1.0, totals[group])) if sure else (None, None)

@@ -1,19 +1,17 @@
-"""Examples, a metric and a scorer together: from embeddings to a score for each class."""
+"""Examples, a whitening and a scorer together: from embeddings to a score for each class."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.arrays import softmax
 from seenbefore.scoring import negatives
 from seenbefore.scoring.examples import NEGATIVE, Examples
-from seenbefore.scoring.patch_matching import COMPARED_EXAMPLES, PatchMatcher
+from seenbefore.scoring.patch_matching import PatchMatcher
 from seenbefore.scoring.scorers import SCORERS
 from seenbefore.scoring.scorers.base import References, Settings
 from seenbefore.scoring.whitening import Whitening
-
-CHECKED_CLASSES = 3
-CHECKED_GAP = 0.15  # the check seldom closes a wider gap to the best class
 
 
 class Scores(NamedTuple):
@@ -34,8 +32,8 @@ class Model:
         length: float | None = None,
         mapped: bool = False,
     ) -> None:
-        """A part of a gallery needs the usual `length` in the whole. `mapped` examples are in the
-        metric's space already."""
+        """A part of a gallery needs the usual `length` in the whole. `mapped` examples are
+        whitened already."""
         labels, numbers = np.unique(examples.labels, return_inverse=True)
         kind = SCORERS[settings.scorer]
         self.whitening = whitening
@@ -45,16 +43,16 @@ class Model:
         self._references = References(points, numbers, copies, length)
         self.length = self._references.usual_length
         self._scorer = kind(self._references, settings)
-        patches = examples.patches if kind.patch_weight else None
+        patches = examples.patches if settings.scorer in priors.PATCH_WEIGHTS else None
         self.matcher = None if patches is None else PatchMatcher(patches)
-        self._first = int(labels[0] == NEGATIVE)  # strangers compete, but are never the answer
+        self._first = int(labels[0] == NEGATIVE)  # negatives compete, but are never the answer
         self.labels: np.ndarray = labels[self._first :]
 
     @classmethod
     def fit(cls, examples: Examples, settings: Settings, origin: np.ndarray) -> "Model":
         if SCORERS[settings.scorer].whitened:
             whitening = Whitening.fit(
-                examples, settings.shrinkage, origin, settings.whitening_copies
+                examples, settings.shrinkage, origin, settings.whitening_copies, priors.CLASS_STRESS
             )
             return cls(examples, whitening, settings)
         return cls(examples, Whitening.plain(len(origin)), settings)
@@ -68,7 +66,7 @@ class Model:
             for row, cosines, query in zip(
                 similarities, queries.cosines, embedded.patches, strict=True
             ):
-                row -= self._scorer.patch_weight * self._penalties(
+                row -= priors.PATCH_WEIGHTS[self._settings.scorer] * self._penalties(
                     self.matcher, row, cosines, query, recurring
                 )
         if self._settings.reject_by == "confidence":
@@ -113,10 +111,12 @@ class Model:
         recurs: bool,
     ) -> np.ndarray:
         """Only the leading classes are checked; the rest take the worst of their penalties."""
-        leaders = np.argsort(-scores)[:CHECKED_CLASSES]
-        leaders = leaders[scores[leaders] >= scores.max() - CHECKED_GAP]
+        leaders = np.argsort(-scores)[: priors.MATCHED_CLASSES]
+        leaders = leaders[scores[leaders] >= scores.max() - priors.MATCHED_GAP]
         found = [
-            matcher.penalty(query, self.nearest_rows(cosines, leader, COMPARED_EXAMPLES), recurs)
+            matcher.penalty(
+                query, self.nearest_rows(cosines, leader, priors.MATCHED_EXAMPLES), recurs
+            )
             for leader in leaders
         ]
         penalties = np.full(len(scores), max(found))

@@ -9,12 +9,12 @@ scorer these images take weight from the classes instead.
 
 import numpy as np
 
-# On training images, 1 gained about half as much, and 1.5 began to cost on unlike unknowns.
-REACH = 1.25
+from seenbefore import priors
+
 SAME = 1e-6  # a cosine distance that is only rounding
 
 
 def lowered(scores: np.ndarray, to_negative: np.ndarray, to_example: np.ndarray) -> np.ndarray:
     """`scores` is (q, classes), and the others are each query's highest cosines."""
-    share = 1 - (1 - to_negative).clip(SAME) / (REACH * (1 - to_example).clip(SAME))
+    share = 1 - (1 - to_negative).clip(SAME) / (priors.NEGATIVE_REACH * (1 - to_example).clip(SAME))
     return scores - share.clip(0)[:, None] * np.abs(scores)

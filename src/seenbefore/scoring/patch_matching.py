@@ -1,4 +1,4 @@
-"""The detail check: does one small region of the query fail to match a class that fits overall?
+"""Patch matching: does one small region of the query fail to match a class that fits overall?
 
 Look-alikes differ in one emblem or legend, which barely moves a pooled vector. For each patch,
 
@@ -14,13 +14,9 @@ from functools import cache, reduce
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.arrays import block_means
 
-SLACK = 2  # patches
-COMPARED_EXAMPLES = 5
-WORST_SHARE = 0.05  # of the blocks
-LONE_EXPECTATION = 0.7  # for a class of one example
-LONE_TRUST = 2 / 3  # since that expectation is a guess
 REMEMBERED = 50_000  # maps of one number for each patch
 # The product of equal patches. Products are whole numbers, so no order of sums changes them.
 SAME = np.float32(127**2)
@@ -39,24 +35,26 @@ class PatchMatcher:
 
     def mismatch(self, query: np.ndarray, examples: list[int]) -> np.ndarray:
         """(rows, columns): 0 where one of the examples has the very same patch."""
-        return 1 - best_match(query, self._patches[examples])
+        return 1 - best_match(query, self._patches[examples], priors.PATCH_SLACK)
 
     def shortfall(self, query: np.ndarray, examples: list[int], recurs: bool = False) -> np.ndarray:
         """(rows, columns), against the given examples of one class. The matches of a query that
         `recurs` are remembered."""
         if recurs:
             return self._expected(examples) - self._remembered(query, _name(query), examples) / SAME
-        return self._expected(examples) - best_match(query, self._patches[examples])
+        return self._expected(examples) - best_match(
+            query, self._patches[examples], priors.PATCH_SLACK
+        )
 
     def penalty(self, query: np.ndarray, examples: list[int], recurs: bool = False) -> float:
         blocks = block_means(self.shortfall(query, examples, recurs))
-        worst = max(1, round(WORST_SHARE * blocks.size))
-        trust = 1 if examples[1:] else LONE_TRUST
+        worst = max(1, round(priors.WORST_PATCH_SHARE * blocks.size))
+        trust = 1 if examples[1:] else priors.LONE_MATCH_TRUST
         return trust * float(np.sort(blocks, axis=None)[-worst:].sum()) / worst
 
     def _expected(self, examples: list[int]) -> np.ndarray | float:
         if len(examples) == 1:
-            return LONE_EXPECTATION
+            return priors.LONE_MATCH
         key = tuple(sorted(map(self._name, examples)))
         if (expected := _expectations.get(key)) is None:
             each = [
@@ -73,7 +71,9 @@ class PatchMatcher:
         found = [match for match in kept.values() if match is not None]
         if missing := [row for row, match in kept.items() if match is None]:
             products, shape = _products(query, self._patches[missing]), query.shape[:2]
-            forth, back = (_within_reach(products, shape, SLACK, way) for way in (False, True))
+            forth, back = (
+                _within_reach(products, shape, priors.PATCH_SLACK, way) for way in (False, True)
+            )
             _make_room()
             for row, ours, theirs in zip(missing, forth, back, strict=True):
                 _matches[name, self._name(row)], _matches[self._name(row), name] = ours, theirs
@@ -81,7 +81,7 @@ class PatchMatcher:
         return reduce(np.maximum, found)
 
 
-def best_match(query: np.ndarray, examples: np.ndarray, slack: int = SLACK) -> np.ndarray:
+def best_match(query: np.ndarray, examples: np.ndarray, slack: int) -> np.ndarray:
     """(rows, columns): each patch's best cosine in any of the examples, near the same place."""
     best = _within_reach(_products(query, examples), query.shape[:2], slack, False)
     return best.max(axis=0) / SAME
@@ -91,10 +91,14 @@ def _name(patches: np.ndarray) -> int:
     return hash((patches.shape, patches.tobytes()))
 
 
+def forget_matches() -> None:
+    _matches.clear()
+    _expectations.clear()
+
+
 def _make_room() -> None:
     if len(_matches) + len(_expectations) > REMEMBERED:
-        _matches.clear()
-        _expectations.clear()
+        forget_matches()
 
 
 def _products(query: np.ndarray, examples: np.ndarray) -> np.ndarray:

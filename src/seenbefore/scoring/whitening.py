@@ -11,14 +11,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.arrays import class_means, principal_axes, unit
 from seenbefore.scoring.examples import Examples
 
 MAX_RESIDUALS = 1000
-MOST_COPIES, COPY_BUDGET = 4, 900  # of each example; of examples and copies together
-MAX_QUIET_AXES = 128  # later ones are barely shrunk
 MAX_TELLING_AXES = 256  # with more classes than this, their centres span too much to stress
-STRESS = 0.67
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ class Whitening:
         shrinkage: float,
         origin: np.ndarray,
         copies: int = 0,
-        stress: float = STRESS,
+        stress: float = 0,
     ) -> "Whitening":
         vectors, labels, centres = _by_class(_with_copies(examples, copies))
         shared = np.flatnonzero(np.bincount(labels)[labels] > 1)
@@ -42,7 +40,7 @@ class Whitening:
         rank = shared - np.searchsorted(labels, labels[shared])
         rows = shared[np.argsort(rank, kind="stable")[:MAX_RESIDUALS]]
         residuals = vectors[rows] - centres[labels[rows]]
-        energy, quiet = principal_axes(residuals, MAX_QUIET_AXES)
+        energy, quiet = principal_axes(residuals, priors.WHITENED_AXES)
         shares = energy / max(float((residuals**2).sum()), 1e-12)
         axes = quiet.T
         effects = axes * (np.sqrt(shrinkage / (shares + shrinkage)) - 1)[:, None]
@@ -75,13 +73,13 @@ def origin_of(examples: Examples) -> np.ndarray:
     """What the classes have in common. A few classes cannot tell that apart from what each is,
     so the origin moves from zero to their mean as their number grows."""
     centres = _by_class(examples)[2]
-    return centres.mean(axis=0) * ((len(centres) - 1) / (len(centres) + 2))
+    return centres.mean(axis=0) * ((len(centres) - 1) / (len(centres) - 1 + priors.ORIGIN_CLASSES))
 
 
 def affordable_copies(examples: int) -> int:
-    """Shifted copies of a layout teach the metric to overlook loose crops. A large gallery has
+    """Shifted copies of a layout teach the whitening to overlook loose crops. A large gallery has
     enough real examples for that."""
-    return max(0, min(MOST_COPIES, COPY_BUDGET // examples - 1))
+    return max(0, min(priors.WHITENING_COPIES, priors.COPY_BUDGET // examples - 1))
 
 
 def _with_copies(examples: Examples, count: int) -> Examples:

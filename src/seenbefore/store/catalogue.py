@@ -27,7 +27,7 @@ class Entry(NamedTuple):
     """An example, less its image."""
 
     id: int
-    label: int  # its class's id, or STRANGER
+    label: int  # its class's id, or NEGATIVE
     name: str
     source: str
     digest: bytes
@@ -154,7 +154,7 @@ def insert_example(
 
 
 def move_examples(database: Connection, moves: Iterable[tuple[int, int]]) -> None:
-    """Each move is (example, class or STRANGER). A class left without examples goes."""
+    """Each move is (example, class or NEGATIVE). A class left without examples goes."""
     query = f"UPDATE examples SET class_id = nullif(?, {NEGATIVE}) WHERE id = ?"
     database.executemany(query, [move[::-1] for move in moves])
     _drop_empty_classes(database)

@@ -20,7 +20,7 @@ from seenbefore.tuning.calibration import Calibration, Goal
 from seenbefore.tuning.config import TunedConfig
 from seenbefore.tuning.fitting import Fit
 
-WILD = 1e4  # a metric works on vectors of about length 1
+WILD = 1e4  # a whitening works on vectors of about length 1
 
 # From each stored key to the attribute that holds it.
 _SETTINGS = {
@@ -50,7 +50,7 @@ class Preferences:
 @dataclass(frozen=True)
 class Tuning:
     config: TunedConfig
-    examples: int  # the gallery's size when the recipe was chosen
+    examples: int  # the gallery's size when it was chosen
     classes: int
 
 
@@ -126,7 +126,7 @@ def load_fit(blob: bytes) -> Fit:
     facts, arrays = unpack(blob)
     # Format 2 had no checksums, so damage from that time shows only in the values.
     if not all(np.abs(array).max(initial=0) < WILD for array in arrays.values()):
-        raise ValueError("the metric is damaged")
+        raise ValueError("the whitening is damaged")
     settings = Settings(**_load(facts["settings"], _SETTINGS))
     return Fit(
         replace(settings, negatives_lower_scores=facts["negatives_lower_scores"]),

@@ -1,1 +1,1 @@
-"""Learn an encoder and write it as ONNX. `options`, `data` and `judging` need no torch."""
+"""Learn an encoder and write it as ONNX. Only the training itself loads torch."""

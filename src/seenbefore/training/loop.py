@@ -66,7 +66,7 @@ class Trainer:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=native)
 
     def fit(self, objective: Objective, epochs: int, stage: str = "") -> Outcome:
-        """Leaves the lesson as it was after its best epoch. Goes on from a checkpoint, if any."""
+        """Leaves the objective as it was after its best epoch. Goes on from any checkpoint."""
         title = f"{self.title} {stage}".strip()
         path = self.checkpoints / f"{title.lower().replace(' ', '-')}.pt"
         optimiser = objective.optimiser()

@@ -1,4 +1,4 @@
-"""Lessons that shape an embedding by its classes: the thesis's, and the adaptation of DINOv2."""
+"""Objectives that shape an embedding by its classes: the thesis's, and the adaptation of DINOv2."""
 
 from collections.abc import Iterator
 
@@ -69,7 +69,7 @@ class MetricObjective(Objective):
 
 
 class AutoencoderObjective(MetricObjective):
-    """A class's reference is its medoid: the image whose sketch is most like its classmates'."""
+    """A class's reference is its medoid: the one whose fingerprint is most like the others'."""
 
     net: ThesisNet
 

@@ -1,4 +1,4 @@
-"""A network together with its images: what every recipe's lessons draw on."""
+"""A network together with its images: what every recipe's objectives draw on."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from seenbefore import priors
 from seenbefore.arrays import class_rows, unit
 from seenbefore.scoring.examples import Examples, places
 from seenbefore.scoring.scorers.base import Settings
@@ -15,7 +16,6 @@ from seenbefore.training.dataset import Dataset, Split
 from seenbefore.training.loop import Trainer
 from seenbefore.training.networks import Net
 from seenbefore.training.validation import HeldOutScores
-from seenbefore.tuning.validation import SOFTNESS
 
 # Each epoch is judged on a sample: so many classes of each kind, and examples of each kind.
 VALIDATION_CLASSES, VALIDATION_EXAMPLES = 40, 5
@@ -94,4 +94,4 @@ class TrainingRun:
         split = self.split[self.validation_rows]
         raw = self.vectors(self.validation_rows) if vectors is None else vectors
         examples = Examples(split.labels, unit(raw), lengths=np.linalg.norm(raw, axis=1))
-        return HeldOutScores.of(examples, split, settings).oscr(SOFTNESS)
+        return HeldOutScores.of(examples, split, settings).oscr(priors.OSCR_SOFTNESS)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.scoring import roc
 from seenbefore.scoring.examples import Examples, places
 from seenbefore.scoring.model import Model
@@ -14,8 +15,6 @@ from seenbefore.tuning.validation import Trials, Validation
 
 MOST_QUERIES = 1000  # of each kind, in each half
 RESAMPLES = 1000
-MOST_DOUBT = 0.1  # the share of resamples in which the better encoder may be worse
-LEAST_GAIN, LEAST_GAIN_SHARE = 0.002, 0.1  # of OSCR; of the error
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class HeldOutScores(Validation):
     def clearly_beats(self, other: "HeldOutScores") -> bool:
         """On the same queries, and still so when their classes are drawn anew."""
         gain, error = self.oscr() - other.oscr(), 1 - other.oscr()
-        if gain < max(LEAST_GAIN, LEAST_GAIN_SHARE * error):
+        if gain < max(priors.LEAST_GAIN, priors.LEAST_GAIN_SHARE * error):
             return False
         random = np.random.default_rng(0)
         draws = zip(_resampled(self.known, random), _resampled(self.hidden, random), strict=True)
@@ -48,7 +47,7 @@ class HeldOutScores(Validation):
             return roc.oscr(scores.known.scores, scores.known.right, scores.hidden.scores, weights)
 
         worse = [redrawn(self, weights) < redrawn(other, weights) for weights in draws]
-        return bool(np.mean(worse) <= MOST_DOUBT)
+        return bool(np.mean(worse) <= priors.MOST_DOUBT)
 
 
 def _answers(model: Model, queries: Examples) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -6,41 +6,38 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.tuning.validation import Trials, Validation
 
-ENOUGH_KNOWN = 5  # with fewer held-out examples, altered copies stand in
-ENOUGH_NEGATIVES = 5
-ENOUGH_ACCEPTED = 3  # strangers above a threshold, before their share is believed
-TRUSTED_KNOWN = 20  # this many held-out examples count as much as the assumed scatter
-TRUSTED_NEGATIVES = 30  # this many of the user's strangers count as much as all imagined ones
-LEAST_KNOWN_ACCEPTED = 0.8
 OFFERED_RATES = [percent / 100 for percent in (*range(50, 80, 5), *range(80, 100))]
 QUANTILES = (np.arange(64) + 0.5) / 64
 
 
 class Assumptions(NamedTuple):
     """What a few examples cannot tell. Scores are in leads: 0 is the median unknown, and 1 the
-    mean held-out example or, failing those, the mean altered copy."""
+    mean held-out example or, failing those, the mean cropped copy."""
 
     look_alikes: float  # the share of unknowns that are closer than other classes are
     scatter: float  # the standard deviation of known images
-    copy_credit: float  # the mean of known images, where altered copies are at 1
-    least_accepted: float = LEAST_KNOWN_ACCEPTED
-    trusted_negatives: int = TRUSTED_NEGATIVES
+    copy_credit: float  # the mean of known images, where cropped copies are at 1
+    least_accepted: float
+    trusted_negatives: int
 
     def as_in_the_thesis(self) -> "Assumptions":
-        """Plain balanced accuracy, against the user's strangers if there are any."""
-        return self._replace(look_alikes=0, least_accepted=0.3, trusted_negatives=1)
+        """Plain balanced accuracy, against the user's negatives if there are any."""
+        least = priors.LEAST_ACCEPTED_IN_THESIS
+        return self._replace(look_alikes=0, least_accepted=least, trusted_negatives=1)
 
     @classmethod
     def about(cls, classes: int, layouts: bool) -> "Assumptions":
-        """Designs come in families and suffer from cropping; other subjects do neither."""
-        look_alikes = 0.3 + 0.7 / classes if layouts else 0.1 + 0.3 / classes
-        if layouts and classes == 1:  # it leads only empty frames, and by far
-            return cls(look_alikes, 0.12, 0.92)
-        if layouts:
-            return cls(look_alikes, 0.27, float(np.interp(classes, (2, 20), (0.75, 0.55))))
-        return cls(look_alikes, 0.24, float(np.interp(classes, (10, 50), (0.52, 0.35))))
+        """Designs come in families, and a crop changes them more than it changes a photo."""
+        kind = "design" if layouts else "photo"
+        usual, among_few = priors.LOOK_ALIKES[kind]
+        scatter, credit = priors.SCATTER[kind], float(np.interp(classes, *priors.COPY_CREDIT[kind]))
+        if layouts and classes == 1:
+            scatter, credit = priors.LONE_DESIGN
+        limits = priors.LEAST_KNOWN_ACCEPTED, priors.TRUSTED_NEGATIVES
+        return cls(usual + among_few / classes, scatter, credit, *limits)
 
 
 @dataclass(frozen=True)
@@ -75,9 +72,12 @@ class ScoreDistribution:
     @classmethod
     def of(cls, scores: np.ndarray, weights: np.ndarray | None = None) -> "ScoreDistribution":
         weights = np.full(len(scores), 1 / len(scores)) if weights is None else weights
-        # Narrower than Silverman's rule, which would fatten the tails that goals depend on.
         deviation = max(float(np.sqrt(weights @ (scores - weights @ scores) ** 2)), 1e-4)
-        return cls(scores, weights, deviation * (0.3 * len(scores) ** -0.3 + 0.2 / len(scores)))
+        return cls(
+            scores,
+            weights,
+            deviation * (priors.BANDWIDTH * len(scores) ** -0.3 + 0.2 / len(scores)),
+        )
 
     def below(self, thresholds: np.ndarray | float) -> np.ndarray:
         distances = (np.asarray(thresholds)[..., None] - self.scores) / self.bandwidth
@@ -97,25 +97,25 @@ def calibrate(
     assumed: Assumptions,
 ) -> Calibration:
     """`empty_frames` and `copies` are the full gallery's scores for images of nothing and for
-    altered copies of examples; give `copies` only if `needs_copies`."""
+    cropped copies of examples; give `copies` only if `needs_copies`."""
     hidden, negatives = validation.hidden, validation.negatives
     imagined = _spread(hidden) if len(hidden) else ScoreDistribution.of(empty_frames)
     known = _known(validation.known, copies, float(imagined.quantile(0.5)), assumed)
     real = _spread(negatives) if len(negatives) else None
-    trusted = real if len(negatives) >= ENOUGH_NEGATIVES else None
+    trusted = real if len(negatives) >= priors.ENOUGH_NEGATIVES else None
     unknown = trusted or imagined
 
     trust = len(negatives) / (len(negatives) + assumed.trusted_negatives)
     threshold = _balanced(known, imagined, assumed, real, trust)
     # Empty frames that score as high as examples do are one of the user's classes.
-    stray = empty_frames[empty_frames < known.quantile(1 - LEAST_KNOWN_ACCEPTED)]
+    stray = empty_frames[empty_frames < known.quantile(1 - priors.LEAST_KNOWN_ACCEPTED)]
     threshold = max(threshold, stray.max(initial=-np.inf) + known.bandwidth)
     if goal.rate is not None and goal.kind == "keep-known":
         threshold = float(known.quantile(1 - goal.rate))
     elif goal.rate is not None and trusted:
         asked = float(trusted.quantile(goal.rate))
-        # A few strangers may all be easy ones: they can raise the threshold, but not lower it.
-        shown = round(len(negatives) * (1 - goal.rate), 6) >= ENOUGH_ACCEPTED
+        # A few negatives may all be easy ones: they can raise the threshold, but not lower it.
+        shown = round(len(negatives) * (1 - goal.rate), 6) >= priors.ENOUGH_ACCEPTED
         threshold = asked if shown else max(asked, threshold)
 
     tried = validation.known
@@ -138,19 +138,19 @@ def calibrate(
 def _known(
     tried: Trials, copies: np.ndarray | None, floor: float, assumed: Assumptions
 ) -> ScoreDistribution:
-    """The held-out scores, eked out with the assumed bell curve while they are few."""
+    """The held-out scores, mixed with an assumed normal distribution while they are few."""
     bell = assumed.scatter * np.array([NormalDist().inv_cdf(share) for share in QUANTILES])
     if copies is not None:
         return ScoreDistribution.of(floor + (copies.mean() - floor) * (assumed.copy_credit + bell))
     mean = tried.weights @ tried.scores
-    doubt = TRUSTED_KNOWN**2 / (TRUSTED_KNOWN**2 + len(tried) ** 2)
+    doubt = priors.TRUSTED_KNOWN**2 / (priors.TRUSTED_KNOWN**2 + len(tried) ** 2)
     weights = np.r_[(1 - doubt) * tried.weights, np.full(len(bell), doubt / len(bell))]
     return ScoreDistribution.of(np.r_[tried.scores, mean + (mean - floor) * bell], weights)
 
 
 def needs_copies(validation: Validation, examples: int) -> bool:
     """Whether too few examples could be held out to speak for the rest."""
-    return len(validation.known) < min(ENOUGH_KNOWN, examples / 2)
+    return len(validation.known) < min(priors.ENOUGH_KNOWN, examples / 2)
 
 
 def _spread(trials: Trials) -> ScoreDistribution:
@@ -166,8 +166,8 @@ def _balanced(
 ) -> float:
     """The threshold with the best mean of known accepted and unknown rejected.
 
-    Real strangers come closer than a gallery's classes come to each other, so a share of the
-    imagined ones are look-alikes, scoring anywhere between a stranger and a known image.
+    Real unknowns come closer than a gallery's classes come to each other, so a share of the
+    imagined ones are look-alikes, scoring anywhere between a hidden class and a known image.
     """
     share, highest = assumed.look_alikes, known.quantile(1 - assumed.least_accepted)
     thresholds = np.linspace(known.quantile(0.001), highest, 256)
@@ -178,5 +178,4 @@ def _balanced(
     if real:
         rejected += trust * (real.below(thresholds) - rejected)
     gains = rejected - known.below(thresholds)
-    # The middle of a flat top is steadier than its highest point.
-    return float(thresholds[gains >= gains.max() - 0.005].mean())
+    return float(thresholds[gains >= gains.max() - priors.FLAT_TOP].mean())

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.arrays import softmax
 from seenbefore.scoring.examples import NEGATIVE, Examples
 from seenbefore.scoring.roc import best_balance
@@ -15,7 +16,6 @@ from seenbefore.tuning.validation import ENOUGH_QUERIES, class_folds, example_fo
 
 # Times the spread of one query's similarities, which differs a thousandfold between scorers.
 RELATIVE_SCALES = 2 ** np.arange(-3, 5.1, 0.5)
-USUAL_RELATIVE_SCALE = 1.6  # the thesis's 16, for cosines that spread by 0.1
 
 
 def best_scale(examples: Examples, folds: np.ndarray, settings: Settings) -> float:
@@ -35,7 +35,7 @@ def best_scale(examples: Examples, folds: np.ndarray, settings: Settings) -> flo
     if not spread:
         return settings.scale
     if not sum(map(len, known)) or not sum(map(len, unknown)):
-        return USUAL_RELATIVE_SCALE / spread
+        return priors.CONFIDENCE_SCALE / spread
 
     def balance(scale: float) -> float:
         ours, theirs = (

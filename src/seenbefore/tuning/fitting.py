@@ -1,4 +1,4 @@
-"""Fit everything that a set of examples decides, once the blend and the scorer are chosen."""
+"""Fit everything that a set of examples decides, once the views and the scorer are chosen."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ class Fit:
     whitening: Whitening
     calibration: Calibration
     length: float  # of a usual example, in the scorer's space
-    sizes: tuple[int, ...] = ()  # the gallery's examples, classes and strangers at the time
+    sizes: tuple[int, ...] = ()  # the gallery's examples, classes and negatives at the time
 
     @property
     def predates_checksums(self) -> bool:
@@ -37,7 +37,7 @@ class Fit:
 class Fitter:
     examples: Examples
     folds: np.ndarray
-    layouts: bool  # whether grids carry the blend
+    layouts: bool  # whether the classes are designs
     empty_frames: Examples
     cropped_copies: Callable[[], Examples]  # embedded only if too few examples can be held out
 

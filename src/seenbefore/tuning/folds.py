@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.arrays import class_rows
-from seenbefore.images.duplicates import NEAR_DUPLICATE, fingerprint_vectors
+from seenbefore.images.duplicates import fingerprint_vectors
 
 FOLDS = 5
 NEVER = -1  # the fold of an example that cannot be hidden: its class would have none left
@@ -38,7 +39,7 @@ def assign_folds(
 def _join_near_duplicates(units: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     for row in range(1, len(units)):
         start = max(0, row - COMPARED_SKETCHES)
-        twins = units[start:row][vectors[start:row] @ vectors[row] > NEAR_DUPLICATE]
+        twins = units[start:row][vectors[start:row] @ vectors[row] > priors.NEAR_DUPLICATE]
         if len(twins):
             units[np.isin(units, twins)] = units[row]
     return np.unique(units, return_inverse=True)[1]

@@ -5,21 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.encoders.encoder_set import EncoderSet
 from seenbefore.encoders.spec import COLOUR, Shape, View
 from seenbefore.parallel import THREADS, one_blas_thread, ordered_map
 from seenbefore.scoring.examples import Examples
 from seenbefore.scoring.scorers.base import Settings
 from seenbefore.tuning.first_guess import Weights
-from seenbefore.tuning.validation import SOFTNESS, cross_validate
+from seenbefore.tuning.validation import cross_validate
 
-MAX_VIEWS = 4
-ERROR_FLOOR = 0.02  # below this, errors on a sample say little about errors to come
-COST_EXPONENT = 0.025  # small, so that saving work alone never clears the margin for a change
-LEAST_VARIANCE = 0.05
-SHRINKAGES = (0.003, 0.01, 0.03)
-FOR_LAYOUTS = Settings("prototype", shrinkage=0.003)
-DETAIL_ALLOWANCE = 0.02  # of OSCR; its gain is on look-alikes, which examples seldom include
+FOR_LAYOUTS = Settings("prototype", shrinkage=priors.SHRINKAGE_OF_DESIGNS)
 
 
 @dataclass(frozen=True)
@@ -31,18 +26,18 @@ class Configuration:
 
     @classmethod
     def usual(cls, shape: Shape, weights: Weights) -> "Configuration":
-        """With the scorer that most often suits such a blend; layouts get the detail check."""
+        """With the scorer that most often suits such views; layouts get patch matching."""
         layout = layout_view(weights)
         return cls(shape, weights, FOR_LAYOUTS if layout else Settings(), layout)
 
     @property
     def unchecked(self) -> "Configuration":
-        """Without the detail check, which is slow to cross-validate."""
+        """Without patch matching, which is slow to cross-validate."""
         return replace(self, patch_view=None)
 
 
 def layout_view(weights: Weights) -> View | None:
-    """The heaviest grid, if grids carry the blend: then its images must be roughly aligned."""
+    """The heaviest grid, if grids carry half the weight: then the images are roughly aligned."""
     grids = {view: weight for view, weight in weights.items() if view.pooling == "grid"}
     carried = 2 * sum(grids.values()) >= sum(weights.values())
     return max(grids, key=lambda view: grids[view]) if carried else None
@@ -52,7 +47,9 @@ def gains(weights: Weights, pooled: Mapping[View, Examples]) -> dict[View, float
     """What to multiply each view by, so that it holds its weight's share of the variance."""
     total = sum(weights.values())
     return {
-        view: (weight / total / max(float(pooled[view].vectors.var(0).sum()), LEAST_VARIANCE))
+        view: (
+            weight / total / max(float(pooled[view].vectors.var(0).sum()), priors.LEAST_VARIANCE)
+        )
         ** 0.5
         for view, weight in weights.items()
     }
@@ -69,7 +66,7 @@ class CrossValidator:
         self._grams: dict[tuple[Shape, View], np.ndarray] = {}
         self._results: dict[str, tuple[float, float]] = {}
         # The gain in log error that a change must bring; small samples are easily fooled.
-        self.margin = 0.04 + 7 / max(1, int((folds >= 0).sum()))
+        self.margin = priors.SEARCH_MARGIN + priors.SEARCH_DOUBT / max(1, int((folds >= 0).sum()))
 
     def oscr(self, candidate: Configuration) -> float:
         return self._result(candidate)[0]
@@ -79,7 +76,9 @@ class CrossValidator:
 
     def loss(self, candidate: Configuration) -> float:
         error = 1 - self._result(candidate)[1]
-        return float(np.log(error + ERROR_FLOOR) + COST_EXPONENT * np.log(self.cost(candidate)))
+        return float(
+            np.log(error + priors.ERROR_FLOOR) + priors.COST_EXPONENT * np.log(self.cost(candidate))
+        )
 
     def better(
         self, holder: Configuration, rivals: Iterable[Configuration], proof: float = 1
@@ -100,7 +99,7 @@ class CrossValidator:
     def _try(self, candidates: Collection[Configuration]) -> None:
         def result(candidate: Configuration) -> tuple[float, float]:
             validation = cross_validate(self._examples(candidate), self._folds, candidate.settings)
-            return validation.oscr(), validation.oscr(SOFTNESS)
+            return validation.oscr(), validation.oscr(priors.OSCR_SOFTNESS)
 
         new = {key: each for each in candidates if (key := repr(each)) not in self._results}
         with one_blas_thread():  # the matrices are too small to share out
@@ -109,7 +108,7 @@ class CrossValidator:
                 self._tick()
 
     def _examples(self, candidate: Configuration) -> Examples:
-        """The blend in n coordinates for n examples: the same dot products, far less work."""
+        """The features in n coordinates for n examples: the same dot products, far less work."""
         pooled = self.pooled[candidate.shape]
         labels = next(iter(pooled.values())).labels
         gram = 1e-7 * np.eye(len(labels))
@@ -130,13 +129,15 @@ def choose_views(validator: CrossValidator, guess: Configuration) -> Configurati
     )
     layouts = guess.patch_view or layout_view(validator.best(unchecked).weights)
     best = validator.better(guess, singles(validator, guess.shape, checked=bool(layouts)))
-    while len(best.weights) < MAX_VIEWS:
+    while len(best.weights) < priors.MOST_VIEWS:
         unused = [view for view in views if view not in best.weights]
         if not unused:
             break
-        trials = [_joined(best.unchecked, view, 0.3) for view in unused]
+        trials = [_joined(best.unchecked, view, priors.JOINING_WEIGHTS[1]) for view in unused]
         view = unused[trials.index(validator.best(trials))]
-        wider = validator.better(best, [_joined(best, view, weight) for weight in (0.1, 0.3, 1.0)])
+        wider = validator.better(
+            best, [_joined(best, view, weight) for weight in priors.JOINING_WEIGHTS]
+        )
         if wider is best:
             break
         best = wider
@@ -146,12 +147,12 @@ def choose_views(validator: CrossValidator, guess: Configuration) -> Configurati
 
 
 def choose_settings(validator: CrossValidator, best: Configuration) -> Configuration:
-    if validator.oscr(best.unchecked) > validator.oscr(best) + DETAIL_ALLOWANCE:
+    if validator.oscr(best.unchecked) > validator.oscr(best) + priors.MATCHING_ALLOWANCE:
         best = best.unchecked
     best = validator.better(
         best, [replace(best, settings=each) for each in (Settings(), FOR_LAYOUTS)]
     )
-    shrunk = [replace(best.settings, shrinkage=shrinkage) for shrinkage in SHRINKAGES]
+    shrunk = [replace(best.settings, shrinkage=shrinkage) for shrinkage in priors.SHRINKAGES]
     return validator.better(best, [replace(best, settings=each) for each in shrunk], proof=0.5)
 
 

@@ -1,4 +1,4 @@
-"""How a gallery tunes itself: from a sample of its examples to a blend and a scorer."""
+"""How a gallery tunes itself: from a sample of its examples to views and a scorer."""
 
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 
+from seenbefore import priors
 from seenbefore.encoders.embedder import Embedder
 from seenbefore.encoders.encoder_set import EncoderSet
 from seenbefore.encoders.features import Embedding, FeatureSpec, Outputs, pool
@@ -26,9 +27,6 @@ SAMPLE_SIZE = 420
 SAMPLE_CLASSES = 70
 SAMPLE_NEGATIVES = 60
 SURVEY_SIZE = 48
-LEAST_EVIDENCE = 10  # examples that can be held out
-FAST_LOSS = 0.02  # of OSCR
-UNMEASURED_FAST_SCALE = 0.75
 
 
 def sample_rows(labels: np.ndarray, folds: np.ndarray) -> np.ndarray:
@@ -61,7 +59,7 @@ class Tuner:
         self._labels = labels
         self._progress = progress
         self._bases: dict[View, Basis] = {}
-        self._measured = (folds >= 0)[labels != NEGATIVE].sum() >= LEAST_EVIDENCE and (
+        self._measured = (folds >= 0)[labels != NEGATIVE].sum() >= priors.ENOUGH_TO_SEARCH and (
             labels[0] != labels[-1]
         )
         tried = itertools.count(1)
@@ -78,7 +76,7 @@ class Tuner:
             best = chosen = guess
             if fast and not fixed:
                 chosen = replace(
-                    best, shape=shapes.scaled(usual, UNMEASURED_FAST_SCALE, main.patch_size)
+                    best, shape=shapes.scaled(usual, priors.UNMEASURED_FAST_SCALE, main.patch_size)
                 )
             return self._config(chosen, surveyed, best if fast else None)
 
@@ -95,7 +93,7 @@ class Tuner:
         return self._config(chosen, validator.pooled[chosen.shape], best if fast else None)
 
     def embeddings(self, features: FeatureSpec) -> list[Embedding]:
-        """Of all its images, or of none if it chose the blend without looking at them all."""
+        """Of all its images, or of none if it chose its views without looking at them all."""
         if not (pooled := self._validator.pooled.get(features.shape)):
             return []
         rows = range(len(self._images))
@@ -151,9 +149,9 @@ class Tuner:
         }
 
     def _fastest(self, best: Configuration, smaller: list[Shape]) -> Configuration:
-        """The cheapest blend and shape that lose at most FAST_LOSS."""
+        """The cheapest views and shape that lose at most `priors.FAST_LOSS`."""
         validator = self._validator
-        least = validator.oscr(best) - FAST_LOSS
+        least = validator.oscr(best) - priors.FAST_LOSS
         singles = search.singles(validator, best.shape, checked=best.patch_view is not None)
         lighter = (*search.without_one_view(best), *singles)
         configurations = [

@@ -13,7 +13,6 @@ from seenbefore.scoring.whitening import origin_of
 from seenbefore.tuning.folds import FOLDS, NEVER
 
 ENOUGH_QUERIES = 600  # of each kind; further folds would add time and little knowledge
-SOFTNESS = 0.25  # in standard deviations of the scores
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ class Validation:
 
 
 def example_folds(labels: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    """Strangers need no classmates left, so even a lone one can be hidden."""
+    """Negatives need no classmates left, so even a lone one can be hidden."""
     return np.where(labels == NEGATIVE, folds.clip(0), folds)
 
 
@@ -72,7 +71,7 @@ def class_folds(labels: np.ndarray) -> np.ndarray:
 
 
 def cross_validate(examples: Examples, folds: np.ndarray, settings: Settings) -> Validation:
-    """Each fold gets a metric and a scorer that never saw what it hides."""
+    """Each fold gets a whitening and a scorer that never saw what it hides."""
     folds, strange = example_folds(examples.labels, folds), examples.labels == NEGATIVE
     tried = _trials(examples, folds, settings)
     own = tried.labels == NEGATIVE

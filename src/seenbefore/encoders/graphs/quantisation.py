@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.arrays import unit
 from seenbefore.encoders.graphs.builder import Graph
 from seenbefore.encoders.runtime.cpu import Network
@@ -19,9 +20,7 @@ from seenbefore.images.patterns import SIDE, clutter
 # (graph, the layer's name, input, matrix (out, in), bias) to output
 Linear = Callable[[Graph, str, str, np.ndarray, np.ndarray], str]
 
-HEADROOM = 1.1  # photos reach a little further than the drawn images that ranges come from
 RANGE_IMAGES, DRIFT_IMAGES = 24, 8
-LEAST_COSINE = 0.985  # of int8 to float, on average; below it, float runs
 GELU_MINIMUM = -0.17
 OBSERVED = "/ranges"  # ends the names of the outputs of `observed_linear`
 
@@ -52,12 +51,12 @@ def int8_linear(ranges: Mapping[str, np.ndarray]) -> Linear:
             smoothing = (high / pull) ** 0.3
             smoothing = (smoothing / smoothing.max()).clip(0.2)
             bottom = GELU_MINIMUM / smoothing.min()
-            step = (HEADROOM * (high / smoothing).max() - bottom) / 255
+            step = (priors.INT8_HEADROOM * (high / smoothing).max() - bottom) / 255
             zero = np.uint8(np.ceil(-bottom / step))
         else:
             reach = np.maximum(high, -low).clip(1e-4)
             smoothing = np.sqrt(reach / pull)
-            step = HEADROOM * (reach / smoothing).max() / 127
+            step = priors.INT8_HEADROOM * (reach / smoothing).max() / 127
             zero = np.int8(0)
         x = graph("QuantizeLinear", graph("Mul", x, 1 / smoothing), step, zero)
         x = graph("DequantizeLinear", x, step, zero)
@@ -97,4 +96,4 @@ def calibrate_int8(
         unit(quantised(image)[token]) @ unit(exact[token])
         for image, exact in zip(images[RANGE_IMAGES:], seen[RANGE_IMAGES:], strict=True)
     ]
-    return ranges if np.mean(cosines) >= LEAST_COSINE else {}
+    return ranges if np.mean(cosines) >= priors.INT8_LEAST_COSINE else {}

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.arrays import unit
 from seenbefore.encoders.spec import Head
 
@@ -16,7 +17,7 @@ RejectBy = Literal["distance", "confidence"]
 @dataclass(frozen=True)
 class Settings:
     scorer: str = "kernel"
-    shrinkage: float = 0.01  # of the learnt metric
+    shrinkage: float = priors.SHRINKAGE  # of the whitening
     whitening_copies: int = 0  # augmented copies of each example that it is learnt from too
     neighbours: int = 3  # for the knn scorers
     reject_by: RejectBy = "distance"
@@ -78,7 +79,6 @@ class Scorer:
     description: ClassVar[str]
     whitened: ClassVar[bool] = False
     copies: ClassVar[int] = 0  # augmented copies that it wants of each example
-    patch_weight: ClassVar[float] = 0  # how far the detail check moves its scores
     neighbours: ClassVar[int] = 0  # examples of any class, or of none, that share a query's score
 
     def __init__(self, references: References, settings: Settings) -> None:

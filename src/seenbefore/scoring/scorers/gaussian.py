@@ -13,12 +13,12 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.arrays import principal_axes
 from seenbefore.scoring.scorers.base import QueryBatch, References, Scorer, Settings
 
 Covariance = Literal["spherical", "diagonal", "full"]
 
-ENOUGH_SAMPLES = 200
 LEAST_SHARED = 1e-6  # keeps a dimension that never varies from dividing by zero
 
 
@@ -34,7 +34,7 @@ class Gaussian:
     @classmethod
     def fit(cls, samples: np.ndarray, shared_variance: float, kind: Covariance) -> "Gaussian":
         count, width = samples.shape
-        enough = ENOUGH_SAMPLES + (width if kind == "full" else 0)
+        enough = priors.GAUSSIAN_SAMPLES + (width if kind == "full" else 0)
         own = min((count - 1) / enough, 1 - LEAST_SHARED)
         mean = samples.mean(axis=0)
         base = np.full(width, (1 - own) * shared_variance, samples.dtype)

@@ -5,20 +5,21 @@ score(class) = 0.7 cos(query, centre) + 0.3 max over its examples of cos(query, 
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.arrays import class_means, unit
 from seenbefore.scoring.scorers.base import QueryBatch, References, Scorer, Settings
-
-CENTRE_SHARE = 0.7
 
 
 class PrototypeScorer(Scorer):
     description = "cosine to each class's centre and nearest example"
     whitened = True
-    patch_weight = 1.5
 
     def __init__(self, references: References, settings: Settings) -> None:
         self._centres = unit(class_means(references.directions, references.labels))
 
     def __call__(self, queries: QueryBatch) -> np.ndarray:
         to_centres = unit(queries.points) @ self._centres.T
-        return CENTRE_SHARE * to_centres + (1 - CENTRE_SHARE) * queries.best
+        return (
+            priors.PROTOTYPE_CENTRE_SHARE * to_centres
+            + (1 - priors.PROTOTYPE_CENTRE_SHARE) * queries.best
+        )
