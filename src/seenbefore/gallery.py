@@ -39,12 +39,12 @@ from seenbefore.store.schema import FORMAT_VERSION
 from seenbefore.store.state import revision
 
 if TYPE_CHECKING:  # these load SciPy, which takes longer than an answer does
-    from seenbefore.discovery.result import Discovery
-    from seenbefore.evaluation.result import Evaluation
+    from seenbefore.discovery.result import Discovery as Discovery
+    from seenbefore.evaluation.result import Evaluation as Evaluation
     from seenbefore.explain.explainer import Explainer
     from seenbefore.explain.results import ClassExplanation, Explanation, Illustration
 
-__all__ = ["Discovery", "Evaluation", "Gallery", "Item", "ItemStream"]
+__all__ = ["Gallery", "Item", "ItemStream"]
 Result = TypeVar("Result")
 
 
@@ -160,6 +160,8 @@ class Gallery:
         boxes: PathLike | None = None,
     ) -> "ClassExplanation":
         """The average image and map, over up to 40 images, or examples, that are named right."""
+        if boxes and images is None:
+            raise SeenBeforeError("boxes are for images of your own; give those too")
         given = None if images is None else list(ItemStream(images, boxes))
 
         def average() -> "ClassExplanation":
@@ -198,7 +200,7 @@ class Gallery:
 
     def audit(self) -> list[Finding]:
         """Examples and classes that look wrong, each with the command that mends it."""
-        from seenbefore.discovery.findings import audit
+        from seenbefore.discovery.audit import audit
 
         self._verify()
         return self._retried(lambda: list(audit(self._loader.predictor().revision)))
@@ -214,7 +216,7 @@ class Gallery:
 
         Test classes that it lacks count as unknown. `compare` names scorers (`cosine`,
         `cosine:confidence`, or `scorers` for all) or other galleries to set beside it. With a file
-        of `boxes`, each box is a test image, and its label is its class.
+        of `boxes`, each box is a test image, of the class that its label or folder names.
         """
         from seenbefore.evaluation.evaluate import evaluate
 
@@ -409,9 +411,12 @@ def _cache(wanted: bool | EmbeddingCache) -> EmbeddingCache | None:
 def _one(image: ImageLike, boxes: PathLike | None = None, box: Box | None = None) -> Item:
     if isinstance(image, str | os.PathLike) and os.path.isdir(user_path(image)):
         raise ImageError(f"{image} is a folder; name one image")
-    first, *others = ItemStream([image], None if box else boxes)
+    first, *others = ItemStream([image], boxes if box is None else None)
     if others:
         raise SeenBeforeError(f"{first.place} has {len(others) + 1} boxes; choose one with box=")
-    if box and not (len(box) == 4 and 0 <= box[0] < box[2] <= 1 and 0 <= box[1] < box[3] <= 1):
+    if box is None:
+        return first
+    left, top, right, bottom = map(float, box)
+    if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
         raise SeenBeforeError(f"a box is left, top, right and bottom, from 0 to 1, not {box}")
-    return replace(first, box=box) if box else first
+    return replace(first, box=(left, top, right, bottom))

@@ -2,10 +2,11 @@ import shutil
 
 import numpy as np
 import pytest
-from drawn import NAMES, labels, plates, save
+from drawn import NAMES, labels, patch, plates, save
 from PIL import Image
 
 from seenbefore import Gallery, SeenBeforeError
+from seenbefore.inputs.items import Item
 
 QUERIES = [plates(design, 1)[0] for design in range(9)]
 
@@ -154,3 +155,16 @@ def test_stored_copies_have_no_camera_metadata(gallery, tmp_path):
     assert str(tmp_path).encode() not in gallery.path.read_bytes()
     gallery.export(tmp_path / "out")
     assert Image.open(tmp_path / "out" / "new" / "a.jpg").size == (448, 224)
+
+
+def test_a_removal_that_fails_leaves_the_inbox_too(quick):
+    def interrupt(stage, *_):
+        if stage == "Setting the threshold":
+            raise KeyboardInterrupt
+
+    waiting = quick.inbox().put(Item(patch(0)))
+    with pytest.raises(KeyboardInterrupt):
+        Gallery(quick.path, interrupt).remove("a")
+    assert quick.inbox().ids() == [waiting]
+    quick.remove("a")
+    assert quick.inbox().ids() == []

@@ -7,7 +7,7 @@ from PIL import Image
 from tiny_onnx import pooling_model
 
 from seenbefore import Gallery, priors
-from seenbefore.discovery import findings
+from seenbefore.discovery import audit
 from seenbefore.scoring.centroids import centroids_of
 from seenbefore.scoring.examples import Examples
 from seenbefore.scoring.scorers.base import Settings
@@ -71,7 +71,7 @@ def test_evaluation_reads_only_the_classes_that_it_needs(many, request, tmp_path
 
 
 def test_an_audit_in_parts_and_a_class_explained_among_its_rivals(large, monkeypatch):
-    monkeypatch.setattr(findings, "AT_ONCE", 50)
+    monkeypatch.setattr(audit, "AT_ONCE", 50)
     stray = large.examples(NAMES[22])[0].id
     large.move(stray, to=NAMES[3])
     (finding,) = large.audit()
@@ -84,7 +84,7 @@ def test_an_audit_in_parts_sees_both_of_two_classes(tmp_path, monkeypatch):
     for design, other in ((0, 5), (5, 0)):
         gallery.add(plates(design, 12, seed=0) + plates(other, 1, seed=9), NAMES[design])
     whole = gallery.audit()
-    monkeypatch.setattr(findings, "AT_ONCE", 13)
+    monkeypatch.setattr(audit, "AT_ONCE", 13)
     assert {each.examples[0] for each in gallery.audit()} == {13, 26}
     assert {each.examples[0] for each in whole} == {13, 26}
 

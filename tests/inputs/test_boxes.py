@@ -3,6 +3,7 @@
 import csv
 import json
 
+import numpy as np
 import pytest
 from drawn import NAMES, plates, save
 from PIL import Image
@@ -96,7 +97,7 @@ def test_each_box_is_a_test_image_of_its_labels_class(gallery, cli, scenes, tmp_
     gallery.rename(NAMES[0], "d0")
     gallery.remove(NAMES[1])
     table = tmp_path / "boxes.csv"
-    more = "scenes/day/0.jpg,0,0,50,50,\n" + "".join(
+    more = "scenes/day/0.jpg,0,0,50,50,\nscenes/day/0.jpg,0,0,60,60,\n" + "".join(
         f"scenes/day/1.jpg,2000,{y},2100,99,d0\n" for y in (0, 50)
     )
     table.write_text(table.read_text() + more)
@@ -117,7 +118,9 @@ def test_each_box_is_a_test_image_of_its_labels_class(gallery, cli, scenes, tmp_
     assert figures["naming"]["all"]["confusion"] == [["d0", "d0", 3]]
     assert "Skipped 1 image without a box." in figures["notes"]
     causes = " ".join(figures["failed"].values())
-    assert causes.count("the box is empty") == 2 and "give its box a label" in causes
+    assert causes.count("the box is empty") == 2 and causes.count("give its box a label") == 2
+    table.write_text("path,left,top,right,bottom,label\nscenes/day/0.jpg,100,50,420,210,d0\n")
+    assert gallery.evaluate(scenes, boxes=table).rejection.known == 1  # though it is the only label
     with pytest.raises(SeenBeforeError, match="give their folder"):
         gallery.evaluate(boxes=table)
 
@@ -141,7 +144,7 @@ def test_each_box_is_explained(gallery, cli, scenes, tmp_path):
     assert NAMES[0] in lines[0] and NAMES[1] in lines[1] and "[0.50 0.67 0.82 0.93]" in lines[1]
     assert len(list(tmp_path.glob("why/*.png"))) == 2
     answer = list(gallery.classify(scene, boxes=table, top=2))[1]
-    assert gallery.explain(scene, box=answer.box).prediction == answer
+    assert gallery.explain(scene, box=np.array(answer.box)).prediction == answer
     with pytest.raises(SeenBeforeError, match="has 2 boxes"):
         gallery.explain(scene, boxes=table)
     with pytest.raises(SeenBeforeError, match="from 0 to 1"):

@@ -10,7 +10,7 @@ from seenbefore.results import Addition, Info, Trained
 from seenbefore.wording import count, listing, percent
 
 if TYPE_CHECKING:
-    from seenbefore.gallery import Discovery
+    from seenbefore.discovery.result import Discovery
 
 WIDTH = 96
 
@@ -111,10 +111,11 @@ def training(trained: Trained, source: Path) -> list[str]:
 
 def discovery(found: "Discovery", grown: bool) -> list[str]:
     rows = [row for row in found.rows if not row.error]
+    noun = "box" if any(row.box for row in rows) else "image"
     proposed = sum(bool(row.cluster) for row in rows)
     known = sum(bool(row.label) and not row.cluster for row in rows)
     lines = [
-        f"{count(len(rows), 'image')}: {proposed:,} in {count(len(found.proposals), 'proposal')}, "
+        f"{count(len(rows), noun)}: {proposed:,} in {count(len(found.proposals), 'proposal')}, "
         f"{known:,} of known classes, {len(rows) - proposed - known:,} unassigned."
     ]
     if found.founded:

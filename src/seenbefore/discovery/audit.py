@@ -1,107 +1,104 @@
-"""Find examples and classes that are probably wrong.
+"""List what is probably wrong with a gallery's examples, and how to mend it."""
 
-Points are centred and of length 1. They are not whitened: wrong labels would have taught that.
-An example's affinity to a class is its mean cosine to the three nearest there.
-"""
-
+import itertools
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from seenbefore import priors
-from seenbefore.arrays import class_means, class_rows, unit
-from seenbefore.discovery.linkage import average_linkage, neighbours
-from seenbefore.discovery.space import tightness
-from seenbefore.images.duplicates import fingerprint_vectors
+from seenbefore.arrays import class_rows
+from seenbefore.discovery.anomalies import Anomalies
+from seenbefore.discovery.space import ClusteringSpace
+from seenbefore.index.reader import Revision
+from seenbefore.index.subset import as_example
+from seenbefore.results import Finding
+from seenbefore.scoring.examples import Examples, places
+from seenbefore.scoring.model import Model
+from seenbefore.scoring.scorers.base import Settings
+from seenbefore.scoring.whitening import origin_of
+from seenbefore.store.catalogue import Entry
+from seenbefore.tuning.folds import FOLDS
+from seenbefore.tuning.validation import held_out
+from seenbefore.wording import count
 
-NEIGHBOURS, NEAREST, NEAR_CLASSES = 8, 3, 3
+AT_ONCE = 6000  # examples
 
 
-class Audit:
-    def __init__(self, points: np.ndarray, labels: np.ndarray) -> None:
-        """`labels` is sorted and holds every number from 0 up."""
-        self._points, self._labels = points, labels
-        self._members = class_rows(labels)
-        self._rows, self._cosines = self._neighbours()
-        self.mislabelled = dict(self._mislabelled())  # row to its likely class, the surest first
-        sound = (rows[~np.isin(rows, list(self.mislabelled))] for rows in self._members)
-        self._sound = [a if len(a) else b for a, b in zip(sound, self._members, strict=True)]
+def audit(revision: Revision) -> Iterator[Finding]:
+    path, settings = revision.path, revision.fit.settings
+    numbers, classes = list(revision.classes), list(revision.classes.values())
+    sizes = np.array([revision.sizes[number] for number in numbers])
+    entries, points = _points(revision, numbers, sizes)
+    examples = [as_example(entry, revision.classes) for entry in entries]
+    names, labels = [row.name for row in classes], np.repeat(np.arange(len(sizes)), sizes)
+    found = Anomalies(points, labels)
 
-    def _neighbours(self) -> tuple[np.ndarray, np.ndarray]:
-        """Sought in an example's own class, and in those whose centres are near its members."""
-        points, count = self._points, NEIGHBOURS + 1
-        near = neighbours(points, unit(class_means(points, self._labels)), NEAR_CLASSES)[0]
-        rows = np.arange(len(points))[:, None].repeat(count, axis=1)
-        cosines = np.full(rows.shape, -1, np.float32)
-        for label, own in enumerate(self._members):
-            among = np.concatenate([self._members[each] for each in np.union1d(near[own], label)])
-            found, products = neighbours(points[own], points[among], count)
-            rows[own, : found.shape[1]], cosines[own, : found.shape[1]] = among[found], products
-        return rows, cosines
+    def pair_of(a: int, b: int) -> tuple[np.ndarray, Examples]:
+        """Two classes' rows, and all that the gallery knows of them."""
+        rows = np.flatnonzero((labels == a) | (labels == b))
+        return rows, revision.read([numbers[a], numbers[b]]).embedded
 
-    def _mislabelled(self) -> list[tuple[int, int]]:
-        points, labels = self._points, self._labels
-        own = np.concatenate(
-            [
-                neighbours(points[rows], points[rows], NEAREST + 1)[1][:, 1:].mean(axis=1)
-                if len(rows) > 1
-                else [np.nan]
-                for rows in self._members
-            ]
-        )
-        if np.isnan(own).all():
-            return []
-        usual, found = np.nanmedian(own), []
-        needed = np.maximum(own + priors.MISLABELLED_LEAD * usual, priors.MISLABELLED_FIT * usual)
-        rivals = (labels[self._rows] != labels[:, None]) & (self._cosines > needed[:, None])
-        for row in np.flatnonzero(rivals.any(axis=1)):
-            affinity, label = max(
-                (np.sort(points[self._members[label]] @ points[row])[-NEAREST:].mean(), label)
-                for label in set(labels[self._rows[row, rivals[row]]].tolist())
-            )
-            if affinity > needed[row]:
-                found.append((own[row] - affinity, int(row), label))
-        return [(row, label) for _, row, label in sorted(found)]
+    # A gallery's name must not pass for an option.
+    gallery = f"./{path}" if str(path).startswith("-") else str(path)
 
-    def duplicates(self, fingerprints: list[bytes]) -> Iterator[tuple[int, int]]:
-        """Each example that nearly repeats an earlier one, and that one."""
-        for row, (near, cosines) in enumerate(zip(self._rows, self._cosines, strict=True)):
-            earlier = near[(near < row) & (cosines > priors.SAME_EMBEDDING)]
-            if len(earlier):
-                greys = fingerprint_vectors([fingerprints[each] for each in (row, *earlier)])
-                if len(twins := earlier[greys[1:] @ greys[0] > priors.NEAR_DUPLICATE]):
-                    yield row, int(twins.min())
+    same_classes = [
+        both for both in found.same_classes() if not _told_apart(pair_of(*both)[1], settings)
+    ]
+    sound = ~np.isin(np.arange(len(labels)), list(found.mislabelled))
+    for row, label in found.mislabelled.items():
+        if tuple(sorted((labels[row], label))) in same_classes:
+            continue
+        rows, embedded = pair_of(labels[row], label)
+        query, rivals = embedded[rows == row], embedded[sound[rows]]
+        if len(rivals) and _named(query, rivals, settings) == query.labels[0]:
+            continue  # the gallery sees a detail that the plain vectors miss
+        example, to = examples[row], names[label]
+        message = f"{example.full_name} looks like {to!r}."
+        fix = ("move", gallery, str(example.id), f"--to={to}")
+        yield Finding("mislabelled", message, [example.id], [names[labels[row]], to], fix)
+    for row, twin in found.duplicates([entry.fingerprint for entry in entries]):
+        pair = examples[row], examples[twin]
+        message = f"{pair[0].full_name} nearly repeats {pair[1].full_name}."
+        fix = ("remove", gallery, "--example", str(pair[0].id))
+        yield Finding("duplicate", message, [e.id for e in pair], [names[labels[row]]], fix)
+    for both in same_classes:
+        lesser, kept = sorted(both, key=lambda c: (not classes[c].provisional, sizes[c], -c))
+        shown = [examples[int(np.searchsorted(labels, label))].id for label in (lesser, kept)]
+        a, b = names[lesser], names[kept]
+        merge = ("merge", gallery, f"--into={b}", *["--"] * a.startswith("-"), a)
+        yield Finding("same class", f"{a!r} and {b!r} look like one class.", shown, [a, b], merge)
+    for label, rows in found.mixed_classes():
+        name, ids = names[label], [examples[row].id for row in rows]
+        free = next(new for n in itertools.count(2) if (new := f"{name[:240]} {n}") not in names)
+        message = f"{name!r} looks like two classes: {count(len(ids), 'example')} stand apart."
+        move = ("move", gallery, *map(str, ids), f"--to={free}")
+        yield Finding("two classes", message, ids, [name, free], move)
 
-    def same_classes(self) -> list[tuple[int, int]]:
-        """Pairs that are as close to each other as each is to itself."""
-        means = np.stack([self._points[rows].mean(axis=0) for rows in self._sound])
-        sizes = np.array([len(rows) for rows in self._sound])
-        if not (sizes > 1).any():
-            return []
-        within = tightness(means, sizes)
-        within = np.where(sizes > 1, within, within[sizes > 1].max()).clip(0.05)
-        scaled = (means / np.sqrt(within)[:, None]).astype(np.float32)
-        rows, ratios = neighbours(scaled, scaled, 3)
-        close = zip(*np.nonzero(ratios > priors.ONE_CLASS), strict=True)
-        return sorted({(min(a, b), max(a, b)) for a, i in close if (b := int(rows[a, i])) != a})
 
-    def mixed_classes(self) -> Iterator[tuple[int, np.ndarray]]:
-        """Each class that falls into two, and the rows of the smaller part."""
-        for label, rows in enumerate(self._sound):
-            if len(rows) < 2 * priors.FEWEST_IN_PART:
-                continue
-            points = self._points[rows]
-            usual = np.median(neighbours(points, points, 2)[1][:, 1])
-            parts = average_linkage(points, np.ones(len(rows)), 0, priors.TWO_CLASSES * usual)
-            parts = np.unique(parts, return_inverse=True)[1]
-            sizes = np.bincount(parts)
-            largest = np.argsort(-sizes, kind="stable")[:2]
-            if len(largest) == 2 and sizes[largest[1]] >= max(
-                priors.FEWEST_IN_PART, priors.LEAST_PART * len(rows)
-            ):
-                order = np.argsort(parts, kind="stable")
-                a, b = means = class_means(points[order], parts[order])[largest]
-                if a @ b < priors.TWO_CLASSES * np.sqrt(
-                    tightness(means, sizes[largest]).clip(0).prod()
-                ):
-                    yield label, rows[parts == largest[1]]
+def _points(
+    revision: Revision, classes: list[int], sizes: np.ndarray
+) -> tuple[list[Entry], np.ndarray]:
+    """Read in batches, since only the narrowed vectors of a large gallery fit in memory."""
+    batches = [[classes[i] for i in rows] for rows in class_rows((sizes.cumsum() - 1) // AT_ONCE)]
+    read = partial(revision.read, patches=False)
+    parts = (read(batch).embedded for batch in batches)
+    sample = Examples.joined(part[np.arange(0, len(part), len(batches))] for part in parts)
+    space, entries, points = ClusteringSpace.unlearnt(sample), [], []
+    for part in map(read, batches):
+        entries += part.entries
+        points.append(space(part.embedded.vectors))
+    return entries, np.vstack(points)
+
+
+def _named(query: Examples, examples: Examples, settings: Settings) -> int:
+    return int(Model.fit(examples, settings, origin_of(examples)).score(query).best[0])
+
+
+def _told_apart(both: Examples, settings: Settings) -> bool:
+    """Look-alikes that differ in one detail are close, yet the gallery names them right."""
+    if np.unique(both.labels, return_counts=True)[1].min() < priors.FEWEST_TO_TELL:
+        return False
+    tried = held_out(both, places(both.labels) % FOLDS, settings, most=20)
+    right = np.concatenate([scores.best == both.labels[rows] for rows, scores in tried])
+    return bool(right.mean() >= priors.TOLD_APART)

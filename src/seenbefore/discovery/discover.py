@@ -105,7 +105,7 @@ def _look(
 
 
 def _proposal(
-    number: int, members: list[int], answers: list[Prediction], strange: bool
+    number: int, members: list[int], answers: list[Prediction], like_negatives: bool
 ) -> Proposal:
     own = [answers[place] for place in members]
     groups: dict[str | None, float] = {None: len(own) * priors.GROUP_CONFIDENCE}
@@ -119,5 +119,5 @@ def _proposal(
         [each.path for each in own],
         nearest=Counter(each.nearest or "" for each in own).most_common(1)[0][0],
         group=max(groups, key=groups.__getitem__),
-        sure=2 * taken <= len(own) and not strange,
+        sure=2 * taken <= len(own) and not like_negatives,
     )

@@ -1,6 +1,7 @@
 """Change a gallery's classes: rename, merge, move, remove, undo."""
 
 from collections.abc import Sequence
+from functools import partial
 from sqlite3 import Connection
 
 from seenbefore.editing.inbox import Inbox
@@ -65,11 +66,10 @@ def remove(
         return Edit(0, needs_refit=False)
     ids = [example.id for example in chosen]
     files = (f for each in ids for f in catalogue.images(database, [each], strict=False).values())
-    if waiting := inbox.copies_of(files):
-        inbox.drop(waiting)
+    waiting = inbox.copies_of(files)
     catalogue.delete_examples(database, ids)
     history.clear(database)  # it could name what was removed
-    return Edit(len(ids))
+    return Edit(len(ids), last_step=partial(inbox.drop, waiting) if waiting else None)
 
 
 def undo(database: Connection, change: int | None) -> Edit[str]:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,10 @@ class CustomEncoder:
         base = BUILT_IN.get(self.training.network["name"]) if self.training else None
         return replace(base, training=self.training) if base else None
 
+    @cached_property
+    def key(self) -> str:
+        return hashlib.sha256(self.graph).hexdigest() + (self.training.key if self.training else "")
+
     @property
     def patch_size(self) -> int:
         return self.adapted.patch_size if self.adapted else 1
@@ -48,7 +53,7 @@ class CustomEncoder:
         if self.adapted:
             return self.adapted.network(shape, outputs)
         # Nothing says that an unknown graph survives 16 bits.
-        return devices.load(hashlib.sha256(self.graph).hexdigest(), lambda: self.graph, exact=True)
+        return devices.load(self.key, lambda: self.graph, exact=True)
 
     @classmethod
     def read(cls, path: Path) -> "CustomEncoder":

@@ -15,10 +15,15 @@ from seenbefore.encoders.pooling import Layout
 from seenbefore.encoders.spec import COLOUR, Runnable
 from seenbefore.errors import ImageError
 from seenbefore.images.augment import SHIFTED
-from seenbefore.images.decode import Content
 from seenbefore.images.duplicates import digest
 from seenbefore.inputs.items import Item
 from seenbefore.parallel import one_blas_thread, ordered_map
+from seenbefore.wording import box_text
+
+
+class _OwnImage(Item):
+    def decode(self, exact: bool = False) -> Image.Image:
+        return self.content if isinstance(self.content, Image.Image) else super().decode(exact)
 
 
 class Embedded:
@@ -34,7 +39,8 @@ class Embedded:
     def check(self) -> None:
         """Raises the `error`, if there is one, with the image's name."""
         if self.error:
-            raise type(self.error)(f"{self.item.path or 'the image'}: {self.error}")
+            name = (self.item.path or "the image") + box_text(self.item.box)
+            raise type(self.error)(f"{name}: {self.error}")
 
     @property
     def embedding(self) -> Embedding:
@@ -87,13 +93,15 @@ class Embedder:
             if cache:
                 cache.flush()
 
-    def embeddings(self, images: Iterable[Content], copies: int = 0) -> Iterator[Embedding]:
-        """Of images that are known to be readable, such as a gallery's own."""
-        return (each.embedding for each in self.run(map(Item, images), copies=copies))
+    def embeddings(
+        self, images: Iterable[bytes | Image.Image], copies: int = 0
+    ) -> Iterator[Embedding]:
+        """Of a gallery's own files, or of images that are decoded already."""
+        return (each.embedding for each in self.run(map(_OwnImage, images), copies=copies))
 
     def outputs(self, images: Iterable[Image.Image]) -> Iterator[Outputs]:
         """Not yet pooled, so the spec needs no gains or bases."""
-        return (each.outputs[0] for each in self.run(map(Item, images)))
+        return (each.outputs[0] for each in self.run(map(_OwnImage, images)))
 
     @cached_property
     def stamp(self) -> bytes:
@@ -102,9 +110,7 @@ class Embedder:
         stamp = hashlib.sha256(repr((features.shape, features.gains, features.patch_view)).encode())
         for basis in features.bases.values():
             stamp.update(basis.mean.tobytes() + basis.axes.tobytes())
-        if custom:
-            stamp.update(custom.graph)
-            stamp.update(custom.training.blob if custom.training else b"")
+        stamp.update(custom.key.encode() if custom else b"")
         return stamp.digest()
 
     @cached_property

@@ -18,7 +18,7 @@ from seenbefore.evaluation.open_set import open_set_metrics
 from seenbefore.evaluation.outcomes import MOST_HELD_OUT, Outcomes, outcomes_of
 from seenbefore.evaluation.projection import project_classes
 from seenbefore.evaluation.result import Evaluation
-from seenbefore.evaluation.test_set import Case, TestSet, name_of
+from seenbefore.evaluation.test_set import Case, TestSet
 from seenbefore.files import PathLike, user_path
 from seenbefore.images.decode import thumbnail
 from seenbefore.index.description import describe_choice
@@ -82,7 +82,7 @@ def evaluate(
     weakest = [each.label for each in classes if each.right is not None and each.right < 1]
     return Evaluation(
         gallery=revision.path.name,
-        revision=revision.id[0],
+        revision=revision.number,
         method=describe_choice(
             revision.config, revision.fit.settings, revision.preferences
         ).description,
@@ -192,6 +192,6 @@ def _mistakes(case: Case, test: TestSet | None, outcomes: Outcomes) -> Mistakes:
 
     def query(row: int) -> Picture:
         item = test.items[row]
-        return Picture(name_of(item), item.label, small(item))
+        return Picture(str(item), item.label, small(item))
 
     return worst_mistakes(outcomes, [item.label for item in test.items], query, example)

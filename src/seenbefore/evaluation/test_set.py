@@ -21,7 +21,6 @@ from seenbefore.inputs.stream import ItemStream
 from seenbefore.progress import Progress, counted
 from seenbefore.results import Example
 from seenbefore.scoring.examples import NEGATIVE, Examples
-from seenbefore.wording import box_text
 
 
 class Case(NamedTuple):
@@ -61,7 +60,8 @@ class TestSet:
             raise SeenBeforeError(
                 f"{folder} is not a folder; give one with a subfolder for each class"
             )
-        stream = ItemStream(folder, boxes, subjects_only=True)
+        classes = {row.name for row in revisions[0].classes.values()}
+        stream = ItemStream(folder, boxes, subjects_only=True, classes=classes)
         items, problems = labelled(stream, groups_in([folder]))
         if problems and not items:
             raise SeenBeforeError(f"{folder} has no image to test on. {': '.join(problems[0])}")
@@ -73,7 +73,7 @@ class TestSet:
             subsets.append(revision.covering(named, (i.embeddings[number].vector for i in images)))
             repeated = _repeats(subsets[-1], images, number)
             for row, example in repeated.items():
-                test.duplicates[name_of(images[row].item)] = example.full_name
+                test.duplicates[str(images[row].item)] = example.full_name
             images = [image for row, image in enumerate(images) if row not in repeated]
         test.items = [image.item for image in images]
         for number, (revision, subset) in enumerate(zip(revisions, subsets, strict=True)):
@@ -91,15 +91,11 @@ class TestSet:
         for row in counted(runs, progress, "Testing", len(items)):
             item, image = row[0].item, row[0].image
             if errors := [each.error for each in row if each.error]:
-                self.failed[name_of(item)] = str(errors[0])
+                self.failed[str(item)] = str(errors[0])
             elif image:
                 yield _TestImage(
                     item, digest(image), fingerprint(image), [e.embedding for e in row]
                 )
-
-
-def name_of(item: Item) -> str:
-    return item.place + box_text(item.box)
 
 
 def _repeats(subset: Subset, images: list[_TestImage], gallery: int) -> dict[int, Example]:

@@ -21,7 +21,7 @@ from seenbefore.inputs.items import Item
 from seenbefore.progress import Progress, counted
 from seenbefore.results import Example, Prediction
 from seenbefore.scoring.examples import Examples
-from seenbefore.wording import count
+from seenbefore.wording import box_text, count
 
 if TYPE_CHECKING:
     from seenbefore.training.saliency import Gradients
@@ -131,7 +131,7 @@ class Explainer:
         revision, numbers = self._revision, list(map(self._id, labels))
         subset = revision.covering(numbers, revision.read(numbers, patches=False).embedded.vectors)
         kept = np.flatnonzero([entry.id not in hidden for entry in subset.entries])
-        return revision.fitted_to(subset[kept])
+        return revision.as_candidates(subset[kept])
 
     def _maps(self, item: Item, asked: list[int]) -> tuple[Maps, Candidates]:
         embedder = self._revision.embedder
@@ -173,7 +173,7 @@ def _sheet(
     sheet.title(
         answer + " (provisional)" * prediction.provisional, KNOWN if prediction.label else UNKNOWN
     )
-    panels = [Panel(image, Path(prediction.path or "the image").name)]
+    panels = [Panel(image, Path(prediction.path or "the image").name + box_text(prediction.box))]
     panels += [Panel(each.over(image), each.title) for each in heat]
     sheet.row(panels, max(2 if image.width > 1.5 * image.height else 3, len(panels)))
     roles = dict(

@@ -43,7 +43,7 @@ def same_pictures(one: np.ndarray, others: np.ndarray) -> list[int]:
 
 
 def fingerprint_vectors(fingerprints: list[bytes]) -> np.ndarray:
-    """(images, SKETCH_SIDE**2), whose dot products are correlations."""
+    """(images, FINGERPRINT_SIDE**2), whose dot products are correlations."""
     greys = np.frombuffer(b"".join(fingerprints), np.uint8).reshape(-1, FINGERPRINT_SIDE**2)
     centred = greys - greys.mean(axis=1, keepdims=True, dtype=np.float32)
     return centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-6)

@@ -55,7 +55,8 @@ class CentroidIndex:
         )
         self._neighbours = SCORERS[fit.settings.scorer].neighbours
         self._searched = max(self._neighbours, int(priors.SEARCHED_EXAMPLES / usual_size))
-        self._room = max(4 * self._searched, int(KEPT_BYTES / (6 * means.shape[1] * usual_size)))
+        each_example = 6 * means.shape[1] + 1000  # bytes: its vector, patches and entry
+        self._room = max(4 * self._searched, int(KEPT_BYTES / (each_example * usual_size)))
         self._kept, self._lock = OrderedDict[int, _Kept](), threading.Lock()
 
     def rivals(self, vectors: Iterable[np.ndarray]) -> set[int]:

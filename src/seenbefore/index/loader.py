@@ -61,7 +61,7 @@ class Loader:
             return prediction
 
         for each in embedded:
-            yield retried(self._path, self._progress, partial(answer, each), patient=True)
+            yield retried(self._path, self._progress, partial(answer, each), however_often=True)
 
 
 def _last_write(path: Path) -> object:

@@ -67,6 +67,6 @@ class Predictor:
                 for row in [subset.classes[model.labels[column]]]
             ),
             threshold=calibration.threshold,
-            revision=self.revision.id[0],
+            revision=self.revision.number,
             box=item.box,
         )

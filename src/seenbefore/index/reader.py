@@ -33,19 +33,20 @@ TRIED_EXAMPLES = 8
 class Revision:
     def __init__(self, path: Path, database: Connection) -> None:
         self.path, self.id = path, state.revision(database)
+        self.number = self.id[0]
         self.config, self.fit, self.encoders = fitted(database, path)
         self.preferences, self.trained = state.preferences(database), catalogue.trained(database)
         self.classes, self.sizes = catalogue.classes(database), catalogue.sizes(database)
         self.embedder = Embedder(self.encoders, self.config.features)
         copies = bool(copies_needed(self.fit.settings))
-        # No method of its own: the index would keep an outdated revision, and its memory, alive.
+        # A bound method would form a cycle with the index, and hold an old revision's memory.
         self._from_file = partial(_read_at, path, self.id, self.classes, copies=copies)
         self._held: CentroidIndex | Candidates
         if is_large(self.sizes, self.fit.settings):
             self._held = CentroidIndex(database, self.sizes, self.fit, self._from_file)
         else:
             checksums.check_indexes(database)
-            self._held = self.fitted_to(Subset.read(database, self.classes, copies=copies))
+            self._held = self.as_candidates(Subset.read(database, self.classes, copies=copies))
             if self.fit.predates_checksums:
                 self._try_fit(self._held)
 
@@ -81,7 +82,7 @@ class Revision:
             return self._held
         return self._held.candidates(query.vectors[0], least, also)
 
-    def fitted_to(self, subset: Subset) -> Candidates:
+    def as_candidates(self, subset: Subset) -> Candidates:
         return Candidates(subset, self.fit.model(subset.embedded))
 
     def images(self, examples: Iterable[int], strict: bool = True) -> dict[int, bytes]:

@@ -16,16 +16,16 @@ RETRIES = 2
 
 
 def retried(
-    path: Path, progress: Progress, work: Callable[[], Result], patient: bool = False
+    path: Path, progress: Progress, work: Callable[[], Result], however_often: bool = False
 ) -> Result:
-    """A large gallery is read as it is needed, so a change can overtake the work. Short work may
-    be `patient`, and begin again however often that happens."""
+    """A large gallery is read as it is needed, so a change can overtake the work. It begins again
+    twice, or if it is short, `however_often` that happens."""
     failures = 0
     while failures < RETRIES:
         try:
             return work()
         except Stale:
-            failures += not patient
+            failures += not however_often
         except DerivedDamage:
             failures += 1
             repair(path, progress)

@@ -24,6 +24,7 @@ class Edit(Generic[Result]):
     needs_refit: bool = True  # False if only names or groups changed
     may_tune: bool = False  # the gallery may have outgrown its tuning
     retuned: Retuned | None = None
+    last_step: Callable[[], object] | None = None  # outside the gallery, once the refit has worked
     tuned: bool = field(default=False, init=False)  # whether the refit did
 
 
@@ -40,6 +41,8 @@ def apply(
                 done.tuned = refit(database, progress, done.retuned, done.may_tune)
             if done.description:
                 checkpoint.record(done.description)
+            if done.last_step:
+                done.last_step()
             return done
 
     return retried(path, progress, attempt)

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from seenbefore.inputs.items import Item
 class Boxes:
     """They are kept in a temporary database, so memory does not grow with their number."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, classes: Collection[str] = ()) -> None:
         self.path, self._folder = path, os.path.join(os.path.abspath(path.parent), "")
         self.boxless = 0  # images that `cut` passed over
         self._database = database = sqlite3.connect("", check_same_thread=False)
@@ -37,7 +37,8 @@ class Boxes:
             database.execute("CREATE INDEX boxes_by_image ON boxes (image)")
         except sqlite3.OperationalError as error:
             raise SeenBeforeError(f"{path} needs room in the temporary folder: {error}") from error
-        self.has_classes = len(labels) > 1  # one label only says what was looked for
+        # A lone label, such as "animal", says only what was looked for, unless it is a known class.
+        self.has_classes = len(labels) > 1 or any(label in classes for label in labels)
 
     def images(self) -> Iterator[Path]:
         """Those that the file names, counted from its own folder."""

@@ -13,6 +13,7 @@ from seenbefore.files import PathLike
 from seenbefore.images.decode import MAX_PIXELS, Box, Content, decode
 from seenbefore.images.reduced import ReducedCopy
 from seenbefore.names import as_text
+from seenbefore.wording import box_text
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,9 @@ class Item:
     def place(self) -> str:
         """How messages refer to its image."""
         return self.path or f"image {self.position + 1}"
+
+    def __str__(self) -> str:
+        return self.place + box_text(self.box)
 
     @property
     def source(self) -> str:

@@ -41,7 +41,7 @@ def labelled(
                 raise SeenBeforeError((NO_FOLDER if item.label is None else NO_LABEL) + hint)
             name = clean(trail[0])
         except SeenBeforeError as error:
-            problems.append(Problem(item.place, str(error)))
+            problems.append(Problem(str(item), str(error)))
         else:
             label = groups.class_of_folder.get(name, name)
             named.append(replace(item, label=label, folders=trail[1:]))

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,12 +26,13 @@ class ItemStream(Iterator[Item]):
         boxes: PathLike | None = None,
         *,
         subjects_only: bool = False,
+        classes: Collection[str] = (),
         output: Output | None = None,
     ) -> None:
         """`subjects_only` leaves out a detector's people and vehicles. What was written to
-        `output` is left out too."""
+        `output` is left out too. Boxes' labels count if they differ, or are in `classes`."""
         self.roots: list[Path] = []  # the folders that the user named
-        self.boxes = Boxes(user_path(boxes)) if boxes else None
+        self.boxes = Boxes(user_path(boxes), classes) if boxes else None
         self._walker, whole = FolderWalker(output), self._images(images)
         self._items = enumerate(self.boxes.cut(whole, subjects_only) if self.boxes else whole)
 

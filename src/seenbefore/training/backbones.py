@@ -1,5 +1,6 @@
 """The built-in encoders in torch: timm's networks, with the weights that the graphs are made of."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -42,7 +43,7 @@ class Backbone(Net):
         return ((x - x.new_tensor(spec.mean)) / x.new_tensor(spec.std)).permute(0, 3, 1, 2)
 
 
-class TransformerNet(Backbone):
+class TorchVisionTransformer(Backbone):
     """Ends at the deepest view's layer."""
 
     encoder: VisionTransformer
@@ -51,11 +52,15 @@ class TransformerNet(Backbone):
         super().__init__(encoder, views)
         weight = encoder.timm_weights()
         _, places, width = weight("pos_embed").shape
-        self._side = round((places - 1) ** 0.5)
+        self._side = math.isqrt(places)
+        prefix = {name: weight(name).shape[1] for name in encoder.prefix_tokens}
+        self._first = sum(prefix.values())
         self.vit = vision_transformer.VisionTransformer(
             self._side * encoder.patch_size, encoder.patch_size, num_classes=0, embed_dim=width,
             depth=max(layer for layer, _ in views), num_heads=width // encoder.head_width,
-            init_values=1 if encoder.layer_scale else None, weight_init="skip",
+            init_values=1 if encoder.layer_scale else None, weight_init="skip", global_pool="",
+            class_token="cls_token" in prefix, reg_tokens=prefix.get("reg_token", 0),
+            no_embed_class=places == self._side**2,
         )  # fmt: skip
         self.vit.load_state_dict({n: torch.tensor(weight(n)) for n in self.vit.state_dict()})
 
@@ -69,17 +74,21 @@ class TransformerNet(Backbone):
         vit = self.vit
         patches = vit.patch_embed.proj(self.inputs(pixels))
         grid, positions = patches.shape[2:], vit.get_parameter("pos_embed")
-        square = positions[:, 1:].reshape(1, self._side, self._side, -1).permute(0, 3, 1, 2)
+        of_prefix, square = positions.tensor_split([-(self._side**2)], dim=1)
+        square = square.reshape(1, self._side, self._side, -1).permute(0, 3, 1, 2)
         patches = patches + nn.functional.interpolate(square, grid, mode="bicubic")
-        first = (vit.get_parameter("cls_token") + positions[:, :1]).expand(len(pixels), -1, -1)
-        x = torch.cat([first, patches.flatten(2).transpose(1, 2)], dim=1)
+        prefix = [
+            vit.get_parameter(n).expand(len(pixels), -1, -1) for n in self.encoder.prefix_tokens
+        ]
+        x = torch.cat([*prefix, patches.flatten(2).transpose(1, 2)], dim=1)
+        x[:, : of_prefix.shape[1]] += of_prefix
         results = {}
         for layer, block in enumerate(vit.blocks, start=1):
             x = block(x)
             if any(layer == wanted for wanted, _ in self.views):
                 normal = vit.norm(x)
                 results[f"token{layer}"] = normal[:, 0]
-                results[f"patches{layer}"] = normal[:, 1:].unflatten(1, grid)
+                results[f"patches{layer}"] = normal[:, self._first :].unflatten(1, grid)
         return results
 
     @property
@@ -88,7 +97,9 @@ class TransformerNet(Backbone):
         return self.vit.blocks[-1].get_submodule("norm1")
 
     def as_map(self, output: Tensor, shape: Shape) -> Tensor:
-        return output[0, 1:].reshape(*(side // self.encoder.patch_size for side in shape), -1)
+        return output[0, self._first :].reshape(
+            *(side // self.encoder.patch_size for side in shape), -1
+        )
 
     def changed_weights(self) -> dict[str, np.ndarray]:
         return {
@@ -100,7 +111,7 @@ class TransformerNet(Backbone):
         }
 
 
-class EfficientNetNet(Backbone):
+class TorchEfficientNet(Backbone):
     def __init__(self, encoder: Pretrained, views: Sequence[tuple[int, Pooling]]) -> None:
         super().__init__(encoder, views)
         self.cnn: nn.Module = create_model(encoder.name.replace("-", "_"), num_classes=0)
@@ -130,6 +141,6 @@ class EfficientNetNet(Backbone):
 
 # The network for each architecture.
 BACKBONES: dict[type[Pretrained], Callable[[Any, Sequence[tuple[int, Pooling]]], Backbone]] = {
-    VisionTransformer: TransformerNet,
-    EfficientNet: EfficientNetNet,
+    VisionTransformer: TorchVisionTransformer,
+    EfficientNet: TorchEfficientNet,
 }

@@ -9,7 +9,7 @@ from seenbefore.encoders.spec import Shape
 from seenbefore.images.augment import CLOSE_UP, CROPPED, SHIFTED
 from seenbefore.train_options import THESIS_NETS, Options
 from seenbefore.training import meta, metric_learning
-from seenbefore.training.backbones import EfficientNetNet, TransformerNet
+from seenbefore.training.backbones import TorchEfficientNet, TorchVisionTransformer
 from seenbefore.training.batches import BatchLoader
 from seenbefore.training.dataset import Dataset, Split
 from seenbefore.training.loop import Outcome, Trainer
@@ -50,7 +50,7 @@ def learn(task: Task, options: Options, trainer: Trainer) -> Learnt:
 def _adapt(task: Task, options: Options, trainer: Trainer) -> Learnt:
     grids = [view for view in DEFAULT_VIT.offered if view[1] == "grid"]
     views = grids[:2] if task.layouts else DEFAULT_VIT.offered[:1]
-    net = TransformerNet(DEFAULT_VIT, views).to(trainer.device)
+    net = TorchVisionTransformer(DEFAULT_VIT, views).to(trainer.device)
     net.train_only_last(ADAPTED_BLOCKS)
     augment = SHIFTED if task.layouts else CLOSE_UP
     smaller = None if task.layouts else scaled(task.shape, CLOSE_UP_SCALE, DEFAULT_VIT.patch_size)
@@ -80,7 +80,7 @@ def _thesis(task: Task, options: Options, trainer: Trainer) -> Learnt:
 
 def _meta(task: Task, options: Options, trainer: Trainer) -> Learnt:
     shape, epochs = Shape(*options["size"][::-1]), options["epochs"]
-    net = EfficientNetNet(DEFAULT_CNN, DEFAULT_CNN.offered[:1]).to(trainer.device)
+    net = TorchEfficientNet(DEFAULT_CNN, DEFAULT_CNN.offered[:1]).to(trainer.device)
     head = meta.MetaClassifier().to(trainer.device)
     loader = BatchLoader(task.data, shape, CROPPED, options["mask"], trainer.device)
     run = TrainingRun(net, task.data, task.split, loader, trainer)

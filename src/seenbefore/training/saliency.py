@@ -30,7 +30,7 @@ class Gradients:
     """A gallery's features and whitening, in torch."""
 
     def __init__(self, encoders: EncoderSet, features: FeatureSpec, whitening: Whitening) -> None:
-        self._blend, self._whitening = features, whitening
+        self._features, self._whitening = features, whitening
         views = [view for view in features.gains if view != COLOUR]
         self._nets = {
             name: _in_torch(encoders, name, [v for v in views if v.encoder == name])
@@ -49,8 +49,8 @@ class Gradients:
         pixels = self._pixels(image)
         logit, features = self._watched(lambda: self._logit(pixels, centre))
         (gradient,) = torch.autograd.grad(logit, features)
-        weights = self._main.as_map(gradient, self._blend.shape).mean(dim=(0, 1))
-        return (self._main.as_map(features, self._blend.shape) @ weights).relu().detach().numpy()
+        weights = self._main.as_map(gradient, self._features.shape).mean(dim=(0, 1))
+        return (self._main.as_map(features, self._features.shape) @ weights).relu().detach().numpy()
 
     def toward_class(self, centre: np.ndarray, progress: Progress) -> Image.Image:
         return self._optimised(lambda pixels: self._logit(pixels, centre), progress)
@@ -60,7 +60,7 @@ class Gradients:
 
         def activation(pixels: Tensor) -> Tensor:
             features = self._watched(lambda: self._main(pixels))[1]
-            channels = self._main.as_map(features, self._blend.shape).mean(dim=(0, 1))
+            channels = self._main.as_map(features, self._features.shape).mean(dim=(0, 1))
             if not 0 <= channel < len(channels):
                 raise SeenBeforeError(f"the encoder's channels are 0 to {len(channels) - 1}")
             return channels[channel]
@@ -68,7 +68,7 @@ class Gradients:
         return self._optimised(activation, progress)
 
     def _optimised(self, goal: Callable[[Tensor], Tensor], progress: Progress) -> Image.Image:
-        shape, random = self._blend.shape, torch.Generator().manual_seed(0)
+        shape, random = self._features.shape, torch.Generator().manual_seed(0)
         sizes = [(-(-shape.height // 2**n), -(-shape.width // 2**n)) for n in range(OCTAVES)]
         octaves = [(0.1 * torch.randn(1, 3, *s, generator=random)).requires_grad_() for s in sizes]
         optimiser = torch.optim.Adam(octaves, RATE, maximize=True)
@@ -87,7 +87,7 @@ class Gradients:
         return Image.fromarray(pixels()[0].detach().byte().numpy())
 
     def _pixels(self, image: Image.Image) -> Tensor:
-        resized = image.resize(self._blend.shape[::-1], Image.Resampling.BICUBIC)
+        resized = image.resize(self._features.shape[::-1], Image.Resampling.BICUBIC)
         return torch.tensor(np.array(resized, np.float32)[None], requires_grad=True)
 
     def _watched(self, work: Callable[[], Tensor]) -> tuple[Tensor, Tensor]:
@@ -98,13 +98,13 @@ class Gradients:
 
     def _logit(self, pixels: Tensor, centre: np.ndarray) -> Tensor:
         outputs, parts = {name: net.outputs(pixels) for name, net in self._nets.items()}, []
-        for view, gain in self._blend.gains.items():
+        for view, gain in self._features.gains.items():
             if view == COLOUR:  # a histogram has no gradient
                 image = Image.fromarray(pixels[0].detach().byte().numpy())
                 part = torch.tensor(pooling.colour(image))
             else:
                 output = outputs[view.encoder][view.output]
-                if basis := self._blend.bases.get(view):
+                if basis := self._features.bases.get(view):
                     output = (output - torch.tensor(basis.mean)) @ torch.tensor(basis.axes)
                 part = pooled(output, view.pooling)[0]
             parts.append(gain * functional.normalize(part, dim=0))

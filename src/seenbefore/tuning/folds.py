@@ -10,7 +10,7 @@ from seenbefore.images.duplicates import fingerprint_vectors
 
 FOLDS = 5
 NEVER = -1  # the fold of an example that cannot be hidden: its class would have none left
-COMPARED_SKETCHES = 2000  # before each one; bursts and their copies are added close together
+COMPARED_FINGERPRINTS = 2000  # before each one; bursts and their copies are added close together
 
 
 def assign_folds(
@@ -38,7 +38,7 @@ def assign_folds(
 
 def _join_near_duplicates(units: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     for row in range(1, len(units)):
-        start = max(0, row - COMPARED_SKETCHES)
+        start = max(0, row - COMPARED_FINGERPRINTS)
         twins = units[start:row][vectors[start:row] @ vectors[row] > priors.NEAR_DUPLICATE]
         if len(twins):
             units[np.isin(units, twins)] = units[row]

@@ -72,14 +72,14 @@ def class_folds(labels: np.ndarray) -> np.ndarray:
 
 def cross_validate(examples: Examples, folds: np.ndarray, settings: Settings) -> Validation:
     """Each fold gets a whitening and a scorer that never saw what it hides."""
-    folds, strange = example_folds(examples.labels, folds), examples.labels == NEGATIVE
+    folds, negative = example_folds(examples.labels, folds), examples.labels == NEGATIVE
     tried = _trials(examples, folds, settings)
     own = tried.labels == NEGATIVE
     known, negatives = (
         Trials(tried.labels[rows], tried.scores[rows], tried.right[rows]) for rows in (~own, own)
     )
-    if len(negatives) < min(strange.sum(), ENOUGH_QUERIES):  # among many classes, few got a turn
-        negatives = _trials(examples, np.where(strange, folds, NEVER), settings)
+    if len(negatives) < min(negative.sum(), ENOUGH_QUERIES):  # among many classes, few got a turn
+        negatives = _trials(examples, np.where(negative, folds, NEVER), settings)
     return Validation(known, _trials(examples, class_folds(examples.labels), settings), negatives)
 
 

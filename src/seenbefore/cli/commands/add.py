@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from seenbefore.cli import summaries
 from seenbefore.cli.console import say, watched
 from seenbefore.cli.shared import (
     BoxesFile,
@@ -43,8 +44,6 @@ def add(
 
     With no PATH, it only sets groups: --label NAME --group NAME, or --groups FILE.
     """
-    from seenbefore.cli import summaries
-
     at_most_one(label=label, unknown=unknown)
     at_most_one(group=group, unknown=unknown)
     if not (paths or groups or (label and group is not None)):

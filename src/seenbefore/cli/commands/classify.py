@@ -20,6 +20,7 @@ from seenbefore.cli.shared import (
     at_most_one,
 )
 from seenbefore.errors import SeenBeforeError
+from seenbefore.extras import require
 from seenbefore.progress import counted
 from seenbefore.wording import count
 
@@ -142,8 +143,6 @@ def _on_ray(
     address: str,
     device: str,
 ) -> Counter[str]:
-    from seenbefore.extras import require
-
     if not output or format not in (None, RowFormat.jsonl):
         raise typer.BadParameter("--ray writes a new --output folder, of Parquet or --format jsonl")
     require("ray")

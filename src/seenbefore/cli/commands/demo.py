@@ -9,6 +9,7 @@ from typer import Option
 from seenbefore.cli.commands.serve import PORT, Port
 from seenbefore.cli.commands.serve import serve as start_server
 from seenbefore.extras import require
+from seenbefore.files import make_new_folder
 
 
 def demo(
@@ -23,7 +24,6 @@ def demo(
     from tempfile import TemporaryDirectory
 
     from seenbefore.cli.demo import fill_inbox, run
-    from seenbefore.files import make_new_folder
 
     if serve:
         require("serve")

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from seenbefore.cli import summaries
 from seenbefore.cli.console import printable, say, watched
 from seenbefore.cli.rows import EDGES
 from seenbefore.cli.shared import BoxesFile, Cache, Device, GalleryPath, RowFormat
@@ -42,8 +43,6 @@ def discover(
     device: Device = "auto",
 ) -> None:
     """Propose new classes in a pile of known and new images."""
-    from seenbefore.cli import summaries
-
     if sheet:
         check_picture(sheet)
     if into:

@@ -13,6 +13,8 @@ from seenbefore.cli.shared import (
     GalleryPath,
     InfoFormat,
 )
+from seenbefore.extras import require
+from seenbefore.files import check_output
 
 
 def evaluate(
@@ -44,8 +46,6 @@ def evaluate(
     With no TEST_FOLDER it cross-validates the examples.
     """
     from seenbefore.cli.figures import evaluation_lines
-    from seenbefore.extras import require
-    from seenbefore.files import check_output
 
     if report:
         require("report")

@@ -15,7 +15,6 @@ from seenbefore.cli.shared import BoxesFile, Device, GalleryPath, at_most_one
 from seenbefore.errors import ImageError, SeenBeforeError
 from seenbefore.files import check_picture, identity, real_path
 from seenbefore.names import as_text, safe_file_name
-from seenbefore.wording import box_text
 
 if TYPE_CHECKING:
     from seenbefore.gallery import Gallery, Item
@@ -126,9 +125,7 @@ def _each(
         else:
             explanation.save(target)
             print(
-                printable(
-                    f"{query.path}{box_text(query.box)}: {explanation.prediction}; see {target}"
-                ),
+                printable(f"{query}: {explanation.prediction}; see {target}"),
                 flush=True,
             )
     return status

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
+from seenbefore.cli import summaries
 from seenbefore.cli.console import printable
 from seenbefore.cli.shared import (
     GalleryPath,
@@ -20,7 +21,6 @@ def info(
 ) -> None:
     """Show the classes, what tuning chose and the error rates to expect."""
     from seenbefore import Gallery
-    from seenbefore.cli import summaries
 
     opened = Gallery(gallery)
     held, listed = opened.info(), opened.examples() if examples else []

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from seenbefore.cli import summaries
 from seenbefore.cli.console import say, watched
 from seenbefore.cli.shared import GalleryPath
 
@@ -14,8 +15,6 @@ def merge(
     into: Annotated[str, Option(metavar="NAME", help="One of them, another class or a new name.")],
 ) -> None:
     """Join classes into one, which is then recognised in each of its looks."""
-    from seenbefore.cli import summaries
-
     with watched(gallery) as opened:
         opened.merge(labels, into)
     say(f"Merged into {into!r}. The gallery has {summaries.size(opened.info())}.")

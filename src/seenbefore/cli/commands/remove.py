@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from seenbefore.cli import summaries
 from seenbefore.cli.console import printable, say, watched
 from seenbefore.cli.shared import GalleryPath, at_most_one
 from seenbefore.errors import SeenBeforeError
@@ -28,7 +29,6 @@ def remove(
 ) -> None:
     """Erase a class or one example for good."""
     from seenbefore import Gallery
-    from seenbefore.cli import summaries
 
     at_most_one(label=label, unknown=unknown, provisional=provisional)
     if label is None and example is None and not unknown and not provisional:

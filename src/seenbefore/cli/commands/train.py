@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from seenbefore.cli import summaries
 from seenbefore.cli.console import progress_bar, say
 from seenbefore.errors import SeenBeforeError
 from seenbefore.options import DEVICES
@@ -80,7 +81,6 @@ def train(
         raise typer.BadParameter(str(error)) from None
 
     import seenbefore
-    from seenbefore.cli import summaries
 
     try:
         with progress_bar(logged=True) as progress:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
+from seenbefore.cli import summaries
 from seenbefore.cli.console import say, watched
 from seenbefore.cli.shared import (
     Device,
@@ -55,8 +56,6 @@ def tune(
 
     A goal or a scorer on its own keeps the views. Both hold as classes come and go.
     """
-    from seenbefore.cli import summaries
-
     at_most_one(keep_known=keep_known, reject_unknown=reject_unknown, balanced=balanced)
     with watched(gallery) as opened:
         before = opened.info()

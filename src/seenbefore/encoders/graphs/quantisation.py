@@ -73,16 +73,15 @@ def int8_linear(ranges: Mapping[str, np.ndarray]) -> Linear:
 
 def calibrate_int8(
     build: Callable[[Shape, Collection[str], Linear], bytes],
-    token: str,
-    patches: str,
+    outputs: list[str],
     kept_in_float: tuple[str, ...],
 ) -> dict[str, np.ndarray]:
     """Each layer's ranges on drawn clutter, or none where int8 is no faster or drifts from float.
-    `token` and `patches` name the graph's last outputs."""
+    `outputs` are those of the graph's last layer; drift is measured on the first."""
     if platform.machine().lower() not in ("x86_64", "amd64"):
         return {}
     shape = Shape(SIDE, SIDE)
-    observer = Network.compile(build(shape, [token, patches], observed_linear))
+    observer = Network.compile(build(shape, outputs, observed_linear))
     images = [np.asarray(clutter(seed)) for seed in range(RANGE_IMAGES + DRIFT_IMAGES)]
     seen = [observer(image) for image in images]
     ranges = {}
@@ -91,9 +90,9 @@ def calibrate_int8(
             low, high, mean = np.stack([each[name] for each in seen[:RANGE_IMAGES]], axis=1)
             figures = low.min(axis=0), high.max(axis=0), mean.mean(axis=0)
             ranges[name.removesuffix(OBSERVED)] = np.stack(figures)
-    quantised = Network.compile(build(shape, [token], int8_linear(ranges)))
+    quantised = Network.compile(build(shape, outputs[:1], int8_linear(ranges)))
     cosines = [
-        unit(quantised(image)[token]) @ unit(exact[token])
+        unit(quantised(image)[outputs[0]].ravel()) @ unit(exact[outputs[0]].ravel())
         for image, exact in zip(images[RANGE_IMAGES:], seen[RANGE_IMAGES:], strict=True)
     ]
     return ranges if np.mean(cosines) >= priors.INT8_LEAST_COSINE else {}

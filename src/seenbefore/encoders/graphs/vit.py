@@ -1,10 +1,11 @@
-"""A vision transformer with a class token (Dosovitskiy et al., 2021) as an ONNX graph.
+"""A vision transformer (Dosovitskiy et al., 2021) as an ONNX graph.
 
 It names weights as timm does, and a spec says where the makers' file differs. Outputs are
 `token<n>` and `patches<n>`: layer n's result after the final layer norm. Gains and scales are
 folded into the linear layers.
 """
 
+import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
@@ -32,6 +33,7 @@ Weight = Callable[[str], np.ndarray]  # by timm's name
 class VisionTransformer(Pretrained):
     depth: int
     head_width: int = 64
+    prefix_tokens: tuple[str, ...] = ("cls_token",)  # the weights of those before the patches
     layer_scale: bool = False
     renamed: Mapping[str, str] = field(default_factory=dict)  # parts of timm's names, to theirs
     qkv: tuple[str, ...] = ("attn.qkv",)  # their names for query, key and value, or for all three
@@ -60,19 +62,21 @@ class VisionTransformer(Pretrained):
 
     def _int8_ranges(self) -> dict[str, np.ndarray]:
         depth = max(layer for layer, _ in self.training.views) if self.training else self.depth
-        return calibrate_int8(self.graph, f"token{depth}", f"patches{depth}", self.kept_in_float)
+        outputs = [f"token{depth}"] * bool(self.prefix_tokens) + [f"patches{depth}"]
+        return calibrate_int8(self.graph, outputs, self.kept_in_float)
 
     def graph(self, shape: Shape, outputs: Collection[str], linear: Linear = float_linear) -> bytes:
         graph, weight = Graph(shape), self.timm_weights()
         rows, columns = shape.height // self.patch_size, shape.width // self.patch_size
         depth = max(int(name.removeprefix("token").removeprefix("patches")) for name in outputs)
+        first = sum(weight(name).shape[1] for name in self.prefix_tokens)
         x = self._tokens(graph, weight, rows, columns)
         for layer in range(1, depth + 1):
             token_only = layer == depth and f"patches{layer}" not in outputs
             x = self._block(graph, weight, f"blocks.{layer - 1}", x, linear, token_only)
             for name, start, stop, form in (
                 (f"token{layer}", 0, 1, [1, -1]),
-                (f"patches{layer}", 1, 1 + rows * columns, [1, rows, columns, -1]),
+                (f"patches{layer}", first, first + rows * columns, [1, rows, columns, -1]),
             ):
                 if name in outputs:
                     part = graph("Slice", x, [start], [stop], [1])
@@ -83,8 +87,8 @@ class VisionTransformer(Pretrained):
 
     def _tokens(self, graph: Graph, weight: Weight, rows: int, columns: int) -> str:
         positions = weight("pos_embed")[0]
-        side = round((len(positions) - 1) ** 0.5)
-        square = positions[1:].reshape(side, side, -1)
+        side = math.isqrt(len(positions))
+        of_prefix, square = positions[: -(side**2)], positions[-(side**2) :].reshape(side, side, -1)
         resized = _bicubic(side, columns) @ np.tensordot(_bicubic(side, rows), square, 1)
         kernel = weight("patch_embed.proj.weight").transpose(0, 2, 3, 1) / self.std
         # Pixels less 128 are exact in bfloat16; the rest of the mean moves into the bias.
@@ -94,7 +98,11 @@ class VisionTransformer(Pretrained):
         x = graph("Reshape", graph("Transpose", x, perm=[0, 2, 1, 3]), [1, rows * columns, -1])
         x = graph("MatMul", x, kernel.reshape(len(kernel), -1).T)
         x = graph("Add", x, (resized + bias).reshape(1, rows * columns, -1))
-        return graph("Concat", weight("cls_token") + positions[0], x, axis=1)
+        if not self.prefix_tokens:
+            return x
+        prefix = np.concatenate(list(map(weight, self.prefix_tokens)), axis=1)
+        prefix[0, : len(of_prefix)] += of_prefix
+        return graph("Concat", prefix, x, axis=1)
 
     def _block(
         self, graph: Graph, weight: Weight, prefix: str, x: str, linear: Linear, token_only: bool

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from seenbefore import priors
 from seenbefore.atomic import written_whole
 from seenbefore.packing import SEAL_BYTES, seal
 
@@ -41,7 +42,8 @@ def cached(key: str, make: Callable[[], bytes]) -> bytes:
 @cache
 def _code() -> bytes:
     """Entries made by other versions of the graph builders must not be found."""
-    return b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py"))))
+    code = b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py"))))
+    return code + repr((priors.INT8_HEADROOM, priors.INT8_LEAST_COSINE)).encode()
 
 
 def _drop_least_used(folder: Path) -> None:
