@@ -1,9 +1,9 @@
 """What each prior is worth: change one at a time, and measure on held-out training images.
 
-    python benchmarks/ablation.py DATA/plates DATA/birds ... [--only PRIOR ...]
+    python benchmarks/ablation.py DATA/plates DATA/birds ... [--large] [--only PRIOR ...]
 
-Each data folder gives three galleries, and no test image is read. A prior is judged on the
-galleries that consult it, by the mean change of each measure, in points, and by its largest change.
+Each data folder gives three small galleries or a large one, and no test image is read. A prior is
+judged on the galleries that consult it, by each measure's mean and largest change, in points.
 """
 
 import argparse
@@ -29,6 +29,7 @@ from seenbefore.tables import read_table
 
 # Known classes, examples of each, and classes whose images are given as negatives.
 GALLERIES = ((24, 4, 0), (24, 1, 0), (6, 2, 4))
+LARGE_GALLERY = (56, 7, 0)  # in place of those; a quarter of the classes stays unknown
 UNKNOWN_CLASSES, QUERIES = 12, 6  # the latter of each class
 NONE = {"design": (0, 0), "photo": (0, 0)}
 # The value that turns a prior off, where there is one; otherwise one on each side of it.
@@ -45,7 +46,7 @@ SCORING = {
 }  # fmt: skip
 GROUPS = {
     "GROUP_CLASSES": [4], "GROUP_EXAMPLES": [1], "GROUP_TEMPERATURE": [0.035, 0.14],
-    "GROUP_VOTE_TEMPERATURE": [0.1], "GROUP_VOTE_WEIGHT": [0], "GROUP_SCORE_WEIGHT": [0],
+    "GROUP_VOTE_TEMPERATURE": [0.1], "GROUP_VOTE_WEIGHT": [0],
     "GROUP_UNRELATED": [-9], "GROUP_FAINT": [-9], "GROUP_CONFIDENCE": [0],
 }  # fmt: skip
 DISCOVERY = {
@@ -56,14 +57,14 @@ DISCOVERY = {
     "NOVELTY": [-99], "ACCEPTED_WEIGHT": [0], "CHANCE_NOVELTY": [0],
 }  # fmt: skip
 AUDIT = {
-    "MISLABELLED_LEAD": [0], "MISLABELLED_FIT": [-9], "ONE_CLASS": [0.8, 1],
+    "MISLABELLED_LEAD": [0], "ONE_CLASS": [0.8, 1],
     "TWO_CLASSES": [0.2, 0.6], "LEAST_PART": [0], "TOLD_APART": [2],
 }  # fmt: skip
 TUNING = {
     "CROWDING_OF_VARIETIES": [(8, 9)], "CROWDING_OF_DESIGNS": [9], "WIDEST_GAP_OF_VARIETIES": [9],
     "WIDEST_GAP_OF_DESIGNS": [9], "HELPER_WEIGHT": [1e-9], "COLOUR_WEIGHT": [1e-9],
     "LEAST_HELP": [0], "ENOUGH_TO_SEARCH": [10**6], "SHRINKAGES": [()], "SEARCH_DOUBT": [0],
-    "OSCR_SOFTNESS": [0], "ERROR_FLOOR": [1e-9], "COST_EXPONENT": [0], "MATCHING_ALLOWANCE": [0],
+    "ERROR_FLOOR": [1e-9], "MATCHING_ALLOWANCE": [0],
 }  # fmt: skip
 Measures = dict[str, float]
 
@@ -75,6 +76,7 @@ class Episode:
         random = np.random.default_rng([classes, shots])
         folders = sorted(f for f in (data / "train").iterdir() if len(list(f.iterdir())) > 1)
         images = [sorted(folders[n].iterdir()) for n in random.permutation(len(folders))]
+        classes = min(classes, 3 * len(images) // 4)
         known, others = images[:classes], images[classes:]
         # Examples and queries come from opposite ends, since neighbours may be of one burst.
         examples = [path for own in known for path in own[: min(shots, len(own) - 1)]]
@@ -202,9 +204,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--only", nargs="+", metavar="PRIOR")
+    parser.add_argument("--large", action="store_true")
     options, found = parser.parse_args(), defaultdict(list)
     for folder in options.folders:
-        for sizes in GALLERIES:
+        for sizes in [LARGE_GALLERY] if options.large else GALLERIES:
             with (
                 tempfile.TemporaryDirectory() as scratch,
                 patch.object(Embedder, "_outputs", remember_outputs()),

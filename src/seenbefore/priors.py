@@ -1,121 +1,153 @@
-SHRINKAGE = 0.01
-SHRINKAGE_OF_DESIGNS = 0.003
-WHITENED_AXES = 128
-CLASS_STRESS = 0.67
-ORIGIN_CLASSES = 3
-WHITENING_COPIES = 4
-COPY_BUDGET = 900
-KERNEL_NEIGHBOURS = 32
-KERNEL_SHARPNESS = 3.0
-KERNEL_RIDGE = 0.05
-KERNEL_OF_CLASSMATES = 0.35
-KERNEL_TIE_BREAK = 0.02
-KERNEL_SHORTEST_QUERY = 0.8
-PROTOTYPE_CENTRE_SHARE = 0.7
-NEGATIVE_REACH = 1.25
-GAUSSIAN_SAMPLES = 200
-CONFIDENCE_SCALE = 1.6
-PATCH_WEIGHTS = {"kernel": 2.0, "prototype": 1.5}
-PATCH_SLACK = 2
-MATCHED_EXAMPLES = 5
-MATCHED_CLASSES = 3
-MATCHED_GAP = 0.15
-WORST_PATCH_SHARE = 0.05
-LONE_MATCH = 0.7
-LONE_MATCH_TRUST = 2 / 3
+"""Every hand-set constant that shapes an answer, with its meaning and its evidence.
+
+Figures are from `benchmarks/ablation.py`, on training images of the four benchmark sets and of
+drawn plates: the mean change in points, over the galleries that consult the prior, when it is
+turned off or set to the value given. They are from 15 galleries of up to 96 examples, or where they
+say "large", from 5 of up to 392. Changes under a point are noise. Without figures, there is only a
+reason. Sample and batch sizes, and values that stored embeddings depend on, stand where they are
+used.
+"""
+
+# Whitening. With no axis shrunk, OSCR -0.3; large -2.7.
+SHRINKAGE, SHRINKAGE_OF_DESIGNS = 0.01, 0.003  # where the search starts; see SHRINKAGES
+WHITENED_AXES = 128  # later ones are barely shrunk. 32: OSCR +0.1; large -0.2
+CLASS_STRESS = 0.67  # the gain of directions between classes. Off: OSCR +0.2; large -0.4
+ORIGIN_CLASSES = 3  # the origin nears the classes' mean as they pass this. No centring: OSCR -0.5
+WHITENING_COPIES = 4  # shifted, of a design, for loose crops. Off, on tight crops: OSCR +0.1
+COPY_BUDGET = 900  # examples and copies together; more examples need no copies
+
+# Scorers
+KERNEL_NEIGHBOURS = 32  # bounds the system that each query solves
+KERNEL_SHARPNESS = 3.0  # 1.5: OSCR -0.7. 6: -0.3
+KERNEL_RIDGE = 0.05  # keeps the system solvable. A tenth, or ten times: OSCR 0.0
+KERNEL_OF_CLASSMATES = 0.35  # caps what a large class can score. Off, even sizes: balanced -0.4
+KERNEL_TIE_BREAK = 0.02  # orders the runners-up that have no neighbour. Off: OSCR 0.0
+KERNEL_SHORTEST_QUERY = 0.8  # a blank at the origin must gain nothing from that. Off: OSCR 0.0
+PROTOTYPE_CENTRE_SHARE = 0.7  # the rest serves merged classes. 0, or 1: OSCR -0.1, 0.0
+NEGATIVE_REACH = 1.25  # 1.5 costs on unlike unknowns. Off, with unrelated negatives: balanced +2.3
+GAUSSIAN_SAMPLES = 200  # from here on, a covariance is the class's own, as in the thesis
+CONFIDENCE_SCALE = 1.6  # the thesis's 16, for cosines that spread by 0.1
+
+# Patch matching
+PATCH_WEIGHTS = {"kernel": 2.0, "prototype": 1.5}  # by scorer. Off: OSCR -1.7, at worst -17
+PATCH_SLACK = 2  # patches that a match may be out of place. 0: balanced -1.5. 1: +0.4
+MATCHED_EXAMPLES = 5  # of a class. 2: OSCR -0.2
+MATCHED_CLASSES = 3  # 1: OSCR -0.5
+MATCHED_GAP = 0.15  # classes further behind are skipped, for speed. Off: OSCR 0.0
+WORST_PATCH_SHARE = 0.05  # of the blocks, which set the penalty. All: OSCR -2.1
+LONE_MATCH = 0.7  # expected of a class with one example. 1: OSCR +1.6, balanced -0.4
+LONE_MATCH_TRUST = 2 / 3  # since that is a guess. 1: OSCR +0.7
+
+# The threshold. "Forecast" is how near the forecast of known images accepted comes to the truth.
+# The share of unknowns that are look-alikes is a + b / classes. Off: balanced -1.1
 LOOK_ALIKES = {"design": (0.3, 0.7), "photo": (0.1, 0.3)}
-SCATTER = {"design": 0.27, "photo": 0.24}
+SCATTER = {"design": 0.27, "photo": 0.24}  # of known scores. 0.1: balanced -2.4, forecast -9.0
+# What a new image scores beside a cropped copy, by classes. Off: balanced -3.7, forecast -12.9
 COPY_CREDIT = {"design": ((2, 20), (0.75, 0.55)), "photo": ((10, 50), (0.52, 0.35))}
-LONE_DESIGN = 0.12, 0.92
-ENOUGH_KNOWN = 5
-TRUSTED_KNOWN = 20
-ENOUGH_NEGATIVES = 5
-ENOUGH_ACCEPTED = 3
-TRUSTED_NEGATIVES = 30
-LEAST_KNOWN_ACCEPTED = 0.8
-LEAST_ACCEPTED_IN_THESIS = 0.3
-BANDWIDTH = 0.3
-FLAT_TOP = 0.005
-UNSURE = 0.2
-CROWDING_OF_VARIETIES = 0.16, 0.24
-CROWDING_OF_DESIGNS = 0.5
-WIDEST_GAP_OF_VARIETIES = 0.7
-WIDEST_GAP_OF_DESIGNS = 0.3
-HELPER_WEIGHT = 0.5
-COLOUR_WEIGHT = 0.2
-LEAST_HELP = 0.2
-ENOUGH_TO_SEARCH = 10
-MOST_VIEWS = 4
-JOINING_WEIGHTS = 0.1, 0.3, 1.0
-SHRINKAGES = 0.003, 0.01, 0.03
-SEARCH_MARGIN = 0.04
-SEARCH_DOUBT = 7
-OSCR_SOFTNESS = 0.25
-ERROR_FLOOR = 0.02
-COST_EXPONENT = 0.025
-LEAST_VARIANCE = 0.05
-MATCHING_ALLOWANCE = 0.02
-FAST_LOSS = 0.02
-UNMEASURED_FAST_SCALE = 0.75
-SELF_TUNING_EXAMPLES = 300
-GROUP_CLASSES = 16
-GROUP_EXAMPLES = 3
-GROUP_TEMPERATURE = 0.07
-GROUP_VOTE_TEMPERATURE = 0.03
-GROUP_VOTE_WEIGHT = 3.0
-GROUP_SCORE_WEIGHT = 1.5
-GROUP_UNRELATED = 0.2
-GROUP_FAINT = 0.25
-GROUP_CONFIDENCE = 0.35
-CLUSTERING_SHRINKAGE = 0.01
-OVERFITTED = 3000
-TRUSTED_PAIRS = 10
-NEAREST_TO_USUAL = 0.9
-NEAR_CLASS_SHARE = 0.5
-TRUSTED_CLASSES = 10
-SMOOTHING_NEIGHBOURS = 8
-SIZE_PER_NEIGHBOUR = 1.5
-SMOOTHING_GATE = 0.6
-SMOOTHING_GATE_WIDTH = 0.06
+LONE_DESIGN = 0.12, 0.92  # its scatter and credit: it leads only empty frames, and by far
+ENOUGH_KNOWN = 5  # with fewer held-out examples, cropped copies stand in
+TRUSTED_KNOWN = 20  # so many count as much as SCATTER. 0: balanced -1.1, forecast -3.1
+ENOUGH_NEGATIVES = 5  # with fewer, they give no forecast
+ENOUGH_ACCEPTED = 3  # negatives above a threshold, before their share is believed
+TRUSTED_NEGATIVES = 30  # so many count as much as all hidden classes. 0: balanced -0.7
+LEAST_KNOWN_ACCEPTED = 0.8  # by default. 0.3: balanced -0.4, at worst -7
+LEAST_ACCEPTED_IN_THESIS = 0.3  # its scorers maximise balanced accuracy, almost without a floor
+BANDWIDTH = 0.3  # narrow, so as not to fatten the tails that goals depend on. 1: balanced +0.1
+FLAT_TOP = 0.005  # the middle of nearly best thresholds is taken. Off: balanced -0.2, at worst -3
+UNSURE = 0.2  # a score this near the threshold, in the spread of scores, is worth a person's look
+
+# The first guess
+CROWDING_OF_VARIETIES = 0.16, 0.24  # the helping views fade in. Off: OSCR -0.4, at worst -4
+CROWDING_OF_DESIGNS = 0.5  # off: OSCR -8.9
+WIDEST_GAP_OF_VARIETIES, WIDEST_GAP_OF_DESIGNS = 0.7, 0.3  # stand in where no class is near
+HELPER_WEIGHT, COLOUR_WEIGHT = 0.5, 0.2  # off: OSCR -1.6 and -2.2
+LEAST_HELP = 0.2  # less is not worth a second encoder. 0: OSCR +0.2, balanced -0.5
+
+# The search. Without it, balanced -0.8; large, OSCR -1.6.
+ENOUGH_TO_SEARCH = 10  # examples that can be held out
+MOST_VIEWS = 4  # bounds the width of an embedding
+JOINING_WEIGHTS = 0.1, 0.3, 1.0  # of a further view; the middle one picks the view
+SHRINKAGES = 0.003, 0.01, 0.03  # to try. None: OSCR 0.0; large -0.1, at worst -0.8
+SEARCH_MARGIN = 0.04  # the gain in log error that a change must bring in any sample
+SEARCH_DOUBT = 7  # and this over the sample's size. 0: balanced -0.9
+ERROR_FLOOR = 0.02  # smaller errors on a sample say little. Off: OSCR -0.6, balanced -1.5
+LEAST_VARIANCE = 0.05  # a view that barely varies must not be magnified without end
+MATCHING_ALLOWANCE = 0.02  # the OSCR that it may cost, as examples seldom hold twins. 0: OSCR 0.0
+FAST_LOSS = 0.02  # the OSCR that `tune --fast` may give up, as its help says
+UNMEASURED_FAST_SCALE = 0.75  # of its input's sides, where nothing can be held out
+SELF_TUNING_EXAMPLES = 300  # past this, an `add` would be slow if it tuned
+
+# The group of an unknown. Figures are right groups less wrong ones, among rejected images, many of
+# which have a group that the gallery lacks.
+GROUP_CLASSES, GROUP_EXAMPLES = 16, 3  # that give evidence. 4 classes: -0.6. 1 example: +0.3
+GROUP_TEMPERATURE = 0.07  # of cosines. Half: -1.7. Twice: +3.8
+GROUP_VOTE_WEIGHT = 3.0  # of patches, for shared legends. Off: +7.6
+GROUP_VOTE_TEMPERATURE = 0.03  # 0.1: +1.6
+GROUP_UNRELATED = 0.2  # the cosine at which "none of these" competes. Off: -0.5; large -1.1
+GROUP_FAINT = 0.25  # a cosine; with a blank's score too, the image is of another kind. Off: -4.5
+GROUP_CONFIDENCE = 0.35  # below it, no group is given. 0: -1.5
+
+# Discovery. Figures are pair F1, and "left": the known images that stay out of proposals.
+CLUSTERING_SHRINKAGE = 0.01  # no whitening: -0.5; large -6.0
+OVERFITTED = 3000  # up to so many examples, each is placed as if it were new. Off: -14.0
+TRUSTED_PAIRS = 10  # so many classmates count as much as the pile's neighbours. Either alone: -0.5
+NEAREST_TO_USUAL = 0.9  # the cosine of two classmates, over that of nearest neighbours. 1: -1.5
+NEAR_CLASS_SHARE = 0.5  # the nearest class's cosine, as a guess. 0: +0.8; large +2.0
+TRUSTED_CLASSES = 10  # so many count as much as that guess. 0: -0.1; large +1.5
+SMOOTHING_NEIGHBOURS, SIZE_PER_NEIGHBOUR = 8, 1.5  # the most; of the usual cluster. None: -2.8
+SMOOTHING_GATE, SMOOTHING_GATE_WIDTH = 0.6, 0.06  # far neighbours count less. Off: +0.4; large +2.8
+# From the nearest class's cosine, at 0, to classmates', at 1, by classes. All 0.5: +1.2. 0.8: +0.6
 SPARSE_CUTS = (6, 20), (0.5, 0.8)
-DENSE_CUT = 0.78
-REJECTION_SHARE = 0.1
-NOVELTY = 0.5
-ACCEPTED_WEIGHT = 1.5
-CHANCE_NOVELTY = 10.0
-PROVISIONAL_WEIGHT = 0.2
-SAME_PICTURE = 0.1
-JOINING_MARGIN = -0.5
-LIKE_NEGATIVES = 0.75
-MOST_PROVISIONAL_EXAMPLES = 30
-MISLABELLED_LEAD = 0.25
-MISLABELLED_FIT = 0.45
-ONE_CLASS = 0.93
-TWO_CLASSES = 0.4
-FEWEST_IN_PART = 3
-LEAST_PART = 0.15
-FEWEST_TO_TELL = 3
-TOLD_APART = 0.9
-LARGE_GALLERY = 6000
-MANY_CLASSES = 100
-SHORTLIST, SHORTLIST_OF_DESIGNS = 8, 4
-SEARCHED_EXAMPLES = 800
-MOST_CENTROIDS = 4
-CENTROID_REACH = 1.5
-FITTED_EXAMPLES, FITTED_RIVALS = 3000, 3
-REFIT_SHARE = 0.1
-NEAR_DUPLICATE = 0.98
-SAME_FINGERPRINT = 0.995
-SAME_EMBEDDING = 0.93
-RECOMPRESSION = 8
-DECODING_SHIFT = 0.2
-REGION_COMPACTNESS = 1.0
-REGION_SOFTNESS = 0.5
-COVERED_SHARE = 0.2
-OCCLUSION_RIDGE = 0.1
-INT8_HEADROOM = 1.1
-INT8_LEAST_COSINE = 0.985
-MOST_DOUBT = 0.1
-LEAST_GAIN, LEAST_GAIN_SHARE = 0.002, 0.1
-POOR_ACCURACY = 0.75
-FAR_SHORT = 0.1
+DENSE_CUT = 0.78  # a cosine, between smoothed points. 0.7: +0.4. 0.86: +1.5
+REJECTION_SHARE = 0.1  # of a cosine: both images are accepted, or neither. Off: -0.2; large -1.8
+NOVELTY = 0.5  # that a proposal needs. Off: +1.1, left -12.2
+ACCEPTED_WEIGHT = 1.5  # against it, of its accepted share. Off: -1.9
+CHANCE_NOVELTY = 10.0  # what more a pair needs among known images. Off: +1.8, left -5.7
+PROVISIONAL_WEIGHT = 0.2  # such a class is little evidence that a pile is mostly known
+SAME_PICTURE = 0.1  # of the distance between classmates; copies of one picture are no class
+JOINING_MARGIN = -0.5  # for an image to go with a class; a usual unknown is at about -1
+LIKE_NEGATIVES = 0.75  # of the cosine within a proposal; nearer a negative, it is unsure
+MOST_PROVISIONAL_EXAMPLES = 30  # bounds what a wrong proposal can put into a gallery
+
+# The audit. Figures are F1 on planted faults, in 5 galleries.
+MISLABELLED_LEAD = 0.25  # of the usual affinity, over an example's own class. 0: -0.6
+ONE_CLASS = 0.93  # the cosine between two sets, over that within them. 0.8, or 1: -1.8
+TWO_CLASSES = 0.4  # the same. 0.2: -2.1. 0.6: 0.0
+FEWEST_IN_PART, LEAST_PART = 3, 0.15  # of a class, so that a few odd examples are no second class
+FEWEST_TO_TELL, TOLD_APART = 3, 0.9  # examples and accuracy that clear two look-alikes. Off: -6.1
+
+# Large galleries. Their tests hold these to the answers of the whole gallery.
+LARGE_GALLERY = 6000  # examples; up to here, comparing a query with every one is quick
+MANY_CLASSES = 100  # with fewer, a shortlist is much of the gallery
+SHORTLIST, SHORTLIST_OF_DESIGNS = 8, 4  # a design's examples are wide, and close to their centre
+SEARCHED_EXAMPLES = 800  # of the nearest classes, for a scorer that weighs a query's neighbours
+MOST_CENTROIDS = 4  # of a class with several looks
+CENTROID_REACH = 1.5  # a squared distance, over that to the nearest classmate; 0.5 in a round class
+FITTED_EXAMPLES, FITTED_RIVALS = 3000, 3  # the sample for the fit; its rivals of each class
+REFIT_SHARE = 0.1  # a smaller change barely moves the fit
+
+# Duplicates
+NEAR_DUPLICATE = 0.98  # the correlation of two fingerprints
+SAME_FINGERPRINT = 0.995  # stricter, since a test image is left out on it
+SAME_EMBEDDING = 0.93  # a cosine; a fixed camera takes many different pictures with one fingerprint
+RECOMPRESSION = 8  # the grey levels by which a JPEG's copy may differ
+DECODING_SHIFT = 0.2  # of a cell; a JPEG that is decoded at a smaller scale moves by up to a pixel
+
+# Heat maps. `benchmarks/explanations.py` measures them together.
+REGION_COMPACTNESS = 1.0  # the weight of a patch's place against its look
+REGION_SOFTNESS = 0.5  # of a region's edge, in its mean squared radius
+COVERED_SHARE = 0.2  # of the regions, in each probe
+OCCLUSION_RIDGE = 0.1  # there are few more probes than regions
+
+# int8
+INT8_HEADROOM = 1.1  # photos reach a little further than the drawn images that ranges come from
+INT8_LEAST_COSINE = 0.985  # to float; DINOv2-small has about 0.995
+
+# Training
+OSCR_SOFTNESS = 0.25  # in deviations of the scores, so that early stopping sees gains past 100%
+LEAST_GAIN, LEAST_GAIN_SHARE = 0.002, 0.1  # of OSCR, and of the error, to be worth a new encoder
+MOST_DOUBT = 0.1  # the share of resamples in which it may be worse
+
+# Advice
+POOR_ACCURACY = 0.75  # below it, `info` warns that many names will be wrong
+FAR_SHORT = 0.1  # so far under the forecast, `evaluate` says that the images differ

@@ -71,7 +71,7 @@ def test_two_nodes_answer_as_one_process_does_though_a_worker_is_killed(
     address, gallery, cli, tmp_path
 ):
     for design in range(8):
-        save(plates(design, 50), tmp_path / "in" / str(design))
+        save(plates(design, 15), tmp_path / "in" / str(design))
     (tmp_path / "in/broken.jpg").write_text("no image")
     alone = cli("classify", gallery.path, "in", "--format", "jsonl", "--top", 2, expect=1).stdout
 

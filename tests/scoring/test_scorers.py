@@ -108,7 +108,7 @@ def test_the_confidence_scale_is_near_the_best(scorer):
 @pytest.mark.parametrize("scorer", sorted(SCORERS.keys() - {"meta"}))
 def test_every_scorer_works_in_a_gallery(gallery, scorer):
     known = [plate for design in (*KNOWN, 7) for plate in plates(design, 3)]
-    strangers = [plates(design, 1)[0] for design in range(20, 40)]
+    unknown = [plates(design, 1)[0] for design in range(20, 40)]
     for reject_by in ("distance", "confidence"):
         choice = gallery.tune(scorer=scorer, reject_by=reject_by).choice
         assert (choice.scorer, choice.reject_by) == (scorer, reject_by)
@@ -116,19 +116,19 @@ def test_every_scorer_works_in_a_gallery(gallery, scorer):
         answers = list(gallery.classify(known))
         assert [a.nearest for a in answers] == [NAMES[d] for d in (*KNOWN, 7) for _ in range(3)]
         accepted = np.mean([a.label is not None for a in answers])
-        rejected = np.mean([a.label is None for a in gallery.classify(strangers)])
+        rejected = np.mean([a.label is None for a in gallery.classify(unknown)])
         assert (accepted + rejected) / 2 > 0.75
 
 
-def test_a_scorer_holds_until_auto(gallery):
-    default = gallery.info().choice
-    gallery.tune(scorer="cosine")
-    assert gallery.tune(reject_by="confidence").choice.scorer == "cosine"
-    assert gallery.tune().choice.scorer == "cosine"
-    assert gallery.tune(scorer="auto").choice == default
+def test_a_scorer_holds_until_auto(quick):
+    default = quick.info().choice
+    quick.tune(scorer="cosine")
+    assert quick.tune(reject_by="confidence").choice.scorer == "cosine"
+    assert quick.tune().choice.scorer == "cosine"
+    assert quick.tune(scorer="auto").choice == default
     for wrong in ({"scorer": "svm"}, {"reject_by": "luck"}, {"scorer": "cosine", "neighbours": 3}):
         with pytest.raises(SeenBeforeError):
-            gallery.tune(**wrong)
+            quick.tune(**wrong)
 
 
 def test_auto_clears_the_scorer_even_when_rejection_is_set_with_it(gallery):

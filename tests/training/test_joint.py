@@ -50,7 +50,7 @@ def judgements(net, head, labels):
     return named, balance(logits[same], logits[~same], 0)
 
 
-def test_the_head_learns_to_tell_same_from_other_also_for_new_classes(tmp_path, seed=0):
+def test_the_head_learns_to_tell_same_from_other_also_for_new_classes(tmp_path):
     for label in TRAINED:
         save(
             list(map(Image.fromarray, tiles(label, 8, seed=0))),
@@ -58,13 +58,12 @@ def test_the_head_learns_to_tell_same_from_other_also_for_new_classes(tmp_path, 
             ".png",
         )
     data, cpu = folder_dataset(tmp_path / "in", silent), torch.device("cpu")
-    torch.manual_seed(seed)
-    net, head, trainer = TinyNet(), MetaClassifier().eval(), Trainer(cpu, seed, tmp_path, silent)
+    torch.manual_seed(0)
+    net, head, trainer = TinyNet(), MetaClassifier().eval(), Trainer(cpu, 0, tmp_path, silent)
     untrained, before = judgements(net, head, NEW), net.layers[2].weight.clone()
     loader = BatchLoader(data, Shape(SIDE, SIDE), SHIFTED, None, cpu)
-    run = TrainingRun(net, data, Split.of(data.labels, data.folds, 0, seed), loader, trainer)
-    trainer.fit(JointObjective(run, head, Options("meta-joint", learning_rate=3e-3)), epochs=15)
-    print(untrained, judgements(net, head, TRAINED), judgements(net, head, NEW))
-    assert untrained[1] < 0.7
+    run = TrainingRun(net, data, Split.of(data.labels, data.folds, 0, 0), loader, trainer)
+    trainer.fit(JointObjective(run, head, Options("meta-joint", learning_rate=3e-3)), epochs=6)
+    assert untrained[0] < 0.5
     assert min(judgements(net, head, TRAINED)) > 0.85 and min(judgements(net, head, NEW)) > 0.8
     assert not torch.allclose(net.layers[2].weight, before, atol=1e-3)

@@ -52,7 +52,7 @@ class Anomalies:
         if np.isnan(own).all():
             return []
         usual, found = np.nanmedian(own), []
-        needed = np.maximum(own + priors.MISLABELLED_LEAD * usual, priors.MISLABELLED_FIT * usual)
+        needed = own + priors.MISLABELLED_LEAD * usual
         rivals = (labels[self._rows] != labels[:, None]) & (self._cosines > needed[:, None])
         for row in np.flatnonzero(rivals.any(axis=1)):
             affinity, label = max(

@@ -3,8 +3,8 @@
     evidence(class) = cos(image, its nearest example) / temperature + weight * ln(its votes)
 
 For designs, each patch votes for the class that matches it best, so that a shared emblem or legend
-counts though the rest is new. For photos, the class's score takes the place of the votes. A group's
-confidence is its classes' share of exp(evidence).
+counts though the rest is new. Photos have no votes. A group's confidence is its classes' share
+of exp(evidence).
 """
 
 from collections import defaultdict
@@ -38,9 +38,6 @@ def likely_group(
             misses.append(model.matcher.mismatch(query.patches[0], nearest).ravel())
         votes = softmax(-np.transpose(misses) / priors.GROUP_VOTE_TEMPERATURE).mean(axis=0)
         evidence = evidence + priors.GROUP_VOTE_WEIGHT * np.log(votes * len(votes))
-    else:
-        behind = scores.similarities[0, columns] - scores.similarities[0, columns].max()
-        evidence = evidence + priors.GROUP_SCORE_WEIGHT * behind / max(float(behind.std()), 1e-9)
     *shares, unrelated = softmax(
         np.r_[evidence, priors.GROUP_UNRELATED / priors.GROUP_TEMPERATURE]
     ).tolist()

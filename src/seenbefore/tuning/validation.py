@@ -43,7 +43,7 @@ class Validation:
     def oscr(self, softness: float = 0) -> float:
         """The chance that a known query is named right and scores above an unknown one.
 
-        With `softness`, a narrow win counts for less, which still ranks views that make no error.
+        With `softness`, a narrow win counts for less, so that it can rise once no query is wrong.
         """
         known = self.known
         unknowns = [trials for trials in (self.hidden, self.negatives) if len(trials)]
