@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from drawn import NAMES, plates, save
+from drawn import NAMES, patch, plates, save
 from PIL import Image, ImageDraw
 
 import seenbefore
@@ -195,3 +195,12 @@ def test_the_report_has_maps_of_its_worst_cases(gallery, tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert f"{NAMES[1]}<small>the answer" in page and f"{NAMES[0]}<small>its class" in page
     assert "average of 3" in page
+
+
+def test_an_unreadable_image_does_not_stop_an_average(quick, cli, tmp_path):
+    save([Image.fromarray(patch(seed)) for seed in (0, 1)], tmp_path / "in", ".png")
+    (tmp_path / "in/broken.png").write_text("no image")
+    done = cli("explain", quick.path, "in", "--average", "a", "-o", "a.png", expect=1)
+    assert "broken.png: not an image" in done.stderr and "a.png, from 2 images" in done.stderr
+    with pytest.raises(SeenBeforeError, match=r"broken\.png: not an image"):
+        quick.explain_class("a", tmp_path / "in/broken.png")

@@ -1,6 +1,6 @@
 """Explain a gallery's answers and its classes."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
-from seenbefore.errors import SeenBeforeError, Stale
+from seenbefore.errors import ImageError, SeenBeforeError, Stale
 from seenbefore.explain.maps import Maps
 from seenbefore.explain.pictures import KNOWN, UNKNOWN, Panel, Sheet
 from seenbefore.explain.results import ClassExplanation, Explanation, HeatMap, Illustration
@@ -19,7 +19,7 @@ from seenbefore.index.selection import class_id
 from seenbefore.index.subset import Candidates
 from seenbefore.inputs.items import Item
 from seenbefore.progress import Progress, counted
-from seenbefore.results import Example, Prediction
+from seenbefore.results import Example, Prediction, Problem
 from seenbefore.scoring.examples import Examples
 from seenbefore.wording import box_text, count
 
@@ -81,20 +81,29 @@ class Explainer:
             self._revision.classes[number].name,
             self._revision.config.features.shape[::-1],
         )
-        every = (self._maps(image, [number])[0] for image in images)
-        right = (maps for maps in every if maps.scores.best[0] == number)
+        failed: list[Problem] = []
+
+        def every() -> Iterator[Maps]:
+            for item in images:
+                try:
+                    yield self._maps(item, [number])[0]
+                except ImageError as error:
+                    failed.append(Problem(item.place, str(error)))
+
+        right = (maps for maps in every() if maps.scores.best[0] == number)
         pixels, heats = [], []
         for maps in counted(islice(right, MOST_AVERAGED), progress, "Explaining", None):
             raw = support(maps, int(maps.scores.similarities.argmax()))
             pixels.append(np.asarray(maps.image.resize(size)))
             heats.append(HeatMap.of(label, "support", raw, size).values)
         if not heats:
-            raise SeenBeforeError(f"none of the images is nearest to {label!r}")
+            cause = f"; {failed[0].cause}" if failed else ""
+            raise SeenBeforeError(f"none of the images is nearest to {label!r}{cause}")
         image = Image.fromarray(np.mean(pixels, axis=0).astype(np.uint8))
         heat, sheet = HeatMap.of(label, "support", np.mean(heats, axis=0), size), Sheet()
         sheet.title(f"{label}: the average of {count(len(heats), 'image')} named right")
         sheet.row([Panel(image, "average image"), Panel(heat.over(image), heat.title)], 2)
-        return ClassExplanation(sheet.finished(), image, heat, len(heats))
+        return ClassExplanation(sheet.finished(), image, heat, len(heats), failed)
 
     def held_out(self, label: str) -> tuple["Explainer", list[Item]]:
         """Half of a class's examples, and an explainer without them: each would match itself."""

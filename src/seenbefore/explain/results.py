@@ -10,7 +10,7 @@ from PIL.PngImagePlugin import PngInfo
 from seenbefore.atomic import written_whole
 from seenbefore.files import SIGNATURE, PathLike, check_picture, user_path
 from seenbefore.images.decode import encode, media_type
-from seenbefore.results import Example, Prediction
+from seenbefore.results import Example, Prediction, Problem
 from seenbefore.wording import data_url
 
 # From lukewarm to hot. Cold parts are dimmed, so that the heat shows on any colours.
@@ -80,6 +80,7 @@ class ClassExplanation(Illustration):
     image: Image.Image = field(repr=False)  # the average of the images that were named right
     map: HeatMap  # the average of their maps
     images: int
+    failed: list[Problem]  # images that could not be read; each cause names its image
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ class ItemStream(Iterator[Item]):
     def notes(self) -> list[str]:
         """What to tell the user of the boxes, once the stream has ended."""
         notes = [f"Skipped {count(self.boxless, 'image')} without a box."] * bool(self.boxless)
-        if self.boxes and (unmatched := self.unmatched):
+        if self.boxes and self.roots and (unmatched := self.unmatched):
             others = count(unmatched, "other image")
             notes.append(f"{self.boxes.path} has boxes for {others}, not found among these.")
         return notes

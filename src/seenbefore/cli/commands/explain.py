@@ -15,6 +15,7 @@ from seenbefore.cli.shared import BoxesFile, Device, GalleryPath, at_most_one
 from seenbefore.errors import ImageError, SeenBeforeError
 from seenbefore.files import check_picture, identity, real_path
 from seenbefore.names import as_text, safe_file_name
+from seenbefore.wording import count
 
 if TYPE_CHECKING:
     from seenbefore.gallery import Gallery, Item
@@ -69,7 +70,9 @@ def explain(
 
     at_most_one(against=against, average=average, visualise=visualise, channel=channel is not None)
     optimised = visualise is not None or channel is not None
-    if (bool(paths) == optimised and not average) or (boxes and not paths):
+    if boxes and not paths:
+        raise typer.BadParameter("--boxes is for images of your own; name those too")
+    if bool(paths) == optimised and not average:
         raise typer.BadParameter(
             "name the gallery, then images, --average, --visualise or --channel"
         )
@@ -94,11 +97,16 @@ def explain(
             else output
         )
         check_picture(target)
-        if average:
-            opened.explain_class(average, queries or None, method=method).save(target)
-        else:
+        if not average:
             opened.visualise(visualise, channel=channel).save(target)
-    say(f"Wrote {target}.")
+            return say(f"Wrote {target}.")
+        found = opened.explain_class(average, queries or None, method=method)
+    found.save(target)
+    say(
+        *(cause for _, cause in found.failed),
+        f"Wrote {target}, from {count(found.images, 'image')}.",
+    )
+    raise typer.Exit(1 if found.failed else 0)
 
 
 def _each(
