@@ -71,6 +71,8 @@ SHRINKAGES = 0.003, 0.01, 0.03  # to try. None: OSCR 0.0; large -0.1, at worst -
 SEARCH_MARGIN = 0.04  # the gain in log error that a change must bring in any sample
 SEARCH_DOUBT = 7  # and this over the sample's size. 0: balanced -0.9
 ERROR_FLOOR = 0.02  # smaller errors on a sample say little. Off: OSCR -0.6, balanced -1.5
+OSCR_SOFTNESS = 0.25  # in deviations of scores; ranks views that make no error. Off: balanced -0.2
+COST_EXPONENT = 0.025  # tips near ties toward less work. Off: balanced -0.2
 LEAST_VARIANCE = 0.05  # a view that barely varies must not be magnified without end
 MATCHING_ALLOWANCE = 0.02  # the OSCR that it may cost, as examples seldom hold twins. 0: OSCR 0.0
 FAST_LOSS = 0.02  # the OSCR that `tune --fast` may give up, as its help says
@@ -144,7 +146,6 @@ INT8_HEADROOM = 1.1  # photos reach a little further than the drawn images that 
 INT8_LEAST_COSINE = 0.985  # to float; DINOv2-small has about 0.995
 
 # Training
-OSCR_SOFTNESS = 0.25  # in deviations of the scores, so that early stopping sees gains past 100%
 LEAST_GAIN, LEAST_GAIN_SHARE = 0.002, 0.1  # of OSCR, and of the error, to be worth a new encoder
 MOST_DOUBT = 0.1  # the share of resamples in which it may be worse
 

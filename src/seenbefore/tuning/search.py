@@ -64,20 +64,21 @@ class CrossValidator:
         self._folds = folds
         self._tick = tick
         self._grams: dict[tuple[Shape, View], np.ndarray] = {}
-        self._results: dict[str, float] = {}
+        self._results: dict[str, tuple[float, float]] = {}
         # The gain in log error that a change must bring; small samples are easily fooled.
         self.margin = priors.SEARCH_MARGIN + priors.SEARCH_DOUBT / max(1, int((folds >= 0).sum()))
 
     def oscr(self, candidate: Configuration) -> float:
-        if (key := repr(candidate)) not in self._results:
-            self._try([candidate])
-        return self._results[key]
+        return self._result(candidate)[0]
 
     def cost(self, candidate: Configuration) -> float:
         return self._encoders.cost(candidate.weights, candidate.shape)
 
     def loss(self, candidate: Configuration) -> float:
-        return float(np.log(1 - self.oscr(candidate) + priors.ERROR_FLOOR))
+        error = 1 - self._result(candidate)[1]
+        return float(
+            np.log(error + priors.ERROR_FLOOR) + priors.COST_EXPONENT * np.log(self.cost(candidate))
+        )
 
     def better(
         self, holder: Configuration, rivals: Iterable[Configuration], proof: float = 1
@@ -90,9 +91,15 @@ class CrossValidator:
         self._try(candidates)
         return min(candidates, key=self.loss)
 
+    def _result(self, candidate: Configuration) -> tuple[float, float]:
+        if (key := repr(candidate)) not in self._results:
+            self._try([candidate])
+        return self._results[key]
+
     def _try(self, candidates: Collection[Configuration]) -> None:
-        def result(each: Configuration) -> float:
-            return cross_validate(self._examples(each), self._folds, each.settings).oscr()
+        def result(candidate: Configuration) -> tuple[float, float]:
+            validation = cross_validate(self._examples(candidate), self._folds, candidate.settings)
+            return validation.oscr(), validation.oscr(priors.OSCR_SOFTNESS)
 
         new = {key: each for each in candidates if (key := repr(each)) not in self._results}
         with one_blas_thread():  # the matrices are too small to share out
