@@ -24,7 +24,7 @@ from seenbefore.encoders.spec import IMAGENET_MEAN, IMAGENET_STD
 from seenbefore.parallel import ordered_map
 
 BATCH, GPU_BATCH = 16, 64
-TunedConfig = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+Recipe = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
 def _input(path: Path, cropped: bool = False) -> np.ndarray:
@@ -119,7 +119,7 @@ def relative_mahalanobis(
     return np.stack([background - within.mahalanobis(queries - centre) for centre in centres], 1)
 
 
-RECIPES: dict[str, TunedConfig] = {
+RECIPES: dict[str, Recipe] = {
     "nearest neighbour": nearest_neighbour,
     "class means": class_means,
     "linear probe, softmax": probe_softmax,
