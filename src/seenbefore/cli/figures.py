@@ -13,7 +13,7 @@ from seenbefore.cli.summaries import WIDTH
 from seenbefore.wording import figure
 
 if TYPE_CHECKING:
-    from seenbefore.evaluation.result import Evaluation
+    from seenbefore.gallery import Evaluation
 
 
 def evaluation_lines(evaluation: "Evaluation") -> list[str]:

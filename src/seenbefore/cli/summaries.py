@@ -10,7 +10,7 @@ from seenbefore.results import Addition, Info, Trained
 from seenbefore.wording import count, listing, percent
 
 if TYPE_CHECKING:
-    from seenbefore.discovery.result import Discovery
+    from seenbefore.gallery import Discovery
 
 WIDTH = 96
 
