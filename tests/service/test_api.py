@@ -173,10 +173,12 @@ def test_large_uploads_and_overload_are_refused(server):
 
 def test_stalled_uploads_lose_their_places(server):
     with ExitStack() as held:
-        silent, *others = (
-            held.enter_context(begun_request(server, 10**6)) for _ in range(MOST_REQUESTS)
-        )
-        assert awaited(server, 503).status_code == 503
+
+        def stall():
+            return held.enter_context(begun_request(server, 10**6))
+
+        silent, *others = (stall() for _ in range(MOST_REQUESTS - 1))
+        assert awaited(server, 503, stall).status_code == 503  # a probe may take the last place
         while not select.select(others[:1], [], [], 0.5)[0]:
             others[0].sendall(b"x")  # a trickle does no better
         assert silent.recv(12) == others[0].recv(12) == b"HTTP/1.1 408"
