@@ -57,9 +57,8 @@ def evaluate(
     outcomes, subset = outcomes_of(case, revision.fit), case.subset
 
     names, groups, _ = (list(column) for column in zip(*subset.classes.values(), strict=True))
-    confidences, trained = revision.fit.settings.reject_by == "confidence", None
-    if revision.encoders.custom and revision.encoders.custom.trained_on:
-        trained = np.isin(list(subset.classes), revision.trained)
+    confidences = revision.fit.settings.reject_by == "confidence"
+    trained = None if revision.trained is None else np.isin(list(subset.classes), revision.trained)
     naming = {
         name: closed_set_metrics(outcomes, names, groups, asked, offered, confidences)
         for name, (asked, offered) in subsets(trained, len(names)).items()

@@ -33,9 +33,11 @@ TRIED_EXAMPLES = 8
 class Revision:
     def __init__(self, path: Path, database: Connection) -> None:
         self.path, self.id = path, state.revision(database)
-        self.number = self.id[0]
         self.config, self.fit, self.encoders = fitted(database, path)
-        self.preferences, self.trained = state.preferences(database), catalogue.trained(database)
+        self.preferences = state.preferences(database)
+        self.trained: list[int] | None = None  # the classes that the encoder saw, if it says
+        if self.encoders.custom and self.encoders.custom.trained_on:
+            self.trained = catalogue.trained(database)
         self.classes, self.sizes = catalogue.classes(database), catalogue.sizes(database)
         self.embedder = Embedder(self.encoders, self.config.features)
         copies = bool(copies_needed(self.fit.settings))
@@ -54,6 +56,10 @@ class Revision:
     def open(cls, path: Path) -> "Revision":
         with reading(path) as database:
             return cls(path, database)
+
+    @property
+    def number(self) -> int:
+        return self.id[0]
 
     def read(self, labels: Collection[int] | None = None, patches: bool = True) -> Subset:
         """Just those classes, or everything."""
