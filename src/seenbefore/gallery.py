@@ -315,28 +315,39 @@ class Gallery:
         keep_known: float | None = None,
         reject_unknown: float | None = None,
         balanced: bool = False,
+        threshold: float | None = None,
+        field: Images | None = None,
+        boxes: PathLike | None = None,
+        forget_field: bool = False,
         scorer: str | None = None,
         reject_by: str | None = None,
         neighbours: int | None = None,
         fast: bool = False,
         encoder: PathLike | None = None,
+        any_orientation: bool | None = None,
     ) -> Info:
         """Choose views, scorer and input shape anew; `fast` gives up a little quality for speed.
 
-        A goal (`keep_known`, `reject_unknown` or `balanced`) or a `scorer` on its own keeps the
-        views as they are. Goal, scorer and encoder hold until they are changed.
+        `field` is unlabelled images from the place of use, or their `boxes`. They set the
+        threshold and correct the forecast, and are not kept. Those that cannot be read are named
+        in the result's `advice`. With `any_orientation`, a turned image is of the same class.
+
+        A goal (`keep_known`, `reject_unknown`, `balanced` or your own `threshold`), a `scorer` or
+        `field` on its own keeps the views as they are. All of these hold until they are changed.
         """
+        if (field is None and boxes) or (field is not None and forget_field):
+            raise SeenBeforeError("boxes go with field images, and forget_field without them")
         options = tune.TuneOptions(
-            tune.goal_from(keep_known, reject_unknown, balanced),
+            tune.goal_from(keep_known, reject_unknown, balanced, threshold),
             tune.scoring_from(scorer, reject_by, neighbours),
             fast,
             None if encoder is None else EncoderSet.named(encoder),
+            any_orientation,
+            True if field is not None else False if forget_field else None,
         )
-        found = None
-        if options.need_search:
-            found = self._retried(lambda: tune.search(self.path, options, self._progress))
-        self._edit(lambda database: tune.tune(database, self.path, options, found))
-        return self.info()
+        stream = None if field is None else ItemStream(field, boxes, subjects_only=True)
+        notes = tune.run(self.path, options, stream, self._progress)
+        return replace(info := self.info(), advice=[*notes, *info.advice])
 
     def train(self, output: PathLike | None = None, **options: Any) -> Trained:
         """Learn an encoder from the examples, and switch to it if it beats the present one.

@@ -56,12 +56,39 @@ BANDWIDTH = 0.3  # narrow, so as not to fatten the tails that goals depend on. 1
 FLAT_TOP = 0.005  # the middle of nearly best thresholds is taken. Off: balanced -0.2, at worst -3
 UNSURE = 0.2  # a score this near the threshold, in the spread of scores, is worth a person's look
 
+# The range of a forecast
+DOUBT_OF_LEAD = 0.5  # how far one example's lead may be from the usual one's
+WORTH_OF_COPIES = 6  # in held-out examples
+MOST_LOOK_ALIKES = 2  # times LOOK_ALIKES
+
+# The probability of an answer
+UNKNOWN_SHARE = 0.3  # of queries, until field images tell
+STEEPEST_ODDS = 16  # in log odds for a lead; a few examples that never fail prove no more
+MARGIN_ODDS, MARGIN_TRUST = 12, 2  # the same for naming, as a guess; and that guess's weight
+
+# Worn queries. `benchmarks/field.py` measures these together.
+WORN_COPIES = {"design": 2, "photo": 1}  # of each example; more gained under a point
+WORN_COPY_RANGE, MOST_WORN_COPIES = (48, 600), 8  # in a gallery; of one example
+WEAR_RIDGE = 0.005  # of the scatter, in the probe for wear
+WORN_FROM = 0.5  # where examples are at 0, and worn copies at 1
+DRAWING = 0.06  # the flat share of an image; photos of plates have 0.02, their artwork 0.12
+WORN_SHRINKAGE = 0.5  # of the clean whitening's
+WORN_PATCH_WEIGHT = 1 / 3  # of the usual one; wear alone makes patches differ
+WORN_CREDIT = {"design": 0.6, "photo": 0.75}  # what a real camera leaves of a worn copy's lead
+LEAST_WORN_ACCEPTED = 0.5  # known and unknown overlap more, so LEAST_KNOWN_ACCEPTED would not do
+WORN_GAINS = 0.5, 3  # keep the scale of worn scores sane in a tiny gallery
+WORN_WEIGHT = 0.5  # of the log error on worn copies, in the search; the clean one has 1
+WORN_RIVALS = 2  # at each step of the search, so many are tried on worn copies too
+
 # The first guess
 CROWDING_OF_VARIETIES = 0.16, 0.24  # the helping views fade in. Off: OSCR -0.4, at worst -4
 CROWDING_OF_DESIGNS = 0.5  # off: OSCR -8.9
 WIDEST_GAP_OF_VARIETIES, WIDEST_GAP_OF_DESIGNS = 0.7, 0.3  # stand in where no class is near
 HELPER_WEIGHT, COLOUR_WEIGHT = 0.5, 0.2  # off: OSCR -1.6 and -2.2
 LEAST_HELP = 0.2  # less is not worth a second encoder. 0: OSCR +0.2, balanced -0.5
+
+# Any orientation
+OBLONG, TURNS_OF_OBLONGS, TURNS = 1.4, 2, 8  # an aspect; a long side already tells two turns
 
 # The search. Without it, balanced -0.8; large, OSCR -1.6.
 ENOUGH_TO_SEARCH = 10  # examples that can be held out
@@ -134,6 +161,26 @@ SAME_FINGERPRINT = 0.995  # stricter, since a test image is left out on it
 SAME_EMBEDDING = 0.93  # a cosine; a fixed camera takes many different pictures with one fingerprint
 RECOMPRESSION = 8  # the grey levels by which a JPEG's copy may differ
 DECODING_SHIFT = 0.2  # of a cell; a JPEG that is decoded at a smaller scale moves by up to a pixel
+
+# Field images
+FEWEST_FIELD_IMAGES = 20
+FIELD_CREDIT = 0.9, 0.3  # the lead of known images there, over the expected one; and its doubt
+FIELD_EVIDENCE = 150  # in images, the most that any number counts for: the mixture is not exact
+FIELD_LOOK_ALIKES = 0.2  # of unknowns, which score above decoys
+DECOY_SHORTFALL = 0.6  # of an unknown's decoy, in deviations of decoys
+
+# Scores far from the forecast
+FEWEST_FOR_DRIFT = 20  # answers
+FEW_ACCEPTED = 0.3  # of the expected share
+DRIFT_SHARE, DRIFT_ERRORS = 0.22, 3  # by which too few reach the usual score; in standard errors
+
+# Bursts. Different pictures of one class seldom pass both of the first two tests.
+SHIFTED_COPY = 0.9  # the correlation of two fingerprints at their best shift
+NEAR_COPY, NEAR_COPY_OF_GAP = 0.1, 0.4  # a cosine distance; and of that to the nearest other class
+MOVED_COPY = 0.4  # of that distance; so near, frames share a fold though their pixels differ
+BURST_SECONDS = 5  # between two frames
+STOPPED_CLOCK = 3  # classes that share one capture time
+MAIN_SOURCE = 0.75  # of a class's examples; a source with as many is not hidden whole
 
 # Heat maps. `benchmarks/explanations.py` measures them together.
 REGION_COMPACTNESS = 1.0  # the weight of a patch's place against its look

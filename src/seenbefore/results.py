@@ -43,7 +43,9 @@ class Prediction:
     label: str | None = None  # None: unknown
     nearest: str | None = None  # the best class, even when unknown
     score: float | None = None  # higher: more surely known
+    probability: float | None = None  # that the answer, a class or unknown, is right
     unsure: bool = False  # the score is close to the threshold, on either side
+    worn: bool = False  # it was judged as a worse picture than the examples are
     provisional: bool = False  # whether `nearest` was found by growth and is not yet confirmed
     group: str | None = None  # the class's, or for an unknown the likely one
     group_confidence: float | None = None  # 1 for a known class's own group
@@ -103,13 +105,28 @@ class Addition:
 
 
 @dataclass(frozen=True)
+class Rates:
+    known_accepted: float
+    unknown_rejected: float  # at best
+
+
+@dataclass(frozen=True)
 class Forecast:
+    """For images like the examples or, after `tune(field=...)`, like those. A gallery of format 2
+    or 3 lacks the ranges and what follows them, until it is changed or tuned."""
+
     known_accepted: float
     unknown_rejected: float
     accuracy: float | None  # of the nearest class on known images; None without a second example
     at_best: bool  # `unknown_rejected` is an upper estimate, for want of real unknowns
     assumes: str
     trade_off: list[tuple[float, float]]  # the first two, for other goals
+    known_range: tuple[float, float] | None  # what `known_accepted` may well turn out to be
+    unknown_range: tuple[float, float] | None
+    usual_score: float | None  # the median of the known images that are accepted
+    poorer_camera: Rates | None  # None after field images, and for the papers' scorers
+    unknown_share: float  # of queries; `probability` rests on it
+    field_images: int  # that all this was measured on; with 0, that share is only assumed
 
 
 @dataclass(frozen=True)
@@ -124,6 +141,7 @@ class Choice:
     reject_by: str
     detail_check: bool
     fast: bool
+    any_orientation: bool
     description: str
 
 

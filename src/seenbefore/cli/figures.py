@@ -24,6 +24,13 @@ def evaluation_lines(evaluation: "Evaluation") -> list[str]:
             for name, each in headline.items()
         ]
         blocks.append(_table(("", "", "95% interval"), rows))
+    if trust := evaluation.reliability:
+        bins = [(figure(b.probability), figure(b.right), f"{b.answers:,}") for b in trust.bins]
+        error = (
+            f"The calibration error is {trust.error:.3f}. Probabilities assume "
+            f"{trust.assumed_unknown_share:.0%} unknowns, and here are {trust.unknown_share:.0%}."
+        )
+        blocks.append([*_table(("probability", "right", "answers"), bins), error])
     if evaluation.naming:
         header = ("classes", "images", "mean accuracy", "top 3", "group accuracy", "mAP")
         subsets = [

@@ -7,13 +7,14 @@ from collections.abc import Callable, Collection
 from seenbefore.cli.console import printable
 from seenbefore.results import Info, Prediction, RunnerUp
 from seenbefore.tables import write_rows
-from seenbefore.wording import box_text
+from seenbefore.wording import box_text, figure
 
 Printer = Callable[[Prediction], None]
 CSV_COLUMNS = (
     "path", "label", "nearest", "score", "provisional", "group", "group_confidence", "example",
     "revision", "error",
 )  # fmt: skip
+LAST_COLUMNS = ("probability", "unsure", "worn")  # so that the others keep their places
 EDGES = ("left", "top", "right", "bottom")
 WIDEST_COLUMN = 32
 
@@ -39,13 +40,16 @@ def _csv(top: int, boxes: bool, header: bool) -> Printer:
     places, edges = range(2, top + 1), EDGES * boxes
     if header:
         others = (f"{column}_{place}" for place in places for column in RunnerUp._fields)
-        write_rows(sys.stdout, [[*CSV_COLUMNS, *edges, *others]])
+        write_rows(sys.stdout, [[*CSV_COLUMNS, *edges, *others, *LAST_COLUMNS]])
 
     def emit(prediction: Prediction) -> None:
         row, box = prediction.to_dict(), prediction.box or [None] * len(edges)
         others = [cell for each in prediction.runners_up for cell in each]
         padding = [None] * (len(RunnerUp._fields) * len(places) - len(others))
-        write_rows(sys.stdout, [[*map(row.get, CSV_COLUMNS), *box, *others, *padding]])
+        write_rows(
+            sys.stdout,
+            [[*map(row.get, CSV_COLUMNS), *box, *others, *padding, *map(row.get, LAST_COLUMNS)]],
+        )
         sys.stdout.flush()
 
     return emit
@@ -61,7 +65,7 @@ def _table(info: Info, top: int, header: bool) -> Printer:
     name = width(
         [*map(shown, info.classes), *(shown(n, True) for n in info.provisional), "unknown"]
     )
-    widths = {"ANSWER": name, "SCORE": 5}
+    widths = {"ANSWER": name, "SCORE": 5, "CHANCE": 6}
     if info.groups:
         widths["GROUP"] = width(info.groups.values()) + len(" (99%)")
     widths["NEAREST EXAMPLE"] = max(15, name + 8)
@@ -79,9 +83,11 @@ def _table(info: Info, top: int, header: bool) -> Printer:
         others = (f"{shown(label, new)} {score:.2f}" for label, score, new in prediction.runners_up)
         guessed = prediction.group and (prediction.provisional or not prediction.label)
         doubt = f" ({min(prediction.group_confidence or 0, 0.99):.0%})" if guessed else ""
+        chance = prediction.probability
         cells = {
             "ANSWER": shown(prediction.label, prediction.provisional),
             "SCORE": f"{prediction.score:5.2f}",
+            "CHANCE": f"{figure(chance and min(chance, 0.99), '.0%'):>6}",
             "GROUP": (prediction.group or "") + doubt,
             "NEAREST EXAMPLE": prediction.example.full_name,
             "RUNNERS-UP": ", ".join(others),

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from seenbefore.gallery import Discovery
 
 WIDTH = 96
+WIDE_RANGE = 0.12
 
 
 def size(info: Info) -> str:
@@ -25,15 +26,32 @@ def size(info: Info) -> str:
 def forecast(info: Info) -> list[str]:
     if (expected := info.expected) is None:
         return []
-    roughly = "very roughly " if expected.accuracy is None else ""
+    roughly = "very roughly " if expected.accuracy is None and not expected.field_images else ""
     at_best = "at best " if expected.at_best else ""
-    rates = (
-        f"Expect {roughly}{percent(expected.known_accepted)} of known images accepted, and "
-        f"{at_best}{percent(expected.unknown_rejected)} of unknown ones rejected."
-    )
-    if expected.accuracy is None or len(info.classes) == 1:
-        return [rates]
-    return [f"The nearest class is right for {percent(expected.accuracy)} of known images.", rates]
+    known = _rate(expected.known_accepted, expected.known_range, roughly)
+    unknown = _rate(expected.unknown_rejected, expected.unknown_range, at_best)
+    like = "your field images" if expected.field_images else "the examples"
+    lines = [
+        f"On images like {like}, expect {known} of known ones accepted, and {unknown} of unknown "
+        "ones rejected."
+    ]
+    if poorer := expected.poorer_camera:
+        lines.append(
+            f"From a poorer camera, expect roughly {percent(poorer.known_accepted)} and "
+            f"{percent(poorer.unknown_rejected)}; tune --field measures yours."
+        )
+    if expected.accuracy is not None and len(info.classes) > 1:
+        lines.insert(
+            0, f"The nearest class is right for {percent(expected.accuracy)} of held-out examples."
+        )
+    return [part for line in lines for part in textwrap.wrap(line, WIDTH, break_on_hyphens=False)]
+
+
+def _rate(rate: float, limits: tuple[float, float] | None, doubt: str) -> str:
+    """A range, where one figure would promise too much."""
+    if limits and limits[1] - limits[0] > WIDE_RANGE:
+        return f"{percent(limits[0])} to {percent(limits[1])}"
+    return doubt + percent(rate)
 
 
 def choice(info: Info) -> list[str]:
@@ -42,10 +60,18 @@ def choice(info: Info) -> list[str]:
 
 def tuning(before: Info, after: Info) -> list[str]:
     """Thresholds of different choices are on different scales."""
+    lines = [f"The threshold was {before.threshold:.2f} and is {after.threshold:.2f}."]
     if after.choice != before.choice or after.threshold == before.threshold:
-        return [*choice(after), *forecast(after)]
-    moved = f"The threshold was {before.threshold:.2f} and is {after.threshold:.2f}."
-    return [moved, *forecast(after)]
+        lines = choice(after)
+    if after.goal != before.goal:
+        lines.append(f"The goal is now to {after.goal}.")
+    if before.expected and (expected := after.expected):
+        if expected.field_images:
+            images, share = count(expected.field_images, "field image"), expected.unknown_share
+            lines.append(f"About {share:.0%} of {images} seem to be unknown.")
+        elif before.expected.field_images:
+            lines.append("What the field images showed no longer counts; --field measures anew.")
+    return [*lines, *forecast(after), *(each for each in after.advice if each not in before.advice)]
 
 
 def addition(report: Addition, info: Info) -> list[str]:
@@ -65,8 +91,6 @@ def addition(report: Addition, info: Info) -> list[str]:
         if number:
             lines.append(sentence.format(count(number, noun)))
     lines += [*report.notes, f"The gallery has {size(info)}.", *forecast(info)]
-    if report.tuned:
-        lines.append("That holds for images taken like the examples; evaluate checks it on others.")
     return [*lines, *info.advice]
 
 

@@ -30,6 +30,7 @@ SCHEMA = pa.schema(
         "unsure": _FLAG, "provisional": _FLAG, "group": _TEXT, "group_confidence": _NUMBER,
         "example": _TEXT, "example_id": _WHOLE, "revision": _WHOLE, "error": _TEXT,
         "runners_up": pa.list_(pa.struct({"label": _TEXT, "score": _NUMBER, "provisional": _FLAG})),
+        "probability": _NUMBER, "worn": _FLAG,
     }
 )  # fmt: skip
 

@@ -1,17 +1,22 @@
 """Tuning on request. The slow part holds no lock, so others read and write meanwhile."""
 
+import math
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, get_args
 
 from seenbefore import priors
+from seenbefore.editing.field import measure, sample
 from seenbefore.encoders.embedder import Embedder
 from seenbefore.encoders.encoder_set import EncoderSet
 from seenbefore.errors import GALLERY, SeenBeforeError
-from seenbefore.index.reader import fitted
+from seenbefore.index.reader import Revision, fitted
+from seenbefore.index.recovery import retried
 from seenbefore.index.refit import Retuned, TuningSample, embed_stored
-from seenbefore.index.transaction import Edit
+from seenbefore.index.transaction import Edit, apply
+from seenbefore.inputs.stream import ItemStream
 from seenbefore.options import AUTOMATIC
 from seenbefore.progress import Progress
 from seenbefore.scoring.examples import NEGATIVE
@@ -22,23 +27,28 @@ from seenbefore.store import catalogue, history, state
 from seenbefore.store.database import reading
 from seenbefore.store.serialisation import Preferences
 from seenbefore.tuning.calibration import Goal
+from seenbefore.tuning.field import Field
 
 
 def goal_from(
-    keep_known: float | None, reject_unknown: float | None, balanced: bool
+    keep_known: float | None, reject_unknown: float | None, balanced: bool, threshold: float | None
 ) -> Goal | None:
     goals = [Goal()] if balanced else []
     if keep_known is not None:
         goals.append(Goal("keep-known", keep_known))
     if reject_unknown is not None:
         goals.append(Goal("reject-unknown", reject_unknown))
-    if len(goals) > 1:
-        raise SeenBeforeError(
-            "one threshold serves one goal: keep known, reject unknown or balanced"
-        )
     for goal in goals:
         if goal.rate is not None and not 0 < goal.rate < 1:
             raise SeenBeforeError(f"{goal.kind} takes a fraction, such as 0.95, not {goal.rate:g}")
+    if threshold is not None:
+        if not math.isfinite(threshold):
+            raise SeenBeforeError(f"a threshold is a score, such as 0.6, not {threshold}")
+        goals.append(Goal("threshold", float(threshold)))
+    if len(goals) > 1:
+        raise SeenBeforeError(
+            "one threshold serves one goal: keep known, reject unknown, balanced or your own"
+        )
     return goals[0] if goals else None
 
 
@@ -66,18 +76,64 @@ class TuneOptions:
     scoring: dict[str, Any] | None = None
     fast: bool = False
     encoders: EncoderSet | None = None
+    any_orientation: bool | None = None
+    field: bool | None = None  # True: field images will follow; False: forget what they taught
+
+    def __post_init__(self) -> None:
+        if self.goal and self.goal.kind == "threshold" and (self.need_search or self.scoring):
+            raise SeenBeforeError(
+                "a threshold holds only for the views and scorer that it was measured with; "
+                "change those first, then measure and set it"
+            )
 
     @property
     def need_search(self) -> bool:
-        """A goal or a scorer on its own keeps the views."""
-        return bool(self.fast or self.encoders or not (self.goal or self.scoring))
+        """A goal, a scorer or field images on their own keep the views."""
+        lesser = self.goal or self.scoring or self.field is not None
+        return bool(self.fast or self.encoders or self.any_orientation is not None or not lesser)
 
     def applied(self, before: Preferences) -> Preferences:
         scoring = before.scoring if self.scoring is None else self.scoring
         if scoring.keys() == {"reject_by"}:  # said alone, it keeps the scorer
             scoring = before.scoring | scoring
         scoring = {key: value for key, value in scoring.items() if value != AUTOMATIC}
-        return replace(before, goal=self.goal or before.goal, scoring=scoring)
+        lapsed = before.goal.kind == "threshold" and (self.field or scoring != before.scoring)
+        turned = before.any_orientation if self.any_orientation is None else self.any_orientation
+        # Another scorer, or turning, changes scores in ways that leads do not follow.
+        outdated = (
+            self.field is False or scoring != before.scoring or turned != before.any_orientation
+        )
+        return replace(
+            before,
+            goal=self.goal or (Goal() if lapsed else before.goal),
+            scoring=scoring,
+            any_orientation=turned,
+            in_the_field=None if outdated else before.in_the_field,
+        )
+
+
+def run(
+    path: Path, options: TuneOptions, field: ItemStream | None, progress: Progress
+) -> list[str]:
+    """Returns what to tell the user of the `field` images."""
+
+    def change(options: TuneOptions, found: Retuned | None, seen: Field | None = None) -> None:
+        apply(path, progress, lambda database: tune(database, path, options, found, seen))
+
+    def searched() -> Retuned | None:
+        work = partial(search, path, options, progress)
+        return retried(path, progress, work) if options.need_search else None
+
+    if field is None:
+        change(options, searched())
+        return []
+    revision = retried(path, progress, partial(Revision.open, path))
+    items = sample(path, field, len(revision.classes))
+    if options.need_search or options.scoring or not revision.fit.anchors:
+        change(options, searched())  # the images must be scored as later queries will be
+    seen, failed = retried(path, progress, lambda: measure(Revision.open(path), items, progress))
+    change(TuneOptions(options.goal, field=True), None, seen)
+    return [*(f"{image}: {cause}" for image, cause in failed), *field.notes]
 
 
 def search(path: Path, options: TuneOptions, progress: Progress) -> Retuned:
@@ -88,27 +144,34 @@ def search(path: Path, options: TuneOptions, progress: Progress) -> Retuned:
         _check(database, path, options, encoders)
         sample = TuningSample.read(database, encoders)
         examples = list(catalogue.labels(database))
-        scoring = options.applied(state.preferences(database)).scoring
-    retuned = sample.tune(encoders, options.fast, progress)
+        wanted = options.applied(state.preferences(database))
+    retuned = sample.tune(encoders, options.fast, progress, wanted.any_orientation)
     config, made = retuned.tuning.config, retuned.embeddings
-    copies = copies_needed(config.settings_for(len(examples), scoring, encoders.head))
+    copies = copies_needed(config.settings_for(len(examples), wanted.scoring, encoders.head))
     missing = [example for example in examples if copies or example not in made]
     made |= embed_stored(path, missing, Embedder(encoders, config.features), copies, progress)
     return retuned
 
 
 def tune(
-    database: Connection, path: Path, options: TuneOptions, found: Retuned | None
+    database: Connection,
+    path: Path,
+    options: TuneOptions,
+    found: Retuned | None,
+    field: Field | None = None,
 ) -> Edit[None]:
-    """Take the options, and what their search has `found`."""
+    """Take the options, and what their search has `found` or the `field` has shown."""
     if not found:
         _check(database, path, options, fitted(database, path).encoders)
     preferences = options.applied(state.preferences(database))
+    if field:
+        preferences = replace(preferences, in_the_field=field)
     state.put_preferences(
         database, replace(preferences, fast=options.fast) if found else preferences
     )
     if found:
         use_encoders(database, found.encoders)
+    if found or preferences.goal.kind == "threshold":
         history.forget_tunings(database)
     return Edit(None, retuned=found)
 
@@ -116,7 +179,9 @@ def tune(
 def use_encoders(database: Connection, encoders: EncoderSet) -> None:
     if encoders != state.encoders(database):
         catalogue.forget_trained(database)
-        state.put_preferences(database, replace(state.preferences(database), encoder=encoders.name))
+        state.put_preferences(
+            database, replace(state.preferences(database), encoder=encoders.name, in_the_field=None)
+        )
         state.put_custom_encoder(database, encoders.custom)
 
 

@@ -10,12 +10,13 @@ from PIL import Image
 from seenbefore.encoders import pooling
 from seenbefore.encoders.embedding_cache import EmbeddingCache
 from seenbefore.encoders.encoder_set import EncoderSet
-from seenbefore.encoders.features import Embedding, FeatureSpec, Outputs
+from seenbefore.encoders.features import Embedding, FeatureSpec, Output, Outputs
 from seenbefore.encoders.pooling import Layout
 from seenbefore.encoders.spec import COLOUR, Runnable
 from seenbefore.errors import ImageError
-from seenbefore.images.augment import SHIFTED
+from seenbefore.images.augment import SHIFTED, turned
 from seenbefore.images.duplicates import digest
+from seenbefore.images.wear import flatness
 from seenbefore.inputs.items import Item
 from seenbefore.parallel import one_blas_thread, ordered_map
 from seenbefore.wording import box_text
@@ -35,6 +36,7 @@ class Embedded:
         self.image: Image.Image | None = None  # unless it failed, or came from the cache
         self.outputs: list[Outputs] = []  # of the image, then of each augmented copy
         self.pooled: Embedding | None = None
+        self.flatness: float | None = None
 
     def check(self) -> None:
         """Raises the `error`, if there is one, with the image's name."""
@@ -49,7 +51,8 @@ class Embedded:
         if self.pooled is None:
             with one_blas_thread():
                 own, *copies = map(self._features.embed, self.outputs)
-            self.pooled = own._replace(copies=np.stack([c.raw for c in copies]) if copies else None)
+            raw = np.stack([copy.raw for copy in copies]) if copies else None
+            self.pooled = own._replace(copies=raw, flatness=self.flatness)
         return self.pooled
 
 
@@ -77,6 +80,7 @@ class Embedder:
                 each.error = error
                 return each, None
             each.outputs.append(self._outputs(image))
+            each.flatness = flatness(image)
             if copies:
                 random = np.random.default_rng(list(digest(image)))
                 each.outputs += [self._outputs(SHIFTED(image, random)) for _ in range(copies)]
@@ -107,7 +111,8 @@ class Embedder:
     def stamp(self) -> bytes:
         """Embedders with equal stamps give equal embeddings."""
         features, custom = self.features, self.encoders.custom
-        stamp = hashlib.sha256(repr((features.shape, features.gains, features.patch_view)).encode())
+        facts = features.shape, features.gains, features.patch_view, features.turns
+        stamp = hashlib.sha256(repr(facts).encode())
         for basis in features.bases.values():
             stamp.update(basis.mean.tobytes() + basis.axes.tobytes())
         stamp.update(custom.key.encode() if custom else b"")
@@ -123,6 +128,12 @@ class Embedder:
         }
 
     def _outputs(self, image: Image.Image) -> Outputs:
+        if self.features.turns == 1:
+            return self._upright_outputs(image)
+        first, *others = map(self._upright_outputs, turned(image, self.features.turns))
+        return {view: _mean([each[view] for each in (first, *others)]) for view in first}
+
+    def _upright_outputs(self, image: Image.Image) -> Outputs:
         resized = image.resize(self.features.shape[::-1], Image.Resampling.BICUBIC)
         pixels = np.asarray(resized)
         results = {name: network(pixels) for name, network in self._networks.items()}
@@ -133,3 +144,9 @@ class Embedder:
             )
             outputs[view] = Layout.of(output, resized) if view.pooling == "grid" else output
         return outputs
+
+
+def _mean(outputs: list[Output]) -> Output:
+    if isinstance(outputs[0], Layout):
+        return Layout(*(np.mean(part, axis=0) for part in zip(*outputs, strict=True)))
+    return np.mean(outputs, axis=0)

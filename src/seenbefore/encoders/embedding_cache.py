@@ -78,12 +78,16 @@ class EmbeddingCache:
             ).fetchone()
         if not row or not isinstance(row[0], bytes) or row[0] != _sealed(key, row[0][SEAL_BYTES:]):
             return None
-        length, arrays = unpack(row[0][SEAL_BYTES:])
-        return Embedding(arrays["vector"], arrays.get("patches"), length["length"])
+        facts, arrays = unpack(row[0][SEAL_BYTES:])
+        return Embedding(arrays["vector"], arrays.get("patches"), **facts)
 
     def put(self, key: bytes, embedding: Embedding) -> None:
         patches = {} if embedding.patches is None else {"patches": embedding.patches}
-        value = pack({"length": embedding.length}, vector=embedding.vector, **patches)
+        value = pack(
+            {"length": embedding.length, "flatness": embedding.flatness},
+            vector=embedding.vector,
+            **patches,
+        )
         with self._lock:
             self._waiting.append((key, _sealed(key, value)))
         if len(self._waiting) >= WRITTEN_AT_ONCE:

@@ -22,6 +22,7 @@ class Embedding(NamedTuple):
     patches: np.ndarray | None  # int8 (rows, columns, channels), for patch matching
     length: float  # times the vector gives the raw one; of several views, the first sets it
     copies: np.ndarray | None = None  # (copies, width): raw vectors of augmented copies
+    flatness: float | None = None  # of its pixels; it is not stored with an example
 
     @property
     def raw(self) -> np.ndarray:
@@ -36,10 +37,11 @@ class FeatureSpec:
     gains: Mapping[View, float]
     bases: Mapping[View, Basis] = field(default_factory=dict)  # one for each grid view
     patch_view: View | None = None  # the grid view whose patches are kept
+    turns: int = 1  # the orientations of an image whose outputs are averaged
 
     @classmethod
-    def of_views(cls, shape: Shape, views: Iterable[View]) -> "FeatureSpec":
-        return cls(shape, dict.fromkeys(views, 1.0))
+    def of_views(cls, shape: Shape, views: Iterable[View], turns: int = 1) -> "FeatureSpec":
+        return cls(shape, dict.fromkeys(views, 1.0), turns=turns)
 
     def embed(self, outputs: Outputs) -> Embedding:
         return self.join({view: pool(view, outputs[view], self.bases) for view in self.gains})

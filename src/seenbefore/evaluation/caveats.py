@@ -88,8 +88,8 @@ def _of_forecast(revision: Revision, outcomes: Outcomes) -> list[str]:
         return []
     return [
         f"The gallery expected to accept {expected:.0%} of known images, not "
-        f"{accepted.mean():.0%}: these may be taken differently from its examples. If so, add some "
-        "like them."
+        f"{accepted.mean():.0%}: these may be taken differently from its examples. If so, run tune "
+        "--field on some like them, or add some as examples."
     ]
 
 

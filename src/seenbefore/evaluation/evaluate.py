@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from seenbefore.encoders.features import Embedding
 from seenbefore.errors import ImageError, SeenBeforeError, Stale
 from seenbefore.evaluation.caveats import caveats
 from seenbefore.evaluation.closed_set import closed_set_metrics, subsets
@@ -17,6 +18,7 @@ from seenbefore.evaluation.mistakes import Mistakes, Picture, worst_mistakes
 from seenbefore.evaluation.open_set import open_set_metrics
 from seenbefore.evaluation.outcomes import MOST_HELD_OUT, Outcomes, outcomes_of
 from seenbefore.evaluation.projection import project_classes
+from seenbefore.evaluation.reliability import reliability
 from seenbefore.evaluation.result import Evaluation
 from seenbefore.evaluation.test_set import Case, TestSet
 from seenbefore.files import PathLike, user_path
@@ -24,13 +26,15 @@ from seenbefore.images.decode import thumbnail
 from seenbefore.index.description import describe_choice
 from seenbefore.index.predictor import Predictor
 from seenbefore.index.reader import Revision
-from seenbefore.index.refit import embed_empty_frames, embed_stored, fitter
+from seenbefore.index.refit import embed_empty_frames, embed_stored, embed_worn, fitter
 from seenbefore.index.subset import Subset
 from seenbefore.inputs.items import Item
 from seenbefore.progress import Progress, counted
 from seenbefore.scoring.examples import NEGATIVE, Examples
 from seenbefore.scoring.scorers import SCORERS, copies_needed
 from seenbefore.scoring.scorers.base import META, Settings
+from seenbefore.store.worn_copies import Key
+from seenbefore.tuning.calibration import Goal
 
 EVERY_SCORER = "scorers"
 
@@ -53,6 +57,10 @@ def evaluate(
     case, *rivals = test.cases if test else [Case(revision, revision.covering())]
     if scorers:  # each is fitted anew, and most need every class
         case = case._replace(subset=revision.read())
+    case, *rivals = (
+        each._replace(subset=each.subset.distinct(each.revision.fit.near_copy))
+        for each in (case, *rivals)
+    )
     progress("Measuring", 0, None)
     outcomes, subset = outcomes_of(case, revision.fit), case.subset
 
@@ -88,6 +96,7 @@ def evaluate(
         test_folder=str(folder) if folder else None,
         naming={name: part for name, part in naming.items() if part},
         rejection=open_set_metrics(outcomes),
+        reliability=reliability(outcomes, revision.fit.calibration.unknown_share),
         geometry={name: part for name, part in geometry.items() if part},
         map=project_classes(space.centres, names),
         trained=None if trained is None else [names[c] for c in np.flatnonzero(trained)],
@@ -136,9 +145,16 @@ def _contenders(
     if scorers:
         case = _with_copies(case, max(map(copies_needed, scorers.values())), progress)
         frames = embed_empty_frames(revision.embedder)
-        fitting = fitter(case.subset, revision.config, revision.embedder, frames, revision.images)
+
+        def worn(keys: list[Key]) -> dict[Key, Embedding]:
+            return dict(embed_worn(revision.embedder, revision.images, keys))
+
+        fitting = fitter(
+            case.subset, revision.config, revision.embedder, frames, revision.images, worn
+        )
+        goal = revision.preferences.goal
         for name, settings in counted(scorers.items(), progress, "Comparing", len(scorers)):
-            fit = fitting.fit(settings, revision.preferences.goal)
+            fit = fitting.fit(settings, Goal() if goal.kind == "threshold" else goal)
             yield contender(name, outcomes_of(case, fit), ours)
     for rival in rivals:
         yield contender(str(rival.revision.path), outcomes_of(rival, rival.revision.fit), ours)

@@ -23,6 +23,7 @@ class Outcomes:
     truth: np.ndarray  # (q,)
     best: np.ndarray  # (q,)
     score: np.ndarray  # (q,)
+    probability: np.ndarray  # (q,) that the answer is right; NaN if the gallery cannot tell
     example: np.ndarray  # (q,) the row of the nearest example of the best class
     similarities: np.ndarray  # (known queries, classes)
     class_scores: np.ndarray  # (known queries, classes)
@@ -51,20 +52,36 @@ def outcomes_of(case: Case, fit: Fit) -> Outcomes:
     examples, test = case.subset.embedded, case.queries
     classes = np.unique(examples.labels[examples.labels != NEGATIVE])
     nothing, no_rows = np.zeros(0, int), np.zeros((0, len(classes)), np.float32)
-    parts = [(nothing, nothing, nothing, np.zeros(0), nothing, no_rows, no_rows)]
+    parts: list[tuple[np.ndarray, ...]] = [
+        (nothing, nothing, nothing, np.zeros(0), np.zeros(0), nothing, no_rows, no_rows)
+    ]
 
-    def keep(rows: np.ndarray, labels: np.ndarray, scores: Scores, shown: np.ndarray) -> None:
+    def keep(
+        rows: np.ndarray, labels: np.ndarray, scores: Scores, shown: np.ndarray, worn: bool = False
+    ) -> None:
         known = labels != NEGATIVE
         truth = np.where(known, np.searchsorted(classes, labels), -1)
         best = np.searchsorted(classes, scores.best)
         by_class = [each[known] if known.any() else no_rows for each in scores[:2]]
-        parts.append((rows, truth, best, scores.score, shown[scores.example], *by_class))  # type: ignore[arg-type]
+        parts.append(
+            (
+                rows,
+                truth,
+                best,
+                scores.score,
+                fit.probabilities(scores, worn),
+                shown[scores.example],
+                *by_class,
+            )
+        )
 
     if test is not None:
-        model, everyone = fit.model(examples), np.arange(len(examples))
-        for start in range(0, len(test), QUERIES_AT_ONCE):
-            rows = np.arange(start, min(start + QUERIES_AT_ONCE, len(test)))
-            keep(rows, test.labels[rows], model.score(test[rows], recurring=True), everyone)
+        worn, everyone = fit.is_worn(test), np.arange(len(examples))
+        for kind in np.unique(worn).tolist():
+            model, asked = fit.model(examples, kind), np.flatnonzero(worn == kind)
+            for rows in np.split(asked, range(QUERIES_AT_ONCE, len(asked), QUERIES_AT_ONCE)):
+                scores = model.score(test[rows], recurring=True)
+                keep(rows, test.labels[rows], scores, everyone, kind)
     else:
         for split, truths in (
             (example_folds(examples.labels, case.folds), examples.labels),
@@ -73,4 +90,8 @@ def outcomes_of(case: Case, fit: Fit) -> Outcomes:
             for rows, scores in held_out(examples, split, fit.settings, MOST_HELD_OUT):
                 keep(rows, truths[rows], scores, np.flatnonzero(split != split[rows[0]]))
     columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
+    if test is not None:  # back into the order of the test images, which rivals share
+        order = np.argsort(columns[0])
+        among_known = np.argsort(columns[0][columns[1] >= 0])
+        columns = [*(c[order] for c in columns[:-2]), *(c[among_known] for c in columns[-2:])]
     return Outcomes(fit.calibration.threshold, *columns)

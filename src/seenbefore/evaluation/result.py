@@ -15,6 +15,7 @@ from seenbefore.evaluation.learning import ClassResult
 from seenbefore.evaluation.mistakes import Mistakes, Picture
 from seenbefore.evaluation.open_set import OpenSetMetrics
 from seenbefore.evaluation.projection import ProjectedClass
+from seenbefore.evaluation.reliability import Reliability
 from seenbefore.extras import require
 from seenbefore.files import PathLike, check_output, user_path
 from seenbefore.wording import count, listing
@@ -30,6 +31,7 @@ class Evaluation:
         str, ClosedSetMetrics
     ]  # by subset of classes; "all" is there if any query is known
     rejection: OpenSetMetrics | None
+    reliability: Reliability | None  # of `probability`
     geometry: dict[str, Geometry]  # "all", or "trained" and "added"
     map: list[ProjectedClass]
     trained: list[str] | None  # the classes that the encoder was trained on, if it says

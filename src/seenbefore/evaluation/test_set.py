@@ -32,7 +32,8 @@ class Case(NamedTuple):
 
     @property
     def folds(self) -> np.ndarray:
-        return folds_of(self.subset.entries, self.subset.classes, self.revision.encoders)
+        subset = self.subset
+        return folds_of(subset.entries, subset.classes, self.revision.encoders, subset.embedded)
 
 
 class _TestImage(NamedTuple):
@@ -70,7 +71,8 @@ class TestSet:
         names, subsets = {image.item.label for image in images}, []
         for number, revision in enumerate(revisions):
             named = [label for label, row in revision.classes.items() if row.name in names]
-            subsets.append(revision.covering(named, (i.embeddings[number].vector for i in images)))
+            asked = Examples.of_queries(i.embeddings[number] for i in images) if images else None
+            subsets.append(revision.covering(named, asked))
             repeated = _repeats(subsets[-1], images, number)
             for row, example in repeated.items():
                 test.duplicates[str(images[row].item)] = example.full_name

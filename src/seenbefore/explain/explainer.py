@@ -1,7 +1,6 @@
 """Explain a gallery's answers and its classes."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -35,6 +34,7 @@ class Explainer:
     def __init__(self, predictor: Predictor, candidates: Candidates | None = None) -> None:
         """`candidates` stand in for the gallery's examples."""
         self.predictor, self._revision, self._candidates = predictor, predictor.revision, candidates
+        self._networks: dict[bool, Gradients] = {}  # for clean queries, and worn
 
     def explain(self, query: Item, against: str | None, method: str) -> Explanation:
         support, asked = self._support(method), [] if against is None else [self._id(against)]
@@ -120,9 +120,9 @@ class Explainer:
         if label is not None and channel is None:
             subset, model = self._among_rivals([label])
             centre = model.centre(list(subset.classes).index(self._id(label)))
-            return Illustration(self._gradients.toward_class(centre, progress))
+            return Illustration(self._gradients().toward_class(centre, progress))
         if channel is not None and label is None:
-            return Illustration(self._gradients.toward_channel(channel, progress))
+            return Illustration(self._gradients().toward_channel(channel, progress))
         raise SeenBeforeError("name either a class or a channel to visualise")
 
     def items(self, examples: Sequence[Example]) -> list[Item]:
@@ -138,7 +138,7 @@ class Explainer:
 
     def _among_rivals(self, labels: Sequence[str], hidden: Collection[int] = ()) -> Candidates:
         revision, numbers = self._revision, list(map(self._id, labels))
-        subset = revision.covering(numbers, revision.read(numbers, patches=False).embedded.vectors)
+        subset = revision.covering(numbers, revision.read(numbers, patches=False).embedded)
         kept = np.flatnonzero([entry.id not in hidden for entry in subset.entries])
         return revision.as_candidates(subset[kept])
 
@@ -158,16 +158,25 @@ class Explainer:
             raise SeenBeforeError(f"there is no method {method!r}; use {', '.join(METHODS)}")
         if method == "occlusion":
             return Maps.support
-        draw = self._gradients.saliency if method == "saliency" else self._gradients.grad_cam
-        return lambda maps, column: draw(maps.image, maps.model.centre(column))
+        if self._revision.config.features.turns > 1:
+            raise SeenBeforeError(f"{method} cannot follow a gallery that takes any orientation")
+        require("train")
 
-    @cached_property
-    def _gradients(self) -> "Gradients":
+        def draw(maps: Maps) -> Callable[[Image.Image, np.ndarray], np.ndarray]:
+            gradients = self._gradients(maps.model.worn)
+            return gradients.saliency if method == "saliency" else gradients.grad_cam
+
+        return lambda maps, column: draw(maps)(maps.image, maps.model.centre(column))
+
+    def _gradients(self, worn: bool = False) -> "Gradients":
         require("train")
         from seenbefore.training.saliency import Gradients
 
         revision = self._revision
-        return Gradients(revision.encoders, revision.config.features, revision.fit.whitening)
+        if worn not in self._networks:
+            features, whitening = revision.config.features, revision.fit.space(worn)
+            self._networks[worn] = Gradients(revision.encoders, features, whitening)
+        return self._networks[worn]
 
 
 def _sheet(

@@ -66,7 +66,7 @@ class Maps:
         """Where covering the image lowers the class's score. Covering any part of a design lowers
         it, so there each patch's share of the score counts as much."""
         heat = self._occlusion.heat(self._losses[:, column])
-        grids = self._grid_shares(column)
+        grids = self._grid_shares(column) if self._features.turns == 1 else None
         if grids is None or grids.shape != heat.shape:
             return heat
         return 1 + np.sum([(m - m.mean()) / (m.std() + 1e-12) for m in (heat, grids)], axis=0)

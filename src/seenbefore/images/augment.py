@@ -38,6 +38,19 @@ CROPPED = Augmenter((0.7, 0.95), recolour=True)  # stands in for a second photo 
 CLOSE_UP = Augmenter((0.4, 1.0), recolour=True)  # for training on photos
 
 
+def turned(image: Image.Image, turns: int) -> list[Image.Image]:
+    """At that many even steps of a full turn, from where it is wider than high. Corners that come
+    into view have the image's mean colour."""
+    if image.height > image.width:
+        image = image.transpose(Image.Transpose.ROTATE_90)
+    mean = image.resize((1, 1), Image.Resampling.BOX).getpixel((0, 0))
+    angles = (360 * step / turns for step in range(turns))
+    return [
+        image.rotate(angle, Image.Resampling.BICUBIC, expand=angle % 90 == 0, fillcolor=mean)
+        for angle in angles
+    ]
+
+
 def masked_copy(
     image: Image.Image, random: np.random.Generator, boxes: np.ndarray, chance: float, grey: int
 ) -> Image.Image:

@@ -5,6 +5,7 @@ import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 from typing import BinaryIO
 
@@ -20,6 +21,7 @@ from seenbefore.images.memory import room_for
 Content = Path | bytes | Image.Image | np.ndarray
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 
+TAKEN = "taken"  # the key of a decoded image's capture time, in its `info`
 MAX_PIXELS = 160_000_000
 REDUCED_SIDE = 448
 THUMBNAIL_SIDE = 240
@@ -41,8 +43,8 @@ warnings.filterwarnings("ignore", module=r"PIL\.TiffImagePlugin")  # about odd E
 def decode(
     content: Content, box: Box | None = None, exact: bool = False, most_pixels: int = MAX_PIXELS
 ) -> Image.Image:
-    """An RGB image without metadata, no larger than REDUCED_SIDE. `box` is the part to keep, in
-    fractions of the upright image.
+    """An RGB image with no metadata but TAKEN, no larger than REDUCED_SIDE. `box` is the part to
+    keep, in fractions of the upright image.
 
     A large JPEG is decoded at a fraction of its size, several times faster, unless `exact` asks
     for the very pixels that the same picture would give as an array.
@@ -166,6 +168,14 @@ def _orientation(image: Image.Image) -> int:
     return 1
 
 
+def _capture_time(image: Image.Image) -> float | None:
+    """In seconds, by the camera's own clock."""
+    with suppress(SyntaxError, ValueError, TypeError, LookupError, OSError, struct.error):
+        text = image.getexif().get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal]
+        return datetime.strptime(text[:19] + "Z", "%Y:%m:%d %H:%M:%S%z").timestamp()
+    return None
+
+
 def _from_array(array: np.ndarray) -> Image.Image:
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[..., 0]
@@ -201,6 +211,7 @@ def _as_shown(handed_over: list[Image.Image], box: Box | None) -> Image.Image:
     """It takes the image out of the list, so that each step frees what the one before made."""
     image = handed_over.pop()
     image.load()
+    taken = _capture_time(image)
     if (turn := TURNS.get(_orientation(image))) is not None:
         image = image.transpose(turn)
     if box:
@@ -219,6 +230,7 @@ def _as_shown(handed_over: list[Image.Image], box: Box | None) -> Image.Image:
         image, alpha = image.convert("RGB"), image.getchannel("A")
     shown = Image.new("RGB", size, "white")
     shown.paste(_to_srgb(image, profile), mask=alpha)
+    shown.info[TAKEN] = taken
     return shown
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from seenbefore.images.decode import decode, encode
+from seenbefore.images.decode import TAKEN, decode, encode
 from seenbefore.images.duplicates import digest, fingerprint
 
 
@@ -14,8 +14,11 @@ class ReducedCopy:
     copy_digest: bytes  # of the pixels of `file`, which an export gives back
     fingerprint: bytes
     file: bytes
+    taken: float | None = None  # its capture time, which `file` lacks
 
     @classmethod
     def of(cls, image: Image.Image) -> "ReducedCopy":
         file = encode(image)
-        return cls(digest(image), digest(decode(file)), fingerprint(image), file)
+        return cls(
+            digest(image), digest(decode(file)), fingerprint(image), file, image.info.get(TAKEN)
+        )

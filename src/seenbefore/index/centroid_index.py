@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from sqlite3 import Connection
 from typing import NamedTuple
@@ -14,19 +14,21 @@ from seenbefore.arrays import class_rows
 from seenbefore.index.subset import Candidates, Subset
 from seenbefore.scoring.centroids import CentroidSearch
 from seenbefore.scoring.examples import NEGATIVE, Examples
-from seenbefore.scoring.scorers import SCORERS
+from seenbefore.scoring.scorers import SCORERS, is_own
 from seenbefore.scoring.scorers.base import Settings
 from seenbefore.scoring.whitening import Whitening
 from seenbefore.store import catalogue, centres
 from seenbefore.tuning.fitting import Fit
 
-KEPT_BYTES = 2**30  # of classes that were read
+KEPT_BYTES = 2**30  # of classes that were read, for each kind of query
 
 
 def is_large(sizes: Counter[int], settings: Settings) -> bool:
-    """Other scorers, and confidences, need every class for each answer."""
-    shortlisted = SCORERS[settings.scorer].whitened and settings.reject_by == "distance"
-    return sizes.total() > priors.LARGE_GALLERY and len(sizes) > priors.MANY_CLASSES and shortlisted
+    return (
+        sizes.total() > priors.LARGE_GALLERY
+        and len(sizes) > priors.MANY_CLASSES
+        and is_own(settings)
+    )
 
 
 class _Kept(NamedTuple):
@@ -39,15 +41,16 @@ class _Kept(NamedTuple):
 class CentroidIndex:
     def __init__(
         self,
-        database: Connection,
+        centroids: tuple[np.ndarray, np.ndarray],
         sizes: Counter[int],
         fit: Fit,
+        worn: bool,
         read: Callable[[Collection[int]], Subset],
     ) -> None:
-        """It will `read` classes as queries come near them."""
-        owners, means = centres.read(database)
-        self._search = CentroidSearch(owners, means, fit.whitening)
-        self._fit, self._read = fit, read
+        """For `worn` queries, or for clean ones. It will `read` classes as they come near."""
+        owners, means = centroids
+        self._fit, self._worn, self._whitening, self._read = fit, worn, fit.space(worn), read
+        self._search = CentroidSearch(owners, means, self._whitening)
         self._negatives = [NEGATIVE] * bool(sizes[NEGATIVE])
         usual_size = (sizes.total() - sizes[NEGATIVE]) / len(sizes.keys() - {NEGATIVE})
         self._shortlist = (
@@ -59,15 +62,15 @@ class CentroidIndex:
         self._room = max(4 * self._searched, int(KEPT_BYTES / (each_example * usual_size)))
         self._kept, self._lock = OrderedDict[int, _Kept](), threading.Lock()
 
-    def rivals(self, vectors: Iterable[np.ndarray]) -> set[int]:
-        """The classes that those queries would be compared with."""
-        return {label for vector in vectors for label in self._near(vector, self._shortlist)}
+    def rivals(self, vector: np.ndarray) -> list[int]:
+        """The classes that the query would be compared with."""
+        return self._near(vector, self._shortlist)
 
     def candidates(self, vector: np.ndarray, least: int, also: Collection[int]) -> Candidates:
         """Their vectors are whitened already."""
         labels = sorted({*self._near(vector, max(least, self._shortlist)), *also})
         subset = Subset.joined([each.subset for each in self._classes(self._negatives + labels)])
-        return Candidates(subset, self._fit.model(subset.embedded, mapped=True))
+        return Candidates(subset, self._fit.model(subset.embedded, self._worn, mapped=True))
 
     def _near(self, vector: np.ndarray, count: int) -> list[int]:
         """The classes with the nearest centres, and those of all the examples that the scorer
@@ -75,7 +78,7 @@ class CentroidIndex:
         if not self._neighbours:
             return self._search(vector, count)
         ranked = self._search(vector, max(count, self._searched))
-        kept, point = self._classes(ranked[: self._searched]), self._fit.whitening(vector)
+        kept, point = self._classes(ranked[: self._searched]), self._whitening(vector)
         cosines = np.concatenate([k.subset.embedded.vectors @ point / k.lengths for k in kept])
         owners = np.concatenate([k.subset.embedded.labels for k in kept])
         return [*ranked[:count], *owners[np.argsort(-cosines)[: self._neighbours]].tolist()]
@@ -84,9 +87,9 @@ class CentroidIndex:
         with self._lock:
             found = {label: self._kept[label] for label in labels if label in self._kept}
         if missing := [label for label in labels if label not in found]:
-            read = self._read(missing)
+            read = self._read(missing).distinct(self._fit.near_copy)
             for own in map(read.__getitem__, class_rows(read.embedded.labels)):
-                points = self._fit.whitening(own.embedded.vectors)
+                points = self._whitening(own.embedded.vectors)
                 whitened = Examples(own.embedded.labels, points, own.embedded.patches)
                 lengths = np.linalg.norm(points, axis=1).clip(1e-12)
                 found[own.entries[0].label] = _Kept(replace(own, embedded=whitened), lengths)

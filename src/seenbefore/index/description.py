@@ -4,7 +4,7 @@ from sqlite3 import Connection
 
 from seenbefore import priors
 from seenbefore.index.refit import outgrown
-from seenbefore.results import Choice, Forecast, Info
+from seenbefore.results import Choice, Forecast, Info, Rates
 from seenbefore.scoring.examples import NEGATIVE
 from seenbefore.scoring.scorers import SCORERS
 from seenbefore.scoring.scorers.base import Settings
@@ -43,6 +43,8 @@ def describe(database: Connection) -> Info:
             "accepted images will get a wrong name. Check the labels with audit, add examples, or "
             "try train or another encoder."
         )
+    if fit and not fit.anchors:
+        advice.append("Run tune to get probabilities, and better answers for a poorer camera.")
     if tuning and outgrown(tuning, sizes):
         advice.append("The gallery has doubled since it was tuned; tune may find a better choice.")
     return Info(
@@ -54,7 +56,7 @@ def describe(database: Connection) -> Info:
         strangers=sizes[NEGATIVE],
         goal=_goal(goal),
         threshold=fit.calibration.threshold if fit else None,
-        expected=_forecast(fit.calibration) if fit else None,
+        expected=_forecast(fit.calibration, preferences) if fit else None,
         choice=describe_choice(tuning.config, fit.settings, preferences)
         if tuning and fit
         else None,
@@ -66,34 +68,50 @@ def describe(database: Connection) -> Info:
 def _goal(goal: Goal) -> str:
     if goal.rate is None:
         return "balance known images accepted and unknown ones rejected"
+    if goal.kind == "threshold":
+        return "keep the threshold that was given"
     if goal.kind == "keep-known":
         return f"accept {100 * goal.rate:g}% of known images"
     return f"reject {100 * goal.rate:g}% of unknown images"
 
 
-def _forecast(calibration: Calibration) -> Forecast:
+def _forecast(calibration: Calibration, preferences: Preferences) -> Forecast:
+    images = preferences.in_the_field.images if preferences.in_the_field else 0
     known = {
         "examples": f"The known rate comes from {count(calibration.known_trials, 'example')} held "
         "out in turn, and assumes that new images are taken the way the examples were.",
         "copies": "The known rate is a rough guess from altered copies, because too few classes "
         "have a second, different example.",
+        "field": f"The known rate is estimated from {count(images, 'field image')}, of which about "
+        f"{calibration.unknown_share:.0%} seem unknown; probabilities rest on that share.",
     }
     unknown = {
         "strangers": f"The unknown rate comes from {count(calibration.unknown_trials, 'image')} "
         "of no class, and assumes that other unknowns are like them.",
         "classes": "The unknown rate is at best: it comes from hiding whole classes, and real "
         "unknowns are often closer. Give some with add --unknown to measure it.",
+        "field": "The unknown rate comes from scoring those without their best class.",
         "empty frames": "The unknown rate is at best: with one class, only blanks and noise could "
         "be tried. Give real unknowns with add --unknown to measure it.",
     }
     assumes = f"{known[calibration.known_from]} {unknown[calibration.unknown_from]}"
+    if not images:
+        assumes += (
+            f" Probabilities assume that {calibration.unknown_share:.0%} of images are unknown."
+        )
     return Forecast(
         calibration.known_accepted,
         calibration.unknown_rejected,
         calibration.accuracy,
-        calibration.unknown_from != "strangers",
+        calibration.unknown_from not in ("strangers", "field"),
         assumes,
         [(known, unknown) for known, unknown in calibration.trade_off],
+        calibration.known_range,
+        calibration.unknown_range,
+        calibration.usual_score,
+        Rates(*calibration.poorer_camera) if calibration.poorer_camera else None,
+        calibration.unknown_share,
+        images,
     )
 
 
@@ -108,6 +126,10 @@ def describe_choice(config: TunedConfig, settings: Settings, preferences: Prefer
     checked = bool(features.patch_view and settings.scorer in priors.PATCH_WEIGHTS)
     if settings.reject_by == "confidence":
         sentences.append(f"It rejects by confidence, at a scale of {settings.scale:.3g}.")
+    if features.turns > 1:
+        sentences.append(
+            f"It takes any orientation, and so looks at each image {features.turns} times."
+        )
     if checked:
         sentences.append(
             "It then checks for a small region that does not match, such as an emblem."
@@ -135,5 +157,6 @@ def describe_choice(config: TunedConfig, settings: Settings, preferences: Prefer
         reject_by=settings.reject_by,
         detail_check=checked,
         fast=preferences.fast,
+        any_orientation=features.turns > 1,
         description=" ".join(sentences),
     )

@@ -50,12 +50,15 @@ class Predictor:
         if self._has_groups and not group and (not known or nearest.provisional):
             rivals = {n: row.group for n, row in subset.classes.items() if not row.provisional}
             group, confidence = likely_group(model, rivals, query, scores, calibration.floor)
+        probability = float(self.revision.fit.probabilities(scores, model.worn)[0])
         others = np.argsort(-scores.similarities[0], kind="stable")[1:top]
         return Prediction(
             item.path,
             label=nearest.name if known else None,
             nearest=nearest.name,
             score=score,
+            probability=None if np.isnan(probability) else probability,
+            worn=model.worn,
             unsure=abs(score - calibration.threshold) < priors.UNSURE * calibration.spread,
             provisional=nearest.provisional,
             group=group,

@@ -4,6 +4,7 @@ A small gallery is read whole, once, and later changes to its file do not distur
 large one stays in its file and is read in parts, which raises `Stale` if the file has changed.
 """
 
+import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -21,7 +22,7 @@ from seenbefore.index.centroid_index import CentroidIndex, is_large, neighbourho
 from seenbefore.index.subset import Candidates, Subset
 from seenbefore.scoring.examples import NEGATIVE, Examples
 from seenbefore.scoring.scorers import copies_needed
-from seenbefore.store import catalogue, checksums, state
+from seenbefore.store import catalogue, centres, checksums, state
 from seenbefore.store.catalogue import Class
 from seenbefore.store.database import reading
 from seenbefore.tuning.config import TunedConfig
@@ -43,14 +44,16 @@ class Revision:
         copies = bool(copies_needed(self.fit.settings))
         # A bound method would form a cycle with the index, and hold an old revision's memory.
         self._from_file = partial(_read_at, path, self.id, self.classes, copies=copies)
-        self._held: CentroidIndex | Candidates
+        self._whole: Subset | None = None
+        self._judges: dict[bool, CentroidIndex | Candidates] = {}  # for clean queries, and worn
+        self._making = threading.Lock()
         if is_large(self.sizes, self.fit.settings):
-            self._held = CentroidIndex(database, self.sizes, self.fit, self._from_file)
+            self._centroids = centres.read(database)
         else:
             checksums.check_indexes(database)
-            self._held = self.as_candidates(Subset.read(database, self.classes, copies=copies))
+            self._whole = Subset.read(database, self.classes, copies=copies)
             if self.fit.predates_checksums:
-                self._try_fit(self._held)
+                self._try_fit(self.as_candidates(self._whole))
 
     @classmethod
     def open(cls, path: Path) -> "Revision":
@@ -63,33 +66,49 @@ class Revision:
 
     def read(self, labels: Collection[int] | None = None, patches: bool = True) -> Subset:
         """Just those classes, or everything."""
-        if isinstance(self._held, CentroidIndex):
+        if (whole := self._whole) is None:
             return self._from_file(labels, patches=patches)
-        whole = self._held.subset
         if labels is None:
             return whole
         return whole[np.flatnonzero(np.isin(whole.embedded.labels, list(labels)))]
 
     def covering(
-        self, labels: Collection[int] = (), queries: Iterable[np.ndarray] = (), patches: bool = True
+        self, labels: Collection[int] = (), queries: Examples | None = None, patches: bool = True
     ) -> Subset:
         """All of a small gallery. Of a large one: the negatives, those classes, and all that could
         answer those queries. If that is no class, the sample that its threshold comes from."""
-        if isinstance(self._held, Candidates):
-            return self._held.subset
-        if not (wanted := {*labels, *self._held.rivals(queries)}):
+        if self._whole is not None:
+            return self._whole
+        wanted = set(labels)
+        if queries is not None:
+            for vector, worn in zip(queries.vectors, self.fit.is_worn(queries), strict=True):
+                if isinstance(index := self._judge(bool(worn)), CentroidIndex):
+                    wanted.update(index.rivals(vector))
+        if not wanted:
             with _reading_at(self.path, self.id) as database:
                 wanted = set(neighbourhoods(database))
         return self._from_file({NEGATIVE, *wanted}, patches=patches)
 
     def candidates(self, query: Examples, least: int = 1, also: Collection[int] = ()) -> Candidates:
         """At least that many classes near the one query, and the classes `also`."""
-        if isinstance(self._held, Candidates):
-            return self._held
-        return self._held.candidates(query.vectors[0], least, also)
+        if isinstance(judge := self._judge(bool(self.fit.is_worn(query)[0])), Candidates):
+            return judge
+        return judge.candidates(query.vectors[0], least, also)
 
-    def as_candidates(self, subset: Subset) -> Candidates:
-        return Candidates(subset, self.fit.model(subset.embedded))
+    def as_candidates(self, subset: Subset, worn: bool = False) -> Candidates:
+        distinct = subset.distinct(self.fit.near_copy)
+        return Candidates(distinct, self.fit.model(distinct.embedded, worn))
+
+    def _judge(self, worn: bool) -> CentroidIndex | Candidates:
+        """Made on first use: many users meet only one kind of query."""
+        with self._making:
+            if worn not in self._judges:
+                self._judges[worn] = (
+                    CentroidIndex(self._centroids, self.sizes, self.fit, worn, self._from_file)
+                    if self._whole is None
+                    else self.as_candidates(self._whole, worn)
+                )
+            return self._judges[worn]
 
     def images(self, examples: Iterable[int], strict: bool = True) -> dict[int, bytes]:
         """The reduced copies of those that still exist. No later revision changes one."""

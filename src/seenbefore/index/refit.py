@@ -18,21 +18,28 @@ from seenbefore.encoders.features import Embedding
 from seenbefore.images.augment import CROPPED
 from seenbefore.images.decode import decode
 from seenbefore.images.patterns import empty_frames
+from seenbefore.images.wear import worn_copy
 from seenbefore.index.centroid_index import is_large, neighbourhoods
 from seenbefore.index.subset import Subset, folds_of
 from seenbefore.parallel import THREADS, ordered_map
 from seenbefore.progress import Progress, counted
 from seenbefore.scoring.examples import NEGATIVE, Examples
 from seenbefore.scoring.scorers import copies_needed
-from seenbefore.store import catalogue, centres, state
+from seenbefore.scoring.wear import WornCopies
+from seenbefore.store import catalogue, centres, state, worn_copies
 from seenbefore.store.database import reading
 from seenbefore.store.serialisation import Tuning
+from seenbefore.store.worn_copies import Key
+from seenbefore.tuning.bursts import near_copy_distance
+from seenbefore.tuning.calibration import Goal
 from seenbefore.tuning.config import TunedConfig
 from seenbefore.tuning.fitting import Fit, Fitter
 from seenbefore.tuning.tuner import Tuner, sample_rows
+from seenbefore.tuning.worn import wanted_copies
 
 CROPPED_COPIES = 48
 FILES_AT_ONCE = 256
+Images = Callable[[list[int], bool], dict[int, bytes]]  # reads reduced copies, strictly or not
 
 
 class Retuned(NamedTuple):
@@ -41,6 +48,7 @@ class Retuned(NamedTuple):
     encoders: EncoderSet
     tuning: Tuning
     embeddings: dict[int, Embedding]  # by example
+    worn: dict[int, Embedding]  # the first worn copies of some
 
 
 @dataclass(frozen=True)
@@ -61,12 +69,16 @@ class TuningSample:
         files = catalogue.images(database, [entries[row].id for row in rows])
         return cls(files, labels[rows], folds[rows], _size(catalogue.sizes(database)))
 
-    def tune(self, encoders: EncoderSet, fast: bool, progress: Progress) -> Retuned:
+    def tune(
+        self, encoders: EncoderSet, fast: bool, progress: Progress, any_orientation: bool = False
+    ) -> Retuned:
         images = list(ordered_map(decode, self.files.values(), THREADS))
-        tuner = Tuner(encoders, images, self.labels, self.folds, progress)
+        tuner = Tuner(encoders, images, self.labels, self.folds, progress, any_orientation)
         config = tuner.tune(fast)
         made = dict(zip(self.files, tuner.embeddings(config.features), strict=False))
-        return Retuned(encoders, Tuning(config, *self.size), made)
+        ids = list(self.files)
+        worn = {ids[row]: copy for row, copy in tuner.worn_embeddings(config.features).items()}
+        return Retuned(encoders, Tuning(config, *self.size), made, worn)
 
 
 def refit(
@@ -81,15 +93,24 @@ def refit(
         return False
     encoders, preferences = state.encoders(database), state.preferences(database)
     tuning = retuned.tuning if retuned else state.tuning(database)
+    fixed = preferences.goal.kind == "threshold"  # it means nothing on another tuning's scale
     if tuning is None or (
-        may_tune and tuning.examples <= priors.SELF_TUNING_EXAMPLES and outgrown(tuning, sizes)
+        may_tune
+        and not fixed
+        and tuning.examples <= priors.SELF_TUNING_EXAMPLES
+        and outgrown(tuning, sizes)
     ):
-        retuned = TuningSample.read(database, encoders).tune(encoders, preferences.fast, progress)
+        sample = TuningSample.read(database, encoders)
+        retuned = sample.tune(encoders, preferences.fast, progress, preferences.any_orientation)
         tuning = retuned.tuning
     if retuned:
         state.put_tuning(database, tuning)
         state.put(database, "fit", None)
         catalogue.replace_embeddings(database, retuned.embeddings)
+        for example, copy in retuned.worn.items():
+            worn_copies.put(database, (example, 0), copy)
+        if fixed:
+            state.put_preferences(database, preferences := replace(preferences, goal=Goal()))
 
     config, classes = tuning.config, catalogue.classes(database)
     settings = config.settings_for(sizes.total(), preferences.scoring, encoders.head)
@@ -106,12 +127,19 @@ def refit(
     labels, earlier = None, state.fit(database)
     if is_large(sizes, settings):
         centres.fill(database)
-        if earlier and earlier.settings == settings and _still_serves(earlier, sizes):
+        if (
+            earlier
+            and earlier.anchors
+            and earlier.settings == settings
+            and _still_serves(earlier, sizes)
+        ):
             return bool(retuned)
         labels = neighbourhoods(database)
     progress("Setting the threshold", 0, None)
     subset, images = Subset.read(database, classes, labels), partial(catalogue.images, database)
-    fit = fitter(subset, config, embedder, frames, images).fit(settings, preferences.goal)
+    worn = partial(_keep_worn_copies, database, embedder, progress)
+    fitting = fitter(subset, config, embedder, frames, images, worn)
+    fit = fitting.fit(settings, preferences.goal, preferences.in_the_field)
     state.put_fit(database, replace(fit, sizes=(*_size(sizes), sizes[NEGATIVE])))
     return bool(retuned)
 
@@ -121,9 +149,21 @@ def fitter(
     config: TunedConfig,
     embedder: Embedder,
     frames: Examples,
-    images: Callable[[list[int], bool], dict[int, bytes]],
+    images: Images,
+    worn: Callable[[list[Key]], dict[Key, Embedding]],
 ) -> Fitter:
-    """`images` reads examples' reduced copies, strictly or not."""
+    """`worn` gives those of the worn copies that can be had."""
+    near = near_copy_distance(subset.embedded)
+    folds = folds_of(subset.entries, subset.classes, embedder.encoders, subset.embedded)
+    subset, folds = subset.distinct(near), folds[subset.distinct_rows(near)]
+
+    @cache
+    def worn_of_examples() -> WornCopies:
+        wanted = wanted_copies(subset.embedded.labels, config.layouts)
+        found = worn(keys := [(subset.entries[row].id, number) for row, number in wanted])
+        rows = np.array([row for (row, _), key in zip(wanted, keys, strict=True) if key in found])
+        copies = [found[key] for key in keys if key in found]
+        return WornCopies(rows, Examples.stack(subset.embedded.labels[rows], copies))
 
     @cache
     def cropped_copies() -> Examples:
@@ -133,8 +173,30 @@ def fitter(
         crops = (CROPPED(decode(file), random) for file in (files * 8)[:CROPPED_COPIES])
         return Examples.of_queries(embedder.embeddings(crops))
 
-    folds = folds_of(subset.entries, subset.classes, embedder.encoders)
-    return Fitter(subset.embedded, folds, config.layouts, frames, cropped_copies)
+    return Fitter(subset.embedded, folds, near, config, frames, cropped_copies, worn_of_examples)
+
+
+def embed_worn(
+    embedder: Embedder, images: Images, keys: list[Key]
+) -> Iterator[tuple[Key, Embedding]]:
+    """Examples that are damaged, or have gone, are passed over."""
+    files = images(list({example for example, _ in keys}), False)
+    keys = [key for key in keys if key[0] in files]
+    copies = (worn_copy(decode(files[example]), number) for example, number in keys)
+    return zip(keys, embedder.embeddings(copies), strict=True)
+
+
+def _keep_worn_copies(
+    database: Connection, embedder: Embedder, progress: Progress, wanted: list[Key]
+) -> dict[Key, Embedding]:
+    """Just those stay in the file."""
+    held = worn_copies.read(database).keys()
+    worn_copies.delete(database, held - set(wanted))
+    missing = [key for key in wanted if key not in held]
+    made = embed_worn(embedder, partial(catalogue.images, database), missing)
+    for key, copy in counted(made, progress, "Wearing", len(missing)):
+        worn_copies.put(database, key, copy)
+    return worn_copies.read(database)
 
 
 def embed_empty_frames(embedder: Embedder) -> Examples:

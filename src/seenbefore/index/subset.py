@@ -13,6 +13,7 @@ from seenbefore.scoring.examples import NEGATIVE, Examples
 from seenbefore.scoring.model import Model
 from seenbefore.store import catalogue
 from seenbefore.store.catalogue import Class, Entry
+from seenbefore.tuning.bursts import bursts, distinct_rows
 from seenbefore.tuning.folds import NEVER, assign_folds
 
 
@@ -48,6 +49,14 @@ class Subset:
         entries = [self.entries[row] for row in rows]
         return Subset(_present(self.classes, entries), entries, self.embedded[rows])
 
+    def distinct(self, near: float) -> "Subset":
+        """Less the near-copies, which would make a class seem larger and tighter than it is."""
+        kept = self.distinct_rows(near)
+        return self if kept.all() else self[np.flatnonzero(kept)]
+
+    def distinct_rows(self, near: float) -> np.ndarray:
+        return distinct_rows(self.embedded, [entry.fingerprint for entry in self.entries], near)
+
     def example(self, row: int) -> Example:
         return as_example(self.entries[row], self.classes)
 
@@ -65,12 +74,17 @@ def as_example(entry: Entry, classes: Mapping[int, Class]) -> Example:
 
 
 def folds_of(
-    entries: list[Entry], classes: Mapping[int, Class], encoders: EncoderSet
+    entries: list[Entry],
+    classes: Mapping[int, Class],
+    encoders: EncoderSet,
+    embedded: Examples | None = None,
 ) -> np.ndarray:
     """An example cannot stand in for a new image if the encoder was trained on it, or if it is
     there because the gallery found it easy."""
     labels = np.array([entry.label for entry in entries])
-    folds = assign_folds(labels, [e.source for e in entries], [e.fingerprint for e in entries])
+    times = np.array([entry.taken for entry in entries], float)
+    moments = bursts(labels, [entry.fingerprint for entry in entries], times, embedded)
+    folds = assign_folds(labels, [entry.source for entry in entries], moments)
     provisional = [label for label, row in classes.items() if row.provisional]
     easy = encoders.saw([entry.digest for entry in entries]) | np.isin(labels, provisional)
     return np.where(easy, NEVER, folds)

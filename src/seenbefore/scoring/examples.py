@@ -19,6 +19,7 @@ class Examples:
     patches: np.ndarray | None = None  # (n, rows, columns, channels)
     lengths: np.ndarray | None = None  # (n,)
     copies: np.ndarray | None = None  # (n, copies, width), raw
+    flatness: np.ndarray | None = None  # (n,)
 
     @classmethod
     def stack(cls, labels: np.ndarray, embeddings: Iterable[Embedding]) -> "Examples":
@@ -35,7 +36,9 @@ class Examples:
     def joined(cls, parts: Iterable["Examples"]) -> "Examples":
         columns = zip(*(vars(part).values() for part in parts), strict=True)
         labels, vectors, *rest = columns
-        kept = (None if part[0] is None else np.concatenate(part) for part in rest)
+        kept = (
+            None if any(each is None for each in part) else np.concatenate(part) for part in rest
+        )
         return cls(np.concatenate(labels), np.concatenate(vectors), *kept)
 
     @property
@@ -59,7 +62,7 @@ class Examples:
         return len(self.labels)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Examples":
-        rest = (self.patches, self.lengths, self.copies)
+        rest = (self.patches, self.lengths, self.copies, self.flatness)
         kept = (None if part is None else part[rows] for part in rest)
         return Examples(self.labels[rows], self.vectors[rows], *kept)
 

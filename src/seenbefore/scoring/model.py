@@ -1,5 +1,6 @@
 """Examples, a whitening and a scorer together: from embeddings to a score for each class."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from seenbefore.scoring.examples import NEGATIVE, Examples
 from seenbefore.scoring.patch_matching import PatchMatcher
 from seenbefore.scoring.scorers import SCORERS
 from seenbefore.scoring.scorers.base import References, Settings
+from seenbefore.scoring.wear import with_worn_copies
 from seenbefore.scoring.whitening import Whitening
 
 
@@ -22,6 +24,13 @@ class Scores(NamedTuple):
     example: np.ndarray  # (q,) the row of that class's nearest example
     cosines: np.ndarray  # (q, examples), in the scorer's space
 
+    @property
+    def margin(self) -> np.ndarray:
+        """(q,) the best class's lead over the next; infinite if there is no other."""
+        if self.similarities.shape[1] < 2:
+            return np.full(len(self.score), np.inf)
+        return np.diff(np.partition(self.similarities, -2, axis=1)[:, -2:])[:, 0]
+
 
 class Model:
     def __init__(
@@ -31,25 +40,40 @@ class Model:
         settings: Settings,
         length: float | None = None,
         mapped: bool = False,
+        scale: tuple[float, float] = (1, 0),
     ) -> None:
         """A part of a gallery needs the usual `length` in the whole. `mapped` examples are
-        whitened already."""
+        whitened already. `scale` is a gain and an offset, which lead to the threshold's scale."""
         labels, numbers = np.unique(examples.labels, return_inverse=True)
         kind = SCORERS[settings.scorer]
         self.whitening = whitening
-        self._settings = settings
+        self.worn = settings.worn
+        self._settings, self._scale = settings, scale
         copies = examples.copies if kind.copies else None
         points = examples.vectors if mapped else self._points(examples)
         self._references = References(points, numbers, copies, length)
         self.length = self._references.usual_length
         self._scorer = kind(self._references, settings)
         patches = examples.patches if settings.scorer in priors.PATCH_WEIGHTS else None
+        self._patches = patches
         self.matcher = None if patches is None else PatchMatcher(patches)
         self._first = int(labels[0] == NEGATIVE)  # negatives compete, but are never the answer
         self.labels: np.ndarray = labels[self._first :]
 
     @classmethod
-    def fit(cls, examples: Examples, settings: Settings, origin: np.ndarray) -> "Model":
+    def fit(
+        cls,
+        examples: Examples,
+        settings: Settings,
+        origin: np.ndarray,
+        worn: Examples | None = None,
+    ) -> "Model":
+        """With `worn` copies of examples, the model is one for worn queries."""
+        if worn is not None:
+            both, settings = with_worn_copies(examples, worn, origin), replace(settings, worn=True)
+            shrinkage = priors.WORN_SHRINKAGE * settings.shrinkage
+            whitening = Whitening.fit(both, shrinkage, origin, stress=priors.CLASS_STRESS)
+            return cls(examples, whitening, settings)
         if SCORERS[settings.scorer].whitened:
             whitening = Whitening.fit(
                 examples, settings.shrinkage, origin, settings.whitening_copies, priors.CLASS_STRESS
@@ -57,24 +81,35 @@ class Model:
             return cls(examples, whitening, settings)
         return cls(examples, Whitening.plain(len(origin)), settings)
 
+    def without(self, label: int) -> "Model":
+        """As if the gallery lacked that class, though it keeps its whitening."""
+        references = self._references
+        labels = np.r_[[NEGATIVE] * self._first, self.labels].astype(int)[references.labels]
+        mapped = Examples(labels, references.points, self._patches, None, references.copies)
+        return Model(
+            mapped[labels != label], self.whitening, self._settings, self.length, True, self._scale
+        )
+
     def score(self, embedded: Examples, recurring: bool = False) -> Scores:
         """`recurring` queries will be scored by other models too."""
         queries = self._references.compare(self._points(embedded))
         everyone = self._scorer(queries)
         similarities = everyone[:, self._first :]
         if self.matcher and embedded.patches is not None:
+            weight = priors.PATCH_WEIGHTS[self._settings.scorer]
+            weight *= priors.WORN_PATCH_WEIGHT if self.worn else 1
             for row, cosines, query in zip(
                 similarities, queries.cosines, embedded.patches, strict=True
             ):
-                row -= priors.PATCH_WEIGHTS[self._settings.scorer] * self._penalties(
-                    self.matcher, row, cosines, query, recurring
-                )
+                row -= weight * self._penalties(self.matcher, row, cosines, query, recurring)
         if self._settings.reject_by == "confidence":
             scores = softmax(self._settings.scale * similarities)
         else:
             scores = self._scorer.nearness(everyone)[:, self._first :]
         if self._first and self._settings.negatives_lower_scores and not self._scorer.neighbours:
             scores = negatives.lowered(scores, queries.best[:, 0], queries.best[:, 1:].max(axis=1))
+        gain, offset = self._scale
+        similarities, scores = gain * similarities + offset, gain * scores + offset
         best = similarities.argmax(axis=1)
         of_best = self._references.labels == best[:, None] + self._first
         example = np.where(of_best, queries.cosines, -np.inf).argmax(axis=1)
@@ -115,7 +150,10 @@ class Model:
         leaders = leaders[scores[leaders] >= scores.max() - priors.MATCHED_GAP]
         found = [
             matcher.penalty(
-                query, self.nearest_rows(cosines, leader, priors.MATCHED_EXAMPLES), recurs
+                query,
+                self.nearest_rows(cosines, leader, priors.MATCHED_EXAMPLES),
+                recurs,
+                self.worn,
             )
             for leader in leaders
         ]

@@ -46,8 +46,12 @@ class PatchMatcher:
             query, self._patches[examples], priors.PATCH_SLACK
         )
 
-    def penalty(self, query: np.ndarray, examples: list[int], recurs: bool = False) -> float:
-        blocks = block_means(self.shortfall(query, examples, recurs))
+    def penalty(
+        self, query: np.ndarray, examples: list[int], recurs: bool = False, framed: bool = False
+    ) -> float:
+        """A query that may be `framed` is not judged on its top and bottom rows."""
+        shortfall = self.shortfall(query, examples, recurs)
+        blocks = block_means(shortfall[1:-1] if framed and len(shortfall) > 2 else shortfall)
         worst = max(1, round(priors.WORST_PATCH_SHARE * blocks.size))
         trust = 1 if examples[1:] else priors.LONE_MATCH_TRUST
         return trust * float(np.sort(blocks, axis=None)[-worst:].sum()) / worst

@@ -29,7 +29,9 @@ class Answer(BaseModel):
     nearest: str | None = None
     score: float | None = None
     threshold: float | None = None
+    probability: float | None = Field(default=None, description="That the answer is right")
     unsure: bool = False
+    worn: bool = False
     provisional: bool = False
     group: str | None = None
     group_confidence: float | None = None

@@ -1,7 +1,9 @@
 """What the routes share: the gallery, its inbox, the threads that work on them, and the metrics."""
 
 import asyncio
+import logging
 import os
+import shlex
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
@@ -10,6 +12,7 @@ from typing import Any, TypeVar
 from fastapi import HTTPException, UploadFile
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
+from seenbefore.drift import DriftWatch
 from seenbefore.gallery import Gallery, Item
 from seenbefore.results import Prediction
 
@@ -17,6 +20,7 @@ Result = TypeVar("Result")
 MOST_FILES = 500  # in one request
 MOST_PIXELS = 64_000_000
 RECENT = 0.01  # the weight of each answer in the share of unknowns
+DRIFT_CHECKED_EVERY = 25  # answers
 SECONDS = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
 
@@ -40,6 +44,14 @@ class AppState:
         Gauge(
             "seenbefore_unknown_share", "Of the last 100 or so answers", registry=registry
         ).set_function(lambda: self._unknown_share)
+        self._watch, self._drifted = DriftWatch(), False
+        Gauge(
+            "seenbefore_drift", "1 while scores are far from the forecast", registry=registry
+        ).set_function(lambda: self._drifted)
+
+    def drift(self) -> str | None:
+        """The warning for the last few hundred answers, if they call for one."""
+        return self._watch.warning(self.gallery.info, shlex.quote(str(self.gallery.path)))
 
     def count(self, answer: Prediction) -> None:
         self._answers.labels("error" if answer.kind == "unreadable" else answer.kind).inc()
@@ -47,6 +59,14 @@ class AppState:
             self._answered += 1
             weight = max(RECENT, 1 / self._answered)
             self._unknown_share += weight * ((answer.label is None) - self._unknown_share)
+            self._watch.note(answer)
+            if self._answered % DRIFT_CHECKED_EVERY == 0:
+                self.reviewing.submit(self._check_drift)  # it reads the gallery, which may be busy
+
+    def _check_drift(self) -> None:
+        if (warning := self.drift()) and not self._drifted:
+            logging.getLogger("seenbefore").warning("%s", warning)
+        self._drifted = bool(warning)
 
 
 async def on(threads: Executor, work: Callable[..., Result], *given: Any, **named: Any) -> Result:

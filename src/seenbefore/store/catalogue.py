@@ -33,6 +33,7 @@ class Entry(NamedTuple):
     digest: bytes
     copy_digest: bytes
     fingerprint: bytes
+    taken: float | None  # its capture time, in seconds
 
 
 def classes(database: Connection) -> dict[int, Class]:
@@ -58,7 +59,8 @@ def entries(
 ) -> list[Entry]:
     """Of all classes, or of those. Unless `strict`, damaged ones are given as they are."""
     query = f"""SELECT id, coalesce(class_id, ?), name, source, digest, copy_digest, sketch,
-        {intact("examples")} FROM examples {_of_classes(labels)}"""
+        CASE WHEN {intact("capture_times")} THEN seconds END, {intact("examples")}
+        FROM examples LEFT JOIN capture_times ON example_id = id {_of_classes(labels)}"""
     rows = database.execute(query, [NEGATIVE]).fetchall()
     if strict and (damaged := [row[0] for row in rows if not row[-1]]):
         raise damaged_examples(damaged)
@@ -150,6 +152,8 @@ def insert_example(
         [class_id, name, source, new.digest, new.copy_digest, new.fingerprint],
     ).lastrowid
     database.execute("INSERT INTO images VALUES (?, ?)", [example, new.file])
+    if new.taken is not None:
+        database.execute("INSERT INTO capture_times VALUES (?, ?)", [example, new.taken])
     return example or 0
 
 
@@ -175,13 +179,13 @@ def unembedded(database: Connection, copies: int = 0) -> list[int]:
 
 
 def put_embedding(database: Connection, example: int, embedding: Embedding) -> None:
-    vector, patches, length, copies = embedding
+    vector, patches, length, copies, _ = embedding
     database.execute(
         "REPLACE INTO embeddings VALUES (?, ?, ?, ?, ?)",
         [
             example,
             vector.astype("<f2").tobytes(),
-            None if patches is None else _with_shape(patches),
+            patches_to(patches),
             length,
             None if copies is None else copies.astype("<f4").tobytes(),
         ],
@@ -191,6 +195,7 @@ def put_embedding(database: Connection, example: int, embedding: Embedding) -> N
 def replace_embeddings(database: Connection, embeddings: Mapping[int, Embedding]) -> None:
     """Forget all that the last feature spec made. Examples that have gone are passed over."""
     database.execute("DELETE FROM embeddings")
+    database.execute("DELETE FROM worn_copies")
     database.execute("DELETE FROM centres")
     state.put(database, "frames", None)
     for example in embeddings.keys() & unembedded(database):
@@ -212,11 +217,12 @@ def embedded(
     )
     numbers, vectors, lengths, maps, copied = zip(*checked(rows, "embeddings"), strict=True)
     width = len(vectors[0]) // 2
+    grids = [grid for grid in map(patches_from, maps) if grid is not None]
     shared = min(len(blob or b"") for blob in copied)  # some may have more copies than others
     return Examples(
         np.array(numbers),
         np.frombuffer(b"".join(vectors), "<f2").reshape(-1, width).astype(np.float32),
-        np.stack(list(map(_from_shape, maps))) if all(maps) else None,
+        np.stack(grids) if grids else None,
         np.array(lengths),
         np.stack([np.frombuffer(blob[:shared], "<f4").reshape(-1, width) for blob in copied])
         if shared
@@ -238,11 +244,13 @@ def trained(database: Connection) -> list[int]:
     return [row[0] for row in database.execute("SELECT id FROM classes WHERE trained")]
 
 
-def _with_shape(patches: np.ndarray) -> bytes:
-    return np.array(patches.shape, "<u2").tobytes() + patches.tobytes()
+def patches_to(patches: np.ndarray | None) -> bytes | None:
+    return None if patches is None else np.array(patches.shape, "<u2").tobytes() + patches.tobytes()
 
 
-def _from_shape(blob: bytes) -> np.ndarray:
+def patches_from(blob: bytes | None) -> np.ndarray | None:
+    if blob is None:
+        return None
     return np.frombuffer(blob, np.int8, offset=6).reshape(np.frombuffer(blob, "<u2", 3))
 
 

@@ -17,11 +17,14 @@ COLUMNS = {
     "examples": ("id", "class_id", "name", "source", "digest", "copy_digest", "sketch"),
     "images": ("example_id", "file"),
     "embeddings": ("example_id", "vector", "patches", "length", "copies"),
+    "worn_copies": ("id", "example_id", "number", "vector", "patches", "length"),
+    "capture_times": ("example_id", "seconds"),
     "centres": ("rowid", "class_id", "vector"),
     "history": ("id", "description", "reversal", "tuning"),
 }
 INTERRUPTED = "user-defined function raised exception"  # all that sqlite3 lets out of `checksum`
-REPAIRABLE = ("embeddings", "centres", "history")  # made again, or done without
+# These are made again, or done without.
+REPAIRABLE = ("embeddings", "worn_copies", "capture_times", "centres", "history")
 
 
 class Damage(Exception):
@@ -64,7 +67,7 @@ def keep_in_step(database: Connection) -> None:
 
 
 def add_missing(database: Connection) -> None:
-    """For the rows that a migration has brought or rewritten."""
+    """For the rows of a format that had none."""
     for table, (key, *_) in COLUMNS.items():
         database.execute(
             f"INSERT INTO checksums SELECT '{table}', {key}, {_computed(table, table)} "

@@ -1,7 +1,6 @@
 """Bring a gallery of an earlier format up to date, inside the caller's transaction.
 
-A step spells out both formats itself, and calls no code that follows the current one. If it
-rewrites a row, it deletes the row's checksum.
+A step spells out both formats itself, and calls no code that follows the current one.
 """
 
 import hashlib
@@ -32,13 +31,28 @@ def _from_format_2(database: Connection) -> None:
     _edit_state(database, "fit", keep_answers)
 
 
-STEPS = {2: _from_format_2}  # by the format that each starts from
+def _from_format_3(database: Connection) -> None:
+    """Its state lacks some keys, which `serialisation` does without."""
+    for statement in (
+        """CREATE TABLE worn_copies (
+        id INTEGER PRIMARY KEY, example_id INTEGER NOT NULL REFERENCES examples ON DELETE CASCADE,
+        number INTEGER NOT NULL, vector BLOB NOT NULL, patches BLOB, length REAL NOT NULL,
+        UNIQUE (example_id, number))""",
+        """CREATE TABLE capture_times (
+        example_id INTEGER PRIMARY KEY REFERENCES examples ON DELETE CASCADE,
+        seconds REAL NOT NULL)""",
+    ):
+        database.execute(statement)
+
+
+STEPS = {2: _from_format_2, 3: _from_format_3}  # by the format that each starts from
 
 
 def migrate(database: Connection, version: int) -> None:
     for step in range(version, FORMAT_VERSION):
         STEPS[step](database)
-    checksums.add_missing(database)
+    if version == 2:  # later, a row that lacks its checksum is damaged
+        checksums.add_missing(database)
     database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 

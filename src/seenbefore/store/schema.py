@@ -1,7 +1,7 @@
 """The tables of a new gallery. Any change to what is stored needs a step in `migrations`."""
 
 APPLICATION_ID = int.from_bytes(b"SEEN")
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 SCHEMA = (
     "CREATE TABLE state (key TEXT PRIMARY KEY, value BLOB NOT NULL)",
@@ -21,6 +21,13 @@ SCHEMA = (
         example_id INTEGER PRIMARY KEY REFERENCES examples ON DELETE CASCADE,
         vector BLOB NOT NULL, patches BLOB, length REAL NOT NULL, copies BLOB)""",
     "CREATE INDEX embedded_examples ON embeddings (example_id)",  # lists them without their blobs
+    """CREATE TABLE worn_copies (
+        id INTEGER PRIMARY KEY, example_id INTEGER NOT NULL REFERENCES examples ON DELETE CASCADE,
+        number INTEGER NOT NULL, vector BLOB NOT NULL, patches BLOB, length REAL NOT NULL,
+        UNIQUE (example_id, number))""",
+    """CREATE TABLE capture_times (
+        example_id INTEGER PRIMARY KEY REFERENCES examples ON DELETE CASCADE,
+        seconds REAL NOT NULL)""",
     "CREATE TABLE centres (class_id INTEGER NOT NULL, vector BLOB NOT NULL)",
     "CREATE INDEX centres_by_class ON centres (class_id)",
     *(

@@ -1,11 +1,13 @@
 """The file format of a gallery's state. Each key is spelt out here, so that no rename in the code
-changes it. A change to a key or its meaning needs a new format, and a step in `migrations`."""
+changes it. A change to a key or its meaning needs a new format, and a step in `migrations`.
+The keys that came with format 4 are read with `get`, since a migrated gallery lacks them."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.encoders.custom import CustomEncoder
 from seenbefore.encoders.features import FeatureSpec
 from seenbefore.encoders.pooling import Basis
@@ -15,10 +17,14 @@ from seenbefore.options import AUTOMATIC
 from seenbefore.packing import pack, unpack
 from seenbefore.scoring.examples import Examples
 from seenbefore.scoring.scorers.base import Settings
+from seenbefore.scoring.wear import WearProbe
 from seenbefore.scoring.whitening import Whitening
 from seenbefore.tuning.calibration import Calibration, Goal
 from seenbefore.tuning.config import TunedConfig
+from seenbefore.tuning.field import Field
 from seenbefore.tuning.fitting import Fit
+from seenbefore.tuning.probability import ProbabilityCurve
+from seenbefore.tuning.worn import WornFit
 
 WILD = 1e4  # a whitening works on vectors of about length 1
 
@@ -37,6 +43,9 @@ _CALIBRATION = {
     "unknown_trials": "unknown_trials", "trade_off": "trade_off", "floor": "floor",
     "spread": "spread",
 }  # fmt: skip
+_CURVE = {"even": "even", "slope": "slope", "sharpness": "sharpness"}
+_FIELD = {"images": "images", "worn": "worn", "scores": "scores", "decoys": "decoys"}
+_WORN_WHITENING = {f"worn_{key}": attribute for key, attribute in _WHITENING.items()}
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,8 @@ class Preferences:
     fast: bool = False
     goal: Goal = field(default_factory=Goal)
     scoring: dict[str, Any] = field(default_factory=dict)  # the `Settings` that the user has set
+    any_orientation: bool = False
+    in_the_field: Field | None = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +72,8 @@ def dump_preferences(preferences: Preferences) -> bytes:
         "fast": preferences.fast,
         "goal": _dump(preferences.goal, _GOAL),
         "scoring": {key: scoring[name] for key, name in _SETTINGS.items() if name in scoring},
+        "any_orientation": preferences.any_orientation,
+        "field": preferences.in_the_field and _dump(preferences.in_the_field, _FIELD),
     }
     return pack(facts)
 
@@ -69,7 +82,9 @@ def load_preferences(blob: bytes) -> Preferences:
     facts = unpack(blob)[0]
     scoring = {_SETTINGS[key]: value for key, value in facts["scoring"].items()}
     goal = Goal(**_load(facts["goal"], _GOAL))
-    return Preferences(facts["encoder"], facts["fast"], goal, scoring)
+    there = Field(**_load(facts["field"], _FIELD)) if facts.get("field") else None
+    turned = facts.get("any_orientation", False)
+    return Preferences(facts["encoder"], facts["fast"], goal, scoring, turned, there)
 
 
 def dump_tuning(tuning: Tuning) -> bytes:
@@ -80,6 +95,8 @@ def dump_tuning(tuning: Tuning) -> bytes:
         "gains": list(features.gains.values()),
         "shares": [config.shares[view] for view in features.gains],
         "detail": features.patch_view and _dump_view(features.patch_view),
+        "turns": features.turns,
+        "flatness": config.flatness,
         "settings": _dump(config.settings, _SETTINGS),
         "grounds": _dump(config, _GROUNDS),
         "examples": tuning.examples,
@@ -104,10 +121,12 @@ def load_tuning(blob: bytes) -> Tuning:
             if view.pooling == "grid"
         },
         facts["detail"] and _load_view(facts["detail"]),
+        facts.get("turns", 1),
     )
     settings = Settings(**_load(facts["settings"], _SETTINGS))
     shares = dict(zip(views, facts["shares"], strict=True))
-    config = TunedConfig(features, settings, shares, **_load(facts["grounds"], _GROUNDS))
+    grounds = _load(facts["grounds"], _GROUNDS)
+    config = TunedConfig(features, settings, shares, flatness=facts.get("flatness", 0), **grounds)
     return Tuning(config, facts["examples"], facts["classes"])
 
 
@@ -115,11 +134,19 @@ def dump_fit(fit: Fit) -> bytes:
     facts = {
         "settings": _dump(fit.settings, _SETTINGS),
         "negatives_lower_scores": fit.settings.negatives_lower_scores,
-        "calibration": _dump(fit.calibration, _CALIBRATION),
+        "calibration": _dump_calibration(fit.calibration),
         "length": fit.length,
         "sizes": fit.sizes,
+        "near_copy": fit.near_copy,
+        "curves": [_dump(curve, _CURVE) for curve in fit.curves],
+        "anchors": fit.anchors,
     }
-    return pack(facts, **_dump(fit.whitening, _WHITENING))
+    arrays = _dump(fit.whitening, _WHITENING)
+    if worn := fit.worn:
+        probe = worn.probe
+        facts["worn"] = [probe.zero, probe.grainy_below, worn.length, *worn.scale]
+        arrays |= {"probe": probe.direction} | _dump(worn.whitening, _WORN_WHITENING)
+    return pack(facts, **arrays)
 
 
 def load_fit(blob: bytes) -> Fit:
@@ -128,13 +155,47 @@ def load_fit(blob: bytes) -> Fit:
     if not all(np.abs(array).max(initial=0) < WILD for array in arrays.values()):
         raise ValueError("the whitening is damaged")
     settings = Settings(**_load(facts["settings"], _SETTINGS))
+    worn = None
+    if "worn" in facts:
+        zero, grainy_below, length, gain, offset = facts["worn"]
+        probe = WearProbe(arrays["probe"], zero, grainy_below)
+        worn = WornFit(probe, Whitening(**_load(arrays, _WORN_WHITENING)), length, (gain, offset))
     return Fit(
         replace(settings, negatives_lower_scores=facts["negatives_lower_scores"]),
         Whitening(**_load(arrays, _WHITENING)),
-        Calibration(**_load(facts["calibration"], _CALIBRATION)),
+        _load_calibration(facts["calibration"]),
         facts["length"],
+        facts.get("near_copy", 0),
+        worn,
+        tuple(ProbabilityCurve(**_load(curve, _CURVE)) for curve in facts.get("curves", ())),
+        _pair(facts.get("anchors")),
         tuple(facts["sizes"]),
     )
+
+
+def _dump_calibration(calibration: Calibration) -> dict[str, Any]:
+    return _dump(calibration, _CALIBRATION) | {
+        "known_range": calibration.known_range,
+        "unknown_range": calibration.unknown_range,
+        "usual_score": calibration.usual_score,
+        "unknown_share": calibration.unknown_share,
+        "poorer_camera": calibration.poorer_camera,
+    }
+
+
+def _load_calibration(stored: dict[str, Any]) -> Calibration:
+    return Calibration(
+        **_load(stored, _CALIBRATION),
+        known_range=_pair(stored.get("known_range")),
+        unknown_range=_pair(stored.get("unknown_range")),
+        usual_score=stored.get("usual_score"),
+        unknown_share=stored.get("unknown_share", priors.UNKNOWN_SHARE),
+        poorer_camera=_pair(stored.get("poorer_camera")),
+    )
+
+
+def _pair(stored: list[float] | None) -> tuple[float, float] | None:
+    return None if stored is None else (stored[0], stored[1])
 
 
 def dump_frames(frames: Examples) -> bytes:

@@ -23,6 +23,7 @@ from seenbefore.results import Problem
 from seenbefore.store import catalogue, state
 from seenbefore.store.catalogue import Class
 from seenbefore.training.dataset import Dataset, even_sample
+from seenbefore.tuning.bursts import bursts
 from seenbefore.tuning.folds import assign_folds
 
 
@@ -60,7 +61,10 @@ def folder_dataset(folder: Path, progress: Progress) -> Dataset:
     group_of = {name.casefold(): group for name, group in groups.of_class.items()}
     classes = [Class(item.label, group_of.get(item.label.casefold())) for item in used]
     sources, fingerprints = [item.source for item in used], [c.fingerprint for c in copies]
-    folds = assign_folds(_numbered(classes), sources, fingerprints)
+    labels, times = _numbered(classes), [copy.taken for copy in copies]
+    folds = assign_folds(
+        labels, sources, bursts(labels, fingerprints, np.array(times, float), None)
+    )
     names = {as_text(Path(item.place).name) for item in used}
     return replace(_dataset(classes, copies, folds, names), failed=failed)
 

@@ -29,11 +29,8 @@ class HeldOutScores(Validation):
             model = Model.fit(shown, settings, origin_of(shown))
             for rows in map(np.flatnonzero, (split.asked & ~hidden, hidden)):
                 rows = rows[np.argsort(places(labels[rows]), kind="stable")[:MOST_QUERIES]]
-                kinds.append(_answers(model, examples[rows]))
-        known, unknown = (
-            Trials(*map(np.concatenate, zip(*kinds[kind::2], strict=True))) for kind in (0, 1)
-        )
-        return cls(known, unknown, Trials(labels[:0], np.zeros(0), np.zeros(0, bool)))
+                kinds.append(_answers(model, examples, rows))
+        return cls(Trials.joined(kinds[::2]), Trials.joined(kinds[1::2]), Trials.none())
 
     def clearly_beats(self, other: "HeldOutScores") -> bool:
         """On the same queries, and still so when their classes are drawn anew."""
@@ -50,11 +47,10 @@ class HeldOutScores(Validation):
         return bool(np.mean(worse) <= priors.MOST_DOUBT)
 
 
-def _answers(model: Model, queries: Examples) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    if not len(queries):
-        return queries.labels, np.zeros(0), np.zeros(0, bool)
-    scores = model.score(queries)
-    return queries.labels, scores.score, scores.best == queries.labels
+def _answers(model: Model, examples: Examples, rows: np.ndarray) -> Trials:
+    if not len(rows):
+        return Trials.none()
+    return Trials.of(rows, examples.labels[rows], model.score(examples[rows]))
 
 
 def _resampled(trials: Trials, random: np.random.Generator) -> np.ndarray:

@@ -19,6 +19,7 @@ class TunedConfig:
     settings: Settings
     shares: Mapping[View, float]  # of the variance
     measured: bool  # by cross-validation; otherwise it is the first guess
+    flatness: float = 0  # of the usual example
     speedup: float | None = None  # for `tune --fast`: the work that the default takes, over this
     loss: float | None = None  # and the OSCR that it gave up, if that could be measured
 

@@ -5,14 +5,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.scoring.examples import NEGATIVE, Examples
-from seenbefore.scoring.model import Model
-from seenbefore.scoring.scorers import SCORERS
+from seenbefore.scoring.model import Model, Scores
+from seenbefore.scoring.scorers import SCORERS, is_own
 from seenbefore.scoring.scorers.base import Settings
+from seenbefore.scoring.wear import WearProbe, WornCopies
 from seenbefore.scoring.whitening import Whitening, origin_of
-from seenbefore.tuning.calibration import Assumptions, Calibration, Goal, calibrate, needs_copies
+from seenbefore.tuning.calibration import Calibration, Goal, calibrate, rates
 from seenbefore.tuning.confidence import best_scale
-from seenbefore.tuning.validation import cross_validate
+from seenbefore.tuning.config import TunedConfig
+from seenbefore.tuning.expectation import Assumptions, Expectation, needs_copies
+from seenbefore.tuning.field import Field
+from seenbefore.tuning.probability import ProbabilityCurve
+from seenbefore.tuning.validation import Validation, cross_validate
+from seenbefore.tuning.worn import WornFit, fit_worn
 
 FEWEST_FOR_CONFIDENCE = 2  # classes; a lone one always has all the confidence
 
@@ -23,43 +30,113 @@ class Fit:
     whitening: Whitening
     calibration: Calibration
     length: float  # of a usual example, in the scorer's space
+    near_copy: float  # the distance within which examples count as one
+    worn: WornFit | None
+    curves: tuple[ProbabilityCurve, ...]  # for clean queries, then worn ones; none in format 3
+    anchors: tuple[float, float] | None  # the usual unknown's score, and the usual known's lead
     sizes: tuple[int, ...] = ()  # the gallery's examples, classes and negatives at the time
 
     @property
     def predates_checksums(self) -> bool:
         return not self.settings.negatives_lower_scores  # both came with format 3
 
-    def model(self, examples: Examples, mapped: bool = False) -> Model:
+    def is_worn(self, queries: Examples) -> np.ndarray:
+        return self.worn.probe(queries) if self.worn else np.zeros(len(queries), bool)
+
+    def probabilities(self, scores: Scores, worn: bool) -> np.ndarray:
+        """That each answer is right; NaN from a fit that has no curves."""
+        if not self.curves:
+            return np.full(len(scores.score), np.nan)
+        accepted, share = scores.score >= self.calibration.threshold, self.calibration.unknown_share
+        return self.curves[worn](scores.score, scores.margin, accepted, share)
+
+    def space(self, worn: bool) -> Whitening:
+        return self.worn.whitening if worn and self.worn else self.whitening
+
+    def model(self, examples: Examples, worn: bool = False, mapped: bool = False) -> Model:
+        """For `worn` queries, or for clean ones."""
+        if worn and (own := self.worn):
+            settings = replace(self.settings, worn=True)
+            return Model(examples, own.whitening, settings, own.length, mapped, own.scale)
         return Model(examples, self.whitening, self.settings, self.length, mapped)
 
 
 @dataclass(frozen=True)
 class Fitter:
-    examples: Examples
+    examples: Examples  # less their near-copies
     folds: np.ndarray
-    layouts: bool  # whether the classes are designs
+    near_copy: float
+    config: TunedConfig
     empty_frames: Examples
     cropped_copies: Callable[[], Examples]  # embedded only if too few examples can be held out
+    worn_copies: Callable[[], WornCopies]  # and these only for a scorer that uses them
 
-    def fit(self, settings: Settings, goal: Goal) -> Fit:
-        examples = self.examples
-        own = examples.labels[examples.labels != NEGATIVE]
+    def fit(self, settings: Settings, goal: Goal, field: Field | None = None) -> Fit:
+        examples, own = self.examples, self.examples.labels[self.examples.labels != NEGATIVE]
         classes = len(np.unique(own))
         if classes < FEWEST_FOR_CONFIDENCE:
             settings = replace(settings, reject_by="distance")
         if settings.reject_by == "confidence":
             settings = replace(settings, scale=best_scale(examples, self.folds, settings))
+        assumed = Assumptions.about(classes, self.config.layouts)
+        if classes > 1 and not SCORERS[settings.scorer].whitened:
+            assumed = assumed.as_in_the_thesis()
+
         validation = cross_validate(examples, self.folds, settings)
         model = Model.fit(examples, settings, origin_of(examples))
         copies = self.cropped_copies() if needs_copies(validation, len(own)) else None
-        assumed = Assumptions.about(classes, self.layouts)
-        if classes > 1 and not SCORERS[settings.scorer].whitened:
-            assumed = assumed.as_in_the_thesis()
-        calibration = calibrate(
-            validation,
+        probe = None
+        if is_own(settings):
+            probe = WearProbe.fit(examples, self.worn_copies(), self.config.flatness)
+        clean = Expectation.of(
+            self._without_worn_negatives(validation, probe),
             model.score(self.empty_frames).score,
             None if copies is None else model.score(copies).score,
-            goal,
             assumed,
         )
-        return Fit(settings, model.whitening, calibration, model.length)
+        expectations, tried, worn = [clean], [validation.known], None
+        if probe:
+            poorer = assumed.when_worn(self.config.layouts) if classes > 1 else assumed
+            worn, expected, known = fit_worn(
+                examples,
+                self.folds,
+                settings,
+                self.worn_copies(),
+                probe,
+                self.empty_frames,
+                poorer,
+                clean,
+            )
+            expectations, tried = [clean, expected], [*tried, known]
+
+        negatives = np.concatenate([each.negatives for each in expectations])
+        share = priors.UNKNOWN_SHARE
+        if field:
+            there, share = field.expectation(clean, expectations[-1])
+            expectations = [replace(there, negatives=negatives)] * len(expectations)
+        named = float(tried[0].weights @ tried[0].right) if copies is None else None
+        calibration = calibrate(expectations[0], negatives, goal, named, share)
+        if worn and not field:
+            poorer_camera = rates(expectations[1], calibration.threshold)
+            calibration = replace(calibration, poorer_camera=poorer_camera)
+        curves = tuple(map(ProbabilityCurve.fit, expectations, tried))
+        anchors = clean.imagined.median, clean.lead
+        return Fit(
+            settings,
+            model.whitening,
+            calibration,
+            model.length,
+            self.near_copy,
+            worn,
+            curves,
+            anchors,
+        )
+
+    def _without_worn_negatives(
+        self, validation: Validation, probe: WearProbe | None
+    ) -> Validation:
+        """Those are judged as worn queries are."""
+        if not probe:
+            return validation
+        negatives = validation.negatives
+        return replace(validation, negatives=negatives[~probe(self.examples[negatives.rows])])

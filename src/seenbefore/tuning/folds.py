@@ -6,40 +6,31 @@ import numpy as np
 
 from seenbefore import priors
 from seenbefore.arrays import class_rows
-from seenbefore.images.duplicates import fingerprint_vectors
 
 FOLDS = 5
 NEVER = -1  # the fold of an example that cannot be hidden: its class would have none left
-COMPARED_FINGERPRINTS = 2000  # before each one; bursts and their copies are added close together
 
 
-def assign_folds(
-    labels: np.ndarray, sources: Sequence[str], fingerprints: list[bytes]
-) -> np.ndarray:
+def assign_folds(labels: np.ndarray, sources: Sequence[str], bursts: np.ndarray) -> np.ndarray:
     """A fold for each example; `labels` is sorted.
 
     A class's examples from one source (such as a camera) share a fold, or the tuner would learn
-    to recognise the background. So do near-duplicates.
+    to recognise the background. So do those of one of the `bursts`.
     """
-    folds = np.full(len(labels), NEVER)
-    vectors, places = (
-        fingerprint_vectors(fingerprints),
-        np.array([source.partition("/")[0] for source in sources]),
-    )
-    dealt = 0
+    folds, dealt = np.full(len(labels), NEVER), 0
+    places = np.array([source.partition("/")[0] for source in sources])
     for rows in class_rows(labels):
-        units = np.unique(places[rows], return_inverse=True)[1]
-        units = _join_near_duplicates(units if units.any() else rows.copy(), vectors[rows])
-        if units.any():
+        units = bursts[rows]
+        for members in _sources(places[rows]):
+            units = np.where(np.isin(units, units[members]), units[members].min(), units)
+        if (units := np.unique(units, return_inverse=True)[1]).any():
             folds[rows] = (units + dealt) % FOLDS
             dealt += int(units.max()) + 1
     return folds
 
 
-def _join_near_duplicates(units: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    for row in range(1, len(units)):
-        start = max(0, row - COMPARED_FINGERPRINTS)
-        twins = units[start:row][vectors[start:row] @ vectors[row] > priors.NEAR_DUPLICATE]
-        if len(twins):
-            units[np.isin(units, twins)] = units[row]
-    return np.unique(units, return_inverse=True)[1]
+def _sources(places: np.ndarray) -> list[np.ndarray]:
+    """Each one's examples, as a mask. Loose examples have no source, and one that holds nearly
+    all the others cannot be hidden whole: what is left would not stand for the class."""
+    names, counts = np.unique(places[places != ""], return_counts=True)
+    return [places == name for name in names[counts < priors.MAIN_SOURCE * counts.sum()]]

@@ -11,6 +11,7 @@ from seenbefore.encoders.spec import COLOUR, Shape, View
 from seenbefore.parallel import THREADS, one_blas_thread, ordered_map
 from seenbefore.scoring.examples import Examples
 from seenbefore.scoring.scorers.base import Settings
+from seenbefore.scoring.wear import WornCopies
 from seenbefore.tuning.first_guess import Weights
 from seenbefore.tuning.validation import cross_validate
 
@@ -60,6 +61,8 @@ class CrossValidator:
 
     def __init__(self, encoders: EncoderSet, folds: np.ndarray, tick: Callable[[], None]) -> None:
         self.pooled: dict[Shape, dict[View, Examples]] = {}
+        self.worn: tuple[np.ndarray, dict[View, Examples]] | None = None  # copies of those rows
+        self._worn_errors: dict[str, float] = {}
         self._encoders = encoders
         self._folds = folds
         self._tick = tick
@@ -83,13 +86,42 @@ class CrossValidator:
     def better(
         self, holder: Configuration, rivals: Iterable[Configuration], proof: float = 1
     ) -> Configuration:
-        """The best rival if it wins by `proof` margins, otherwise the holder."""
-        best = self.best([holder, *rivals])
-        return best if self.loss(best) < self.loss(holder) - proof * self.margin else holder
+        """The best rival if it wins by `proof` margins, otherwise the holder. Worn copies count
+        too, but only for a rival that does better on the examples themselves."""
+        self._try([holder, *(rivals := list(rivals))])
+        ahead = sorted((r for r in rivals if self.loss(r) < self.loss(holder)), key=self.loss)
+
+        def gain(rival: Configuration) -> float:
+            worn = 0.0
+            if rival.weights != holder.weights:
+                worn = self._worn_loss(holder) - self._worn_loss(rival)
+            return self.loss(holder) - self.loss(rival) + priors.WORN_WEIGHT * worn
+
+        best = max(ahead[: priors.WORN_RIVALS], key=gain, default=holder)
+        return best if gain(best) > proof * self.margin else holder
 
     def best(self, candidates: Collection[Configuration]) -> Configuration:
         self._try(candidates)
         return min(candidates, key=self.loss)
+
+    def _worn_loss(self, candidate: Configuration) -> float:
+        """Of its views alone, at the shape that the worn copies have."""
+        if self.worn and (key := repr(candidate.weights)) not in self._worn_errors:
+            (rows, worn), pooled = self.worn, self.pooled[candidate.shape]
+            factors = gains(candidate.weights, pooled)
+            clean, copies = (
+                Examples(
+                    next(iter(part.values())).labels,
+                    np.hstack([gain * part[view].vectors for view, gain in factors.items()]),
+                )
+                for part in (pooled, worn)
+            )
+            settings = Configuration.usual(candidate.shape, candidate.weights).settings
+            validation = cross_validate(clean, self._folds, settings, WornCopies(rows, copies))
+            oscr = validation.oscr(priors.OSCR_SOFTNESS) if len(validation.known) else 0
+            self._worn_errors[key] = 1 - oscr
+            self._tick()
+        return float(np.log(self._worn_errors.get(repr(candidate.weights), 0) + priors.ERROR_FLOOR))
 
     def _result(self, candidate: Configuration) -> tuple[float, float]:
         if (key := repr(candidate)) not in self._results:

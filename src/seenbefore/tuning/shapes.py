@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.encoders.spec import Shape
 
 ROOMY = 39_200  # pixels; from here on, no larger shape is tried
@@ -14,6 +15,16 @@ def usual_shape(sizes: list[tuple[int, int]], patch_size: int) -> Shape:
     shapes = [*LANDSCAPES, *(Shape(*shape[::-1]) for shape in LANDSCAPES)]
     nearest = min(shapes, key=lambda shape: abs(np.log(shape.width / shape.height) - aspect))
     return scaled(nearest, 1, patch_size)
+
+
+def turned_shape(sizes: list[tuple[int, int]], patch_size: int) -> Shape:
+    """For images in any orientation: a square, unless they are clearly oblong."""
+    lying = usual_shape([(max(size), min(size)) for size in sizes], patch_size)
+    return lying if is_oblong(lying) else usual_shape([(1, 1)], patch_size)
+
+
+def is_oblong(shape: Shape) -> bool:
+    return max(shape) > priors.OBLONG * min(shape)
 
 
 def scaled(shape: Shape, factor: float, patch_size: int) -> Shape:

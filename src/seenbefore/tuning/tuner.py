@@ -14,6 +14,7 @@ from seenbefore.encoders.features import Embedding, FeatureSpec, Outputs, pool
 from seenbefore.encoders.pooling import Basis, Layout
 from seenbefore.encoders.spec import Shape, View
 from seenbefore.images.augment import CROPPED
+from seenbefore.images.wear import flatness, worn_copy
 from seenbefore.parallel import one_blas_thread
 from seenbefore.progress import Progress, counted
 from seenbefore.scoring.examples import NEGATIVE, Examples, places
@@ -27,6 +28,7 @@ SAMPLE_SIZE = 420
 SAMPLE_CLASSES = 70
 SAMPLE_NEGATIVES = 60
 SURVEY_SIZE = 48
+WORN_SAMPLE = 200
 
 
 def sample_rows(labels: np.ndarray, folds: np.ndarray) -> np.ndarray:
@@ -53,11 +55,17 @@ class Tuner:
         labels: np.ndarray,
         folds: np.ndarray,
         progress: Progress,
+        any_orientation: bool = False,
     ) -> None:
         self._encoders = encoders
         self._images = images
         self._labels = labels
         self._progress = progress
+        fixed, sizes = encoders.main.fixed_shape, [image.size for image in images]
+        shape_of = shapes.turned_shape if any_orientation else shapes.usual_shape
+        self._usual, self._turns = fixed or shape_of(sizes, encoders.main.patch_size), 1
+        if any_orientation:
+            self._turns = priors.TURNS_OF_OBLONGS if shapes.is_oblong(self._usual) else priors.TURNS
         self._bases: dict[View, Basis] = {}
         self._measured = (folds >= 0)[labels != NEGATIVE].sum() >= priors.ENOUGH_TO_SEARCH and (
             labels[0] != labels[-1]
@@ -69,8 +77,9 @@ class Tuner:
 
     def tune(self, fast: bool) -> TunedConfig:
         views, main = self._encoders.views, self._encoders.main
-        fixed, sizes = main.fixed_shape, [image.size for image in self._images]
-        usual = fixed or shapes.usual_shape(sizes, main.patch_size)
+        fixed, usual = main.fixed_shape, self._usual
+        if self._turns == priors.TURNS:  # a grid would not bear the angles between the turns
+            views = tuple(view for view in views if view.pooling != "grid") or views
         guess, surveyed = self._survey(views, usual)
         if not self._measured:
             best = chosen = guess
@@ -82,6 +91,7 @@ class Tuner:
 
         validator = self._validator
         self._embed(usual, views)
+        self._embed_worn(usual, views)
         best = search.choose_settings(validator, search.choose_views(validator, guess))
         others = [] if fixed else shapes.other_shapes(usual, fast, main.patch_size)
         if fast:
@@ -101,12 +111,21 @@ class Tuner:
             features.join({v: pooled[v].embedding(row) for v in features.gains}) for row in rows
         ]
 
+    def worn_embeddings(self, features: FeatureSpec) -> dict[int, Embedding]:
+        """Of the first worn copies of some rows, if they were made at that shape."""
+        if features.shape != self._usual or not (worn := self._validator.worn):
+            return {}
+        rows, pooled = worn
+        return {
+            row: features.join({view: pooled[view].embedding(place) for view in features.gains})
+            for place, row in enumerate(rows.tolist())
+        }
+
     def _survey(
         self, views: Sequence[View], shape: Shape
     ) -> tuple[Configuration, dict[View, Examples]]:
         """Look at a few examples: fit the grids' bases and make the first guess."""
-        own = np.flatnonzero(self._labels != NEGATIVE)
-        rows = np.sort(own[np.argsort(places(self._labels[own]), kind="stable")[:SURVEY_SIZE]])
+        rows = self._even_sample(SURVEY_SIZE)
         main, count = views[0], min(8, -(-2 * SURVEY_SIZE // len(rows)))
 
         def crops(row: int) -> Iterator[Image.Image]:
@@ -134,19 +153,40 @@ class Tuner:
     def _outputs(
         self, shape: Shape, views: Collection[View], images: Iterable[Image.Image]
     ) -> Iterator[Outputs]:
-        return Embedder(self._encoders, FeatureSpec.of_views(shape, views)).outputs(images)
+        return Embedder(self._encoders, FeatureSpec.of_views(shape, views, self._turns)).outputs(
+            images
+        )
 
     def _embed(self, shape: Shape, views: Collection[View]) -> None:
         stage = f"Trying {shape.width}x{shape.height}"
-        outputs = self._outputs(shape, views, self._images)
+        self._validator.pooled[shape] = self._pooled(
+            shape, views, self._images, self._labels, stage
+        )
+
+    def _embed_worn(self, shape: Shape, views: Collection[View]) -> None:
+        rows = self._even_sample(WORN_SAMPLE)
+        copies = (worn_copy(self._images[row], 0) for row in rows)
+        self._validator.worn = (
+            rows,
+            self._pooled(shape, views, copies, self._labels[rows], "Wearing"),
+        )
+
+    def _even_sample(self, size: int) -> np.ndarray:
+        own = np.flatnonzero(self._labels != NEGATIVE)
+        return np.sort(own[np.argsort(places(self._labels[own]), kind="stable")[:size]])
+
+    def _pooled(
+        self,
+        shape: Shape,
+        views: Collection[View],
+        images: Iterable[Image.Image],
+        labels: np.ndarray,
+        stage: str,
+    ) -> dict[View, Examples]:
+        outputs = counted(self._outputs(shape, views, images), self._progress, stage, len(labels))
         with one_blas_thread():
-            rows = [
-                {view: pool(view, each[view], self._bases) for view in views}
-                for each in counted(outputs, self._progress, stage, len(self._images))
-            ]
-        self._validator.pooled[shape] = {
-            view: Examples.stack(self._labels, (row[view] for row in rows)) for view in views
-        }
+            rows = [{v: pool(v, each[v], self._bases) for v in views} for each in outputs]
+        return {view: Examples.stack(labels, (row[view] for row in rows)) for view in views}
 
     def _fastest(self, best: Configuration, smaller: list[Shape]) -> Configuration:
         """The cheapest views and shape that lose at most `priors.FAST_LOSS`."""
@@ -179,12 +219,22 @@ class Tuner:
     ) -> TunedConfig:
         bases = {view: self._bases[view] for view in chosen.weights if view in self._bases}
         features = FeatureSpec(
-            chosen.shape, search.gains(chosen.weights, pooled), bases, chosen.patch_view
+            chosen.shape,
+            search.gains(chosen.weights, pooled),
+            bases,
+            chosen.patch_view,
+            self._turns,
         )
         total = sum(chosen.weights.values())
         shares = {view: weight / total for view, weight in chosen.weights.items()}
         settings = replace(chosen.settings, scorer=META) if self._encoders.head else chosen.settings
-        config = TunedConfig(features, settings, shares, bool(self._measured))
+        config = TunedConfig(
+            features,
+            settings,
+            shares,
+            bool(self._measured),
+            float(np.median(list(map(flatness, self._images)))),
+        )
         if slower:
             validator = self._validator
             loss = validator.oscr(slower) - validator.oscr(chosen) if self._measured else None

@@ -1,6 +1,6 @@
 """Cross-validation: score examples as if the gallery lacked them, or lacked their whole class."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +9,12 @@ from seenbefore.scoring import roc
 from seenbefore.scoring.examples import NEGATIVE, Examples, places
 from seenbefore.scoring.model import Model, Scores
 from seenbefore.scoring.scorers.base import Settings
+from seenbefore.scoring.wear import WornCopies
 from seenbefore.scoring.whitening import origin_of
 from seenbefore.tuning.folds import FOLDS, NEVER
 
 ENOUGH_QUERIES = 600  # of each kind; further folds would add time and little knowledge
+ENOUGH_WORN_QUERIES = 250
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,23 @@ class Trials:
     labels: np.ndarray
     scores: np.ndarray
     right: np.ndarray
+    margins: np.ndarray
+    rows: np.ndarray  # among the examples
+
+    @classmethod
+    def of(cls, rows: np.ndarray, labels: np.ndarray, scores: Scores) -> "Trials":
+        return cls(labels, scores.score, scores.best == labels, scores.margin, rows)
+
+    @classmethod
+    def none(cls) -> "Trials":
+        return cls(*(np.zeros(0, kind) for kind in (int, float, bool, float, int)))
+
+    @classmethod
+    def joined(cls, parts: Iterable["Trials"]) -> "Trials":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def __getitem__(self, chosen: np.ndarray) -> "Trials":
+        return Trials(*(column[chosen] for column in vars(self).values()))
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -70,35 +89,47 @@ def class_folds(labels: np.ndarray) -> np.ndarray:
     return np.where(hideable, dealt[np.searchsorted(classes, labels)], NEVER)
 
 
-def cross_validate(examples: Examples, folds: np.ndarray, settings: Settings) -> Validation:
-    """Each fold gets a whitening and a scorer that never saw what it hides."""
+def cross_validate(
+    examples: Examples, folds: np.ndarray, settings: Settings, worn: WornCopies | None = None
+) -> Validation:
+    """Each fold gets a whitening and a scorer that never saw what it hides. With `worn` copies,
+    those of the hidden examples are the queries."""
     folds, negative = example_folds(examples.labels, folds), examples.labels == NEGATIVE
-    tried = _trials(examples, folds, settings)
-    own = tried.labels == NEGATIVE
-    known, negatives = (
-        Trials(tried.labels[rows], tried.scores[rows], tried.right[rows]) for rows in (~own, own)
-    )
-    if len(negatives) < min(negative.sum(), ENOUGH_QUERIES):  # among many classes, few got a turn
-        negatives = _trials(examples, np.where(negative, folds, NEVER), settings)
-    return Validation(known, _trials(examples, class_folds(examples.labels), settings), negatives)
+    tried = trials(examples, folds, settings, worn)
+    known, negatives = tried[tried.labels != NEGATIVE], tried[tried.labels == NEGATIVE]
+    askable = negative if worn is None else negative[worn.rows]
+    if len(negatives) < min(askable.sum(), ENOUGH_QUERIES):  # among many classes, few got a turn
+        negatives = trials(examples, np.where(negative, folds, NEVER), settings, worn)
+    hidden = trials(examples, class_folds(examples.labels), settings, worn)
+    return Validation(known, hidden, negatives)
 
 
 def held_out(
-    examples: Examples, folds: np.ndarray, settings: Settings, most: int
+    examples: Examples,
+    folds: np.ndarray,
+    settings: Settings,
+    most: int,
+    worn: WornCopies | None = None,
 ) -> Iterator[tuple[np.ndarray, Scores]]:
-    """For each fold: up to `most` of its rows, and their scores from a model without the fold."""
+    """For each fold: up to `most` of its rows, and their scores from a model without the fold.
+    With `worn` copies, a row comes once for each of its copies."""
     origin = origin_of(examples)  # shared, so that every fold scores on the gallery's scale
-    for fold in np.unique(folds[folds >= 0]):
-        shown, rows = examples[folds != fold], np.flatnonzero(folds == fold)
-        rows = rows[np.argsort(places(examples.labels[rows]), kind="stable")[:most]]
-        yield rows, Model.fit(shown, settings, origin).score(examples[rows], recurring=True)
+    owners, queries = worn or (np.arange(len(examples)), examples)
+    for fold in np.unique(folds[owners][folds[owners] >= 0]):
+        hidden = folds[owners] == fold
+        asked = np.flatnonzero(hidden)
+        asked = asked[np.argsort(places(queries.labels[asked]), kind="stable")[:most]]
+        copies = Examples(queries.labels, queries.vectors)[~hidden] if worn else None
+        model = Model.fit(examples[folds != fold], settings, origin, copies)
+        yield owners[asked], model.score(queries[asked], recurring=True)
 
 
-def _trials(examples: Examples, folds: np.ndarray, settings: Settings) -> Trials:
-    rows, scores, best = np.zeros(0, int), np.zeros(0), np.zeros(0, int)
-    for hidden, scored in held_out(examples, folds, settings, ENOUGH_QUERIES):
-        rows, scores = np.r_[rows, hidden], np.r_[scores, scored.score]
-        best = np.r_[best, scored.best]
-        if len(rows) >= ENOUGH_QUERIES:
+def trials(
+    examples: Examples, folds: np.ndarray, settings: Settings, worn: WornCopies | None = None
+) -> Trials:
+    enough, parts = ENOUGH_WORN_QUERIES if worn else ENOUGH_QUERIES, [Trials.none()]
+    for rows, scores in held_out(examples, folds, settings, enough, worn):
+        parts.append(Trials.of(rows, examples.labels[rows], scores))
+        if sum(map(len, parts)) >= enough:
             break
-    return Trials(examples.labels[rows], scores, best == examples.labels[rows])
+    return Trials.joined(parts)

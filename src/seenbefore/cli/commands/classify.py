@@ -1,5 +1,6 @@
 """The `classify` command."""
 
+import shlex
 import sys
 from collections import Counter
 from contextlib import ExitStack
@@ -82,12 +83,14 @@ def _here(
     from seenbefore import Gallery
     from seenbefore.cli import rows
     from seenbefore.cli.resuming import ResumableOutput
+    from seenbefore.drift import DriftWatch
 
     opened, format, tally = Gallery(gallery), format or _format_of(output), Counter[str]()
     ask = partial(opened.classify, paths, top=top, sort_into=sort_into, lazy=True)
     predictions = ask(boxes=boxes, cache=cache)
+    watch = DriftWatch()
     with ExitStack() as held:
-        options = f"{format} {top} {sort_into}"
+        options = f"{format} {top} {sort_into} {rows.LAST_COLUMNS}"
         resumable = output and held.enter_context(
             ResumableOutput.at(output, opened.state(), options)
         )
@@ -107,6 +110,7 @@ def _here(
         for prediction in counted(predictions, progress, "Classifying", total):
             emit(prediction)
             tally[prediction.kind] += 1
+            watch.note(prediction)
             if resumable:
                 resumable.wrote(prediction)
     remarks = "".join(
@@ -123,6 +127,8 @@ def _here(
         raise SeenBeforeError(f"found no images in {', '.join(paths)}.{remarks}")
     if resumable:
         remarks += f" Wrote {output}, of {count(resumable.rows, 'row')}."
+    if warning := watch.warning(opened.info, shlex.quote(str(gallery))):
+        say(warning)
     return tally, remarks
 
 

@@ -2,11 +2,12 @@
 
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, BadParameter, Option
 
 from seenbefore.cli import summaries
 from seenbefore.cli.console import say, watched
 from seenbefore.cli.shared import (
+    BoxesFile,
     Device,
     Encoder,
     GalleryPath,
@@ -18,6 +19,18 @@ from seenbefore.cli.shared import (
 
 def tune(
     gallery: GalleryPath,
+    more: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,  # of --field
+    field: Annotated[
+        list[str] | None,
+        Option(
+            metavar="PATH...",
+            help="Set the threshold from unlabelled images from the place of use.",
+        ),
+    ] = None,
+    boxes: BoxesFile = None,
+    forget_field: Annotated[
+        bool, Option("--forget-field", help="Go back to what the examples alone say.")
+    ] = False,
     keep_known: Annotated[
         float | None,
         Option(metavar="RATE", callback=fraction, help="Accept this share of known images."),
@@ -33,6 +46,9 @@ def tune(
     balanced: Annotated[
         bool, Option("--balanced", help="Go back to weighing both errors alike.")
     ] = False,
+    threshold: Annotated[
+        float | None, Option(metavar="SCORE", help="Use this threshold, which you have measured.")
+    ] = None,
     scorer: Annotated[
         str | None,
         Option(
@@ -49,20 +65,39 @@ def tune(
     fast: Annotated[
         bool, Option("--fast", help="Give up at most 2 points of OSCR, as measured, for speed.")
     ] = False,
+    any_orientation: Annotated[
+        bool | None,
+        Option(
+            "--any-orientation/--upright",
+            help="Whether a turned image is of the same class. [default: upright]",
+            show_default=False,
+        ),
+    ] = None,
     encoder: Encoder = None,
     device: Device = "auto",
 ) -> None:
     """Choose views and scorer anew, or state a goal for the threshold.
 
-    A goal or a scorer on its own keeps the views. Both hold as classes come and go.
+    A goal, a scorer or --field on its own keeps the views. All hold as classes come and go.
     """
-    at_most_one(keep_known=keep_known, reject_unknown=reject_unknown, balanced=balanced)
+    given = threshold is not None
+    at_most_one(
+        keep_known=keep_known, reject_unknown=reject_unknown, balanced=balanced, threshold=given
+    )
+    at_most_one(field=field, forget_field=forget_field)
+    if not field and (stray := more or (boxes and [str(boxes)])):
+        raise BadParameter(f"{stray[0]} needs --field; tune takes no other images")
     with watched(gallery) as opened:
         before = opened.info()
         held = opened.tune(
             keep_known=keep_known,
             reject_unknown=reject_unknown,
             balanced=balanced,
+            threshold=threshold,
+            field=[*field, *(more or [])] if field else None,
+            boxes=boxes,
+            forget_field=forget_field,
+            any_orientation=any_orientation,
             scorer=scorer,
             reject_by=reject_by and reject_by.value,
             neighbours=neighbours,

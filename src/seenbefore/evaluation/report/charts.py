@@ -5,6 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import astuple
 from typing import Any
 
 import matplotlib
@@ -17,6 +18,7 @@ from seenbefore.evaluation.closed_set import RECALLS, ClosedSetMetrics
 from seenbefore.evaluation.geometry import Geometry
 from seenbefore.evaluation.open_set import OpenSetMetrics
 from seenbefore.evaluation.projection import ProjectedClass
+from seenbefore.evaluation.reliability import Reliability
 from seenbefore.wording import data_url
 
 COLOURS = ("#1f6fb2", "#d9731a", "#2c8c5a", "#8a56b0")
@@ -67,6 +69,17 @@ def scores(rejection: OpenSetMetrics) -> str:
         chart.axes.fill_between(rejection.axis, values, alpha=0.45, color=colour, lw=0, label=kind)
     chart.axes.axvline(rejection.threshold, color="black", linestyle="--", lw=1, label="threshold")
     chart.axes.set_ylim(bottom=0)
+    return chart.address()
+
+
+def reliability(measured: Reliability) -> str:
+    chart = Chart("probability of the answer", "share that was right")
+    answers, said, right = np.array([astuple(each) for each in measured.bins]).T
+    chart.axes.plot((0, 1), (0, 1), "k--", lw=1, label="as promised")
+    chart.axes.plot(said, right, lw=1)
+    chart.axes.scatter(said, right, 8 + 200 * answers / answers.sum(), label="by their number")
+    for axis in (chart.axes.xaxis, chart.axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
     return chart.address()
 
 

@@ -30,6 +30,12 @@ SCORERS: dict[str, type[Scorer]] = {
 }
 
 
+def is_own(settings: Settings) -> bool:
+    """Whether it is seenbefore's own way to score. Those of the papers stay as published: they
+    compare every query with every class, and treat worn queries like any other."""
+    return SCORERS[settings.scorer].whitened and settings.reject_by == "distance"
+
+
 def copies_needed(settings: Settings) -> int:
     """Augmented copies of each example."""
     kind = SCORERS[settings.scorer]

@@ -23,6 +23,7 @@ class Settings:
     reject_by: RejectBy = "distance"
     scale: float = 16.0  # of the similarities, in a confidence
     negatives_lower_scores: bool = True  # False only in a fit that was stored in format 2
+    worn: bool = False  # whether it judges worn queries
     head: Head | None = field(default=None, repr=False, compare=False)  # the encoder's
 
     def with_head(self, head: Head | None) -> "Settings":

@@ -18,6 +18,8 @@ function forecast({ expected, goal, advice, choice }) {
     unknown.textContent = percent(rejected);
   };
   show(expected.known_accepted, expected.unknown_rejected);
+  const poorer = [expected.poorer_camera].filter(Boolean).map((rates) =>
+    `From a poorer camera, expect roughly ${percent(rates.known_accepted)} accepted and ${percent(rates.unknown_rejected)} rejected.`);
   const steps = expected.trade_off;
   const distances = steps.map(([accepted]) => Math.abs(accepted - expected.known_accepted));
   const oninput = () => {
@@ -34,7 +36,7 @@ function forecast({ expected, goal, advice, choice }) {
     slider,
     h("div.row.spread.faint", h("span", "stricter"), h("span", "more lenient")),
     h("div.row", apply, button("Balance both", () => set({}))),
-    [`The goal is to ${goal}.`, expected.assumes, choice.description, ...advice].map((text) => h("p.faint", text)));
+    [`The goal is to ${goal}.`, expected.assumes, ...poorer, choice.description, ...advice].map((text) => h("p.faint", text)));
 }
 
 function finding({ kind, message, examples, labels: [label, other] }) {

@@ -1,5 +1,6 @@
 """Routes that show and change the gallery's classes and examples."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -24,7 +25,9 @@ def routes(state: AppState) -> APIRouter:
 
     @router.get("/info")
     def info() -> Info:
-        return gallery.info()
+        """Its `advice` also says when recent scores are far from the forecast."""
+        held = gallery.info()
+        return replace(held, advice=[*filter(None, [state.drift()]), *held.advice])
 
     @router.get("/classes")
     def classes() -> list[ClassSummary]:

@@ -1,0 +1,75 @@
+"""Tell a worn query from a clean one, and learn what wear does to an embedding.
+
+    worn if (x - mean of examples) . w > 1/2,    w = (C + ridge I)^-1 shift, scaled to w . shift = 1
+
+The shift leads from the examples' mean to their worn copies', and C is the scatter of each about
+its mean: a linear discriminant. So "worn" means worse than this gallery's own examples.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from seenbefore import priors
+from seenbefore.arrays import class_means, principal_axes, unit
+from seenbefore.scoring.examples import Examples
+
+PROBE_SAMPLE, PROBE_AXES = 400, 256
+
+
+class WornCopies(NamedTuple):
+    """Of some of a gallery's examples."""
+
+    rows: np.ndarray  # each one's example, sorted
+    embedded: Examples
+
+    def of_rows(self, kept: np.ndarray) -> "WornCopies":
+        """For `examples[kept]`, where `kept` is a mask."""
+        chosen = kept[self.rows]
+        return WornCopies((kept.cumsum() - 1)[self.rows[chosen]], self.embedded[chosen])
+
+
+@dataclass(frozen=True)
+class WearProbe:
+    direction: np.ndarray  # (width,)
+    zero: float  # where the examples' mean lies along it
+    grainy_below: float  # a flatness; 0 unless the examples are drawings
+
+    @classmethod
+    def fit(cls, examples: Examples, worn: WornCopies, flatness: float) -> "WearProbe":
+        """`flatness` is the usual example's."""
+        step = -(-len(worn.rows) // PROBE_SAMPLE)
+        clean, copies = examples.vectors[worn.rows], worn.embedded.vectors
+        mean, shift = clean.mean(axis=0), (copies - clean).mean(axis=0)
+        scatter = np.vstack([clean[::step] - mean, copies[::step] - mean - shift])
+        energy, axes = principal_axes(scatter, PROBE_AXES)
+        ridge = priors.WEAR_RIDGE * max(float(energy.sum()), 1e-12)
+        # Wear fades an image, and so does being another image: that direction must not count.
+        both = np.stack([shift, mean])
+        toward, fading = both - both @ axes * (energy / (energy + ridge)) @ axes.T
+        direction = toward - fading * (toward @ mean) / max(fading @ mean, 1e-12)
+        direction /= max(direction @ shift, 1e-12)
+        grainy_below = flatness / 2 if flatness > priors.DRAWING else 0
+        return cls(direction.astype(np.float32), float(mean @ direction), grainy_below)
+
+    def __call__(self, queries: Examples) -> np.ndarray:
+        """Beside drawings, any photo comes from another camera, however little it is worn."""
+        flatness = 0 if queries.flatness is None else queries.flatness
+        least = np.where(flatness < self.grainy_below, 0, priors.WORN_FROM)
+        return queries.vectors @ self.direction - self.zero > least
+
+
+def with_worn_copies(examples: Examples, copies: Examples, origin: np.ndarray) -> Examples:
+    """To learn a whitening from. Wear weakens what sets a copy's class apart, and a whitening
+    must not learn to overlook that; so each copy gets it back."""
+    known, copies = examples.parted()[1], copies.parted()[1]
+    if not len(copies):
+        return examples
+    labels, numbers = np.unique(known.labels, return_inverse=True)
+    centres = class_means(known.vectors, numbers)[np.searchsorted(labels, copies.labels)]
+    own, change = unit(centres - origin), copies.vectors - centres
+    faded = ((change - change.mean(axis=0)) * own).sum(axis=1, keepdims=True)
+    restored = Examples(copies.labels, copies.vectors - faded * own)
+    joined = Examples.joined([restored, Examples(known.labels, known.vectors)])
+    return joined[np.argsort(joined.labels, kind="stable")]
