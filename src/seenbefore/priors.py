@@ -67,13 +67,17 @@ STEEPEST_ODDS = 16  # in log odds for a lead; a few examples that never fail pro
 MARGIN_ODDS, MARGIN_TRUST = 12, 2  # the same for naming, as a guess; and that guess's weight
 
 # Worn queries. `benchmarks/field.py` measures these together.
-WORN_COPIES = {"design": 2, "photo": 1}  # of each example; more gained under a point
-WORN_COPY_RANGE, MOST_WORN_COPIES = (48, 600), 8  # in a gallery; of one example
+WORN_COPIES = {"design": 3, "photo": 1}  # of each example; more gained under a point
+WORN_COPY_RANGE, MOST_WORN_COPIES = (48, 660), 8  # in a gallery; of one example
 WEAR_RIDGE = 0.005  # of the scatter, in the probe for wear
-WORN_FROM = 0.5  # where examples are at 0, and worn copies at 1
+WORN_FROM = {"design": 0.35, "photo": 0.7}  # examples are at 0, worn copies at 1; photos bear more
 DRAWING = 0.06  # the flat share of an image; photos of plates have 0.02, their artwork 0.12
-WORN_SHRINKAGE = 0.5  # of the clean whitening's
-WORN_PATCH_WEIGHT = 1 / 3  # of the usual one; wear alone makes patches differ
+WORN_SHRINKAGE = 0.25  # of the clean whitening's
+WORN_AXES, WORN_STRESS = (
+    256,
+    1.5,
+)  # wear moves an embedding in more directions than examples differ in
+WORN_PATCH_WEIGHT = 0.2  # of the usual one; wear alone makes patches differ
 WORN_CREDIT = {"design": 0.6, "photo": 0.75}  # what a real camera leaves of a worn copy's lead
 LEAST_WORN_ACCEPTED = 0.5  # known and unknown overlap more, so LEAST_KNOWN_ACCEPTED would not do
 WORN_GAINS = 0.5, 3  # keep the scale of worn scores sane in a tiny gallery
@@ -164,7 +168,7 @@ DECODING_SHIFT = 0.2  # of a cell; a JPEG that is decoded at a smaller scale mov
 
 # Field images
 FEWEST_FIELD_IMAGES = 20
-FIELD_CREDIT = 0.9, 0.3  # the lead of known images there, over the expected one; and its doubt
+FIELD_CREDIT = 0.8, 0.25  # the lead of known images there, over the expected one; and its doubt
 FIELD_EVIDENCE = 150  # in images, the most that any number counts for: the mixture is not exact
 FIELD_LOOK_ALIKES = 0.2  # of unknowns, which score above decoys
 DECOY_SHORTFALL = 0.6  # of an unknown's decoy, in deviations of decoys

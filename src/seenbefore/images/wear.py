@@ -10,11 +10,11 @@ from PIL import Image, ImageEnhance, ImageFilter
 
 from seenbefore.images.duplicates import digest
 
-LONG_SIDE = 48, 200  # pixels
+LONG_SIDE = 44, 180  # pixels
 SKEW = 0.045  # the most that a corner moves, of the long side
 FRAMED, FRAME = 0.4, (0.04, 0.16)  # the share of copies; a bar's depth, of the height
 GREY = 0.15  # the share of copies
-SATURATION, CONTRAST, GAIN, CAST = (0.3, 1.1), (0.5, 1.4), (0.35, 1.6), 0.12
+SATURATION, CONTRAST, GAIN, CAST = (0.3, 1.1), (0.4, 1.3), (0.25, 1.5), 0.15
 SHARPENED, HALO, HALO_PERCENT = 0.5, (0.8, 2), (50, 250)  # the share of copies; a radius, a gain
 BLUR, NOISE, QUALITY = 0.9, 6, (30, 90)  # the most, in pixels and grey levels; of a JPEG
 

@@ -72,7 +72,9 @@ class Model:
         if worn is not None:
             both, settings = with_worn_copies(examples, worn, origin), replace(settings, worn=True)
             shrinkage = priors.WORN_SHRINKAGE * settings.shrinkage
-            whitening = Whitening.fit(both, shrinkage, origin, stress=priors.CLASS_STRESS)
+            whitening = Whitening.fit(
+                both, shrinkage, origin, 0, priors.WORN_STRESS, priors.WORN_AXES
+            )
             return cls(examples, whitening, settings)
         if SCORERS[settings.scorer].whitened:
             whitening = Whitening.fit(

@@ -1,6 +1,6 @@
 """Tell a worn query from a clean one, and learn what wear does to an embedding.
 
-    worn if (x - mean of examples) . w > 1/2,    w = (C + ridge I)^-1 shift, scaled to w . shift = 1
+    worn if (x - mean of examples) . w > cut,    w = (C + ridge I)^-1 shift, scaled to w . shift = 1
 
 The shift leads from the examples' mean to their worn copies', and C is the scatter of each about
 its mean: a linear discriminant. So "worn" means worse than this gallery's own examples.
@@ -33,11 +33,13 @@ class WornCopies(NamedTuple):
 @dataclass(frozen=True)
 class WearProbe:
     direction: np.ndarray  # (width,)
-    zero: float  # where the examples' mean lies along it
+    cut: float
     grainy_below: float  # a flatness; 0 unless the examples are drawings
 
     @classmethod
-    def fit(cls, examples: Examples, worn: WornCopies, flatness: float) -> "WearProbe":
+    def fit(
+        cls, examples: Examples, worn: WornCopies, layouts: bool, flatness: float
+    ) -> "WearProbe":
         """`flatness` is the usual example's."""
         step = -(-len(worn.rows) // PROBE_SAMPLE)
         clean, copies = examples.vectors[worn.rows], worn.embedded.vectors
@@ -50,14 +52,14 @@ class WearProbe:
         toward, fading = both - both @ axes * (energy / (energy + ridge)) @ axes.T
         direction = toward - fading * (toward @ mean) / max(fading @ mean, 1e-12)
         direction /= max(direction @ shift, 1e-12)
-        grainy_below = flatness / 2 if flatness > priors.DRAWING else 0
-        return cls(direction.astype(np.float32), float(mean @ direction), grainy_below)
+        grainy_below = flatness / 2 if layouts and flatness > priors.DRAWING else 0
+        cut = float(mean @ direction) + priors.WORN_FROM["design" if layouts else "photo"]
+        return cls(direction.astype(np.float32), cut, grainy_below)
 
     def __call__(self, queries: Examples) -> np.ndarray:
         """Beside drawings, any photo comes from another camera, however little it is worn."""
         flatness = 0 if queries.flatness is None else queries.flatness
-        least = np.where(flatness < self.grainy_below, 0, priors.WORN_FROM)
-        return queries.vectors @ self.direction - self.zero > least
+        return (queries.vectors @ self.direction > self.cut) | (flatness < self.grainy_below)
 
 
 def with_worn_copies(examples: Examples, copies: Examples, origin: np.ndarray) -> Examples:

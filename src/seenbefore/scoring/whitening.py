@@ -33,6 +33,7 @@ class Whitening:
         origin: np.ndarray,
         copies: int = 0,
         stress: float = 0,
+        most_axes: int | None = None,
     ) -> "Whitening":
         vectors, labels, centres = _by_class(_with_copies(examples, copies))
         shared = np.flatnonzero(np.bincount(labels)[labels] > 1)
@@ -40,7 +41,7 @@ class Whitening:
         rank = shared - np.searchsorted(labels, labels[shared])
         rows = shared[np.argsort(rank, kind="stable")[:MAX_RESIDUALS]]
         residuals = vectors[rows] - centres[labels[rows]]
-        energy, quiet = principal_axes(residuals, priors.WHITENED_AXES)
+        energy, quiet = principal_axes(residuals, most_axes or priors.WHITENED_AXES)
         shares = energy / max(float((residuals**2).sum()), 1e-12)
         axes = quiet.T
         effects = axes * (np.sqrt(shrinkage / (shares + shrinkage)) - 1)[:, None]

@@ -144,7 +144,7 @@ def dump_fit(fit: Fit) -> bytes:
     arrays = _dump(fit.whitening, _WHITENING)
     if worn := fit.worn:
         probe = worn.probe
-        facts["worn"] = [probe.zero, probe.grainy_below, worn.length, *worn.scale]
+        facts["worn"] = [probe.cut, probe.grainy_below, worn.length, *worn.scale]
         arrays |= {"probe": probe.direction} | _dump(worn.whitening, _WORN_WHITENING)
     return pack(facts, **arrays)
 
@@ -157,8 +157,8 @@ def load_fit(blob: bytes) -> Fit:
     settings = Settings(**_load(facts["settings"], _SETTINGS))
     worn = None
     if "worn" in facts:
-        zero, grainy_below, length, gain, offset = facts["worn"]
-        probe = WearProbe(arrays["probe"], zero, grainy_below)
+        cut, grainy_below, length, gain, offset = facts["worn"]
+        probe = WearProbe(arrays["probe"], cut, grainy_below)
         worn = WornFit(probe, Whitening(**_load(arrays, _WORN_WHITENING)), length, (gain, offset))
     return Fit(
         replace(settings, negatives_lower_scores=facts["negatives_lower_scores"]),

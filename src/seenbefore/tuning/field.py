@@ -3,7 +3,7 @@
 A decoy is such an image scored again without the class that it matched best: much as an unknown
 scores there. The images' own scores are then a mixture,
 
-    share * (the decoys' scores) + (1 - share) * (the expected known scores, their lead * credit)
+    share * (the decoys' scores) + (1 - share) * (known scores, at credit times their usual lead)
 
 and each pair of a share and a credit counts by how well it explains them.
 """
@@ -17,7 +17,7 @@ from seenbefore.tuning.distribution import QUANTILES, ScoreDistribution
 from seenbefore.tuning.expectation import Expectation
 
 SHARES = (np.arange(20) + 0.5) / 20
-CREDITS = np.linspace(0.2, 1.8, 25)
+CREDITS = np.linspace(0.3, 1.8, 26)
 BINS = 10
 STRAY = 0.002  # of scores in any bin, so that one odd image rules nothing out
 # Two fixed shuffles of the quantiles, which pair each decoy with a known score and a place between.
@@ -67,8 +67,7 @@ class Field:
 
 def _candidates(decoys: np.ndarray, leads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Known scores (credits, 1, quantiles) and unknown ones (credits, shares, quantiles)."""
-    credits = CREDITS[:, None, None]
-    known = np.median(decoys) + credits * leads.mean() + credits**0.5 * (leads - leads.mean())
+    known = np.median(decoys) + leads + (CREDITS[:, None, None] - 1) * leads.mean()
     # The decoy of an image that is unknown already has lost its best match for nothing.
     unknown = decoys + priors.DECOY_SHORTFALL * decoys.std() * SHARES[:, None]
     alike = np.diff(np.floor(np.arange(len(decoys) + 1) * priors.FIELD_LOOK_ALIKES)) > 0

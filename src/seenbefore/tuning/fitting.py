@@ -87,7 +87,9 @@ class Fitter:
         copies = self.cropped_copies() if needs_copies(validation, len(own)) else None
         probe = None
         if is_own(settings):
-            probe = WearProbe.fit(examples, self.worn_copies(), self.config.flatness)
+            probe = WearProbe.fit(
+                examples, self.worn_copies(), self.config.layouts, self.config.flatness
+            )
         clean = Expectation.of(
             self._without_worn_negatives(validation, probe),
             model.score(self.empty_frames).score,
