@@ -57,7 +57,7 @@ FLAT_TOP = 0.005  # the middle of nearly best thresholds is taken. Off: balanced
 UNSURE = 0.2  # a score this near the threshold, in the spread of scores, is worth a person's look
 
 # The range of a forecast
-DOUBT_OF_LEAD = 0.5  # how far one example's lead may be from the usual one's
+DOUBT_OF_LEAD = 0.8  # of one example. 8% of 96 small galleries fell under the range; at 0.5, 15%
 WORTH_OF_COPIES = 6  # in held-out examples
 MOST_LOOK_ALIKES = 2  # times LOOK_ALIKES
 
@@ -169,6 +169,7 @@ DECODING_SHIFT = 0.2  # of a cell; a JPEG that is decoded at a smaller scale mov
 # Field images
 FEWEST_FIELD_IMAGES = 20
 FIELD_CREDIT = 0.8, 0.25  # the lead of known images there, over the expected one; and its doubt
+FIELD_WIDENING, FIELD_SCATTER = 1.2, 0.33  # of the expected known scores; their least, in leads
 FIELD_EVIDENCE = 150  # in images, the most that any number counts for: the mixture is not exact
 FIELD_LOOK_ALIKES = 0.2  # of unknowns, which score above decoys
 DECOY_SHORTFALL = 0.6  # of an unknown's decoy, in deviations of decoys

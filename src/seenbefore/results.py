@@ -123,7 +123,7 @@ class Forecast:
     trade_off: list[tuple[float, float]]  # the first two, for other goals
     known_range: tuple[float, float] | None  # what `known_accepted` may well turn out to be
     unknown_range: tuple[float, float] | None
-    usual_score: float | None  # the median of the known images that are accepted
+    usual_score: float | None  # the median of the images that are accepted
     poorer_camera: Rates | None  # None after field images, and for the papers' scorers
     unknown_share: float  # of queries; `probability` rests on it
     field_images: int  # that all this was measured on; with 0, that share is only assumed

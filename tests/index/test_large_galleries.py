@@ -52,6 +52,16 @@ def test_a_shortlist_gives_the_answers_of_the_whole(many, request):
     ]
 
 
+def test_worn_queries_get_the_answers_of_the_whole_too(many, request):
+    worn = [image.resize((70, 35)).point(lambda value: value // 2) for image in QUERIES[::2]]
+    whole = list(Gallery(many).classify(worn))
+    large = request.getfixturevalue("large")
+    answers = list(large.classify(worn))
+    assert all(a.worn for a in answers) and sum(bool(a.label) for a in answers[:12]) >= 10
+    assert [a.score for a in answers] == pytest.approx([a.score for a in whole], abs=0.02)
+    assert large.tune(field=worn * 2).expected.unknown_share < 0.5
+
+
 def test_evaluation_reads_only_the_classes_that_it_needs(many, request, tmp_path, monkeypatch):
     for design in (0, 5, 30):
         save(plates(design, 3), tmp_path / "test" / NAMES[design])

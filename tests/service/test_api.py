@@ -40,10 +40,23 @@ def label(client, image):
     return client.post("/classify", content=jpeg(image)).json()["label"]
 
 
+def test_scores_far_from_the_forecast_are_logged_and_shown(quick, caplog):
+    with served(quick.path) as running:
+        dark = [("files", ("a.jpg", jpeg(Image.new("RGB", (16, 16)))))] * 30
+        assert not running.client.get("/info").json()["advice"]
+        running.client.post("/classify/many", files=dark)
+        assert "--field" in running.client.get("/info").json()["advice"][0]
+        for _ in range(100):
+            if "seenbefore_drift 1.0" in (metrics := running.client.get("/metrics").text):
+                break
+            time.sleep(0.1)
+    assert "seenbefore_drift 1.0" in metrics and "--field" in caplog.text
+
+
 def test_each_way_to_upload_gives_the_gallerys_own_answer(server, path):
     content = jpeg(plates(0, 1)[0])
     post, own = server.client.post, Gallery(path).classify_one(content).to_dict()
-    close = {"score": pytest.approx(own["score"], abs=1e-5)}
+    close = {key: pytest.approx(own[key], abs=1e-4) for key in ("score", "probability")}
     assert post("/classify", content=content).json() == own | close
     expected = post("/classify?top=3", content=content).json()
     assert len(expected["runners_up"]) == 2

@@ -24,10 +24,24 @@ each_gallery = pytest.mark.parametrize(
 )
 
 
+TUNE = "Run tune to get probabilities, and better answers for a poorer camera."
+
+
+def as_then(now, then):
+    """Less the keys that later releases brought."""
+    nested = {
+        key: {name: now[key][name] for name in then[key]}
+        for key in ("expected", "choice")
+        if key in then
+    }
+    return {key: now[key] for key in then} | nested
+
+
 def assert_as_it_was(gallery, stored, **changed):
     then = json.loads(stored.with_suffix(".json").read_text())["opened"]
     now = account(gallery, stored.with_suffix(""))
-    assert now["info"] == then["info"] | changed
+    later = {"advice": [*then["info"]["advice"], TUNE]}
+    assert as_then(now["info"], then["info"]) == then["info"] | later | changed
     assert (now["examples"], now["state"]) == (then["examples"], then["state"])
     # A user's encoder runs in float; int8 rounds differently on each processor.
     tolerance = 1e-3 if stored.stem == "own" else 0.08
@@ -75,9 +89,15 @@ def test_its_changes_can_be_taken_back_and_its_goal_holds(stored, tmp_path):
     for then in json.loads(stored.with_suffix(".json").read_text())["undone"]:
         gallery.undo()
         now = account(gallery, [])["info"]
-        assert {key: now[key] for key in then} == then
+        assert as_then(now, then) == then
         assert now["goal"] == "accept 90% of known images"
     assert gallery.classify_one(stored.with_suffix("") / "0.jpg").nearest == "first"
+    assert gallery.classify_one(stored.with_suffix("") / "0.jpg").probability > 0
+
+
+def test_field_images_serve_one_that_was_never_refitted(tmp_path):
+    gallery = Gallery(shutil.copy(OWN, tmp_path))
+    assert gallery.tune(field=[OWN.with_suffix("")] * 3).expected.field_images == 21
 
 
 def test_an_encoder_still_knows_what_it_was_trained_on(tmp_path):

@@ -5,7 +5,8 @@ from statistics import NormalDist
 import numpy as np
 import pytest
 
-from seenbefore.tuning.calibration import Assumptions, Goal, calibrate
+from seenbefore.tuning.calibration import Goal, calibrate
+from seenbefore.tuning.expectation import Assumptions, Expectation
 from seenbefore.tuning.validation import Trials, Validation
 
 KNOWN, UNKNOWN, NEGATIVES = NormalDist(1, 0.2), NormalDist(0, 0.2), NormalDist(0.5, 0.2)
@@ -13,7 +14,8 @@ BLANKS = np.full(12, -0.5)
 
 
 def trials(scores, count, seed):
-    return Trials(np.arange(count) % 20, np.array(scores.samples(count, seed=seed)), np.ones(count))
+    rows, ones = np.arange(count), np.ones(count)
+    return Trials(rows % 20, np.array(scores.samples(count, seed=seed)), ones, ones, rows)
 
 
 def calibrated(goal, known=300, negatives=0, seed=0, blanks=BLANKS, copies=None, layouts=False):
@@ -22,7 +24,8 @@ def calibrated(goal, known=300, negatives=0, seed=0, blanks=BLANKS, copies=None,
         trials(UNKNOWN, 300, seed + 100),
         trials(NEGATIVES, negatives, seed + 200),
     )
-    return calibrate(validation, blanks, copies, goal, Assumptions.about(20, layouts))
+    expected = Expectation.of(validation, blanks, copies, Assumptions.about(20, layouts))
+    return calibrate(expected, expected.negatives, goal, None, 0.3)
 
 
 def accepted(scores, calibration):
@@ -59,6 +62,13 @@ def test_a_handful_of_examples_does_not_pin_the_threshold_to_the_lowest_of_them(
     assert min(accepted(KNOWN, calibrated(goal, known=5, seed=s)) for s in range(20)) > 0.85
 
 
+def test_the_range_is_wide_with_few_examples_and_mostly_holds_the_truth():
+    few, many = ([calibrated(Goal(), known, seed=s) for s in range(20)] for known in (6, 300))
+    for found in (few, many):
+        assert sum(f.known_range[0] <= accepted(KNOWN, f) <= f.known_range[1] for f in found) >= 17
+    assert min(np.ptp(f.known_range) for f in few) > 0.15 > max(np.ptp(f.known_range) for f in many)
+
+
 def test_blanks_are_rejected_unless_they_look_like_a_class():
     assert calibrated(Goal(), blanks=np.r_[BLANKS, 0.7]).threshold > 0.7
     assert calibrated(Goal(), blanks=np.r_[BLANKS, 1]).threshold == calibrated(Goal()).threshold
@@ -66,5 +76,5 @@ def test_blanks_are_rejected_unless_they_look_like_a_class():
 
 def test_copies_stand_in_for_examples_at_a_discount():
     found = calibrated(Goal("keep-known", 0.5), known=0, copies=np.full(48, 2.0))
-    assert (found.known_from, found.accuracy) == ("copies", None)
+    assert found.known_from == "copies"
     assert 0.6 < found.threshold < 1.2

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from seenbefore import priors
-from seenbefore.tuning.distribution import ScoreDistribution
+from seenbefore.tuning.distribution import QUANTILES, ScoreDistribution
 from seenbefore.tuning.expectation import Expectation, KnownFrom
 
 OFFERED_RATES = [percent / 100 for percent in (*range(50, 80, 5), *range(80, 100))]
@@ -36,7 +36,7 @@ class Calibration:
     spread: float  # of scores: half the way from the median unknown to the median known
     known_range: Range | None
     unknown_range: Range | None
-    usual_score: float | None  # the median of known queries that are accepted
+    usual_score: float | None  # the median of the queries that are accepted
     unknown_share: float  # of queries
     poorer_camera: tuple[float, float] | None = None  # its known accepted and unknown rejected
 
@@ -83,7 +83,7 @@ def calibrate(
         unknown_range=_range(rejected, rejected, trials)
         if trusted
         else _unknown_range(expected, threshold),
-        usual_score=float(known.quantile(1 - accepted / 2)),
+        usual_score=_usual_score(expected, threshold, unknown_share),
         unknown_share=unknown_share,
     )
 
@@ -91,6 +91,14 @@ def calibrate(
 def rates(expected: Expectation, threshold: float) -> tuple[float, float]:
     """Known accepted and, at best, unknown rejected."""
     return 1 - float(expected.known.below(threshold)), float(expected.imagined.below(threshold))
+
+
+def _usual_score(expected: Expectation, threshold: float, unknown_share: float) -> float:
+    scores = np.r_[expected.known.quantile(QUANTILES), expected.imagined.quantile(QUANTILES)]
+    order = np.argsort(scores)
+    weights = np.repeat([1 - unknown_share, unknown_share], len(QUANTILES)) * (scores >= threshold)
+    shares = weights[order].cumsum()
+    return max(threshold, float(scores[order][np.searchsorted(shares, shares[-1] / 2)]))
 
 
 def _known_range(expected: Expectation, threshold: float) -> Range:

@@ -67,7 +67,11 @@ class Field:
 
 def _candidates(decoys: np.ndarray, leads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Known scores (credits, 1, quantiles) and unknown ones (credits, shares, quantiles)."""
-    known = np.median(decoys) + leads + (CREDITS[:, None, None] - 1) * leads.mean()
+    lead, scatter = leads.mean(), max(leads.std(), 1e-9)
+    # Examples that were taken together understate how widely known images score elsewhere.
+    widening = max(priors.FIELD_WIDENING, priors.FIELD_SCATTER * lead / scatter)
+    known = np.median(decoys) + CREDITS[:, None, None] * lead + widening * (leads - lead)
+    known = np.maximum(known, decoys[_PARTNERS])  # some other class then gives the score
     # The decoy of an image that is unknown already has lost its best match for nothing.
     unknown = decoys + priors.DECOY_SHORTFALL * decoys.std() * SHARES[:, None]
     alike = np.diff(np.floor(np.arange(len(decoys) + 1) * priors.FIELD_LOOK_ALIKES)) > 0
