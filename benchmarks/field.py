@@ -1,6 +1,6 @@
 """Another camera, bursts and turned images, in percent.
 
-python benchmarks/field.py tested DATA/road DATA/artwork ...    test images; before and after --field
+python benchmarks/field.py tested DATA/road DATA/artwork ...    test images, also with --field
 python benchmarks/field.py simulated DATA/plates DATA/birds     training images, by cameras.py
 python benchmarks/field.py bursts DATA/birds                    the same, one photo of each class
 python benchmarks/field.py turned DATA/plates DATA/grocery      the same, at any angle

@@ -66,21 +66,20 @@ UNKNOWN_SHARE = 0.3  # of queries, until field images tell
 STEEPEST_ODDS = 16  # in log odds for a lead; a few examples that never fail prove no more
 MARGIN_ODDS, MARGIN_TRUST = 12, 2  # the same for naming, as a guess; and that guess's weight
 
-# Worn queries. `benchmarks/field.py` measures these together.
-WORN_COPIES = {"design": 3, "photo": 1}  # of each example; more gained under a point
+# Worn queries. Figures are OSCR on training images, as the camera of `benchmarks/cameras.py` or a
+# milder one sees them. Twenty real road crops of two designs, none of them test images, helped.
+WORN_COPIES = {"design": 3, "photo": 1}  # of each example; twice as many gain under a point
 WORN_COPY_RANGE, MOST_WORN_COPIES = (48, 660), 8  # in a gallery; of one example
 WEAR_RIDGE = 0.005  # of the scatter, in the probe for wear
-WORN_FROM = {"design": 0.35, "photo": 0.7}  # examples are at 0, worn copies at 1; photos bear more
+# Examples are at 0 and worn copies at 1. On mild wear, designs at 0.6: -2.5; photos at 0.3: -1.2
+WORN_FROM = {"design": 0.35, "photo": 0.7}
 DRAWING = 0.06  # the flat share of an image; photos of plates have 0.02, their artwork 0.12
-WORN_SHRINKAGE = 0.25  # of the clean whitening's
-WORN_AXES, WORN_STRESS = (
-    256,
-    1.5,
-)  # wear moves an embedding in more directions than examples differ in
-WORN_PATCH_WEIGHT = 0.2  # of the usual one; wear alone makes patches differ
+WORN_SHRINKAGE, WORN_AXES = 0.25, 256  # of the clean whitening's. 0.5 and 128: designs -0.5
+WORN_STRESS = 1.5  # 0.67 to 4 are within a point; real crops do better with more
+WORN_PATCH_WEIGHT = 0.2  # of the usual one. Off: designs -1.3 or more; real crops lose from 0.33
 WORN_CREDIT = {"design": 0.6, "photo": 0.75}  # what a real camera leaves of a worn copy's lead
 LEAST_WORN_ACCEPTED = 0.5  # known and unknown overlap more, so LEAST_KNOWN_ACCEPTED would not do
-WORN_GAINS = 0.5, 3  # keep the scale of worn scores sane in a tiny gallery
+WORN_GAINS = 0.5, 3  # keep the scale of worn scores sane where the two kinds barely part
 WORN_WEIGHT = 0.5  # of the log error on worn copies, in the search; the clean one has 1
 WORN_RIVALS = 2  # at each step of the search, so many are tried on worn copies too
 

@@ -129,7 +129,7 @@ def run(
         return []
     revision = retried(path, progress, partial(Revision.open, path))
     items = sample(path, field, len(revision.classes))
-    if options.need_search or options.scoring or not revision.fit.anchors:
+    if options.need_search or options.scoring or revision.fit.predates_wear:
         change(options, searched())  # the images must be scored as later queries will be
     seen, failed = retried(path, progress, lambda: measure(Revision.open(path), items, progress))
     change(TuneOptions(options.goal, field=True), None, seen)

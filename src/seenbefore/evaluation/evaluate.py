@@ -24,9 +24,10 @@ from seenbefore.evaluation.test_set import Case, TestSet
 from seenbefore.files import PathLike, user_path
 from seenbefore.images.decode import thumbnail
 from seenbefore.index.description import describe_choice
+from seenbefore.index.fitter import embed_empty_frames, embed_worn, fitter
 from seenbefore.index.predictor import Predictor
 from seenbefore.index.reader import Revision
-from seenbefore.index.refit import embed_empty_frames, embed_stored, embed_worn, fitter
+from seenbefore.index.refit import embed_stored
 from seenbefore.index.subset import Subset
 from seenbefore.inputs.items import Item
 from seenbefore.progress import Progress, counted

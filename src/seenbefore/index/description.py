@@ -43,7 +43,7 @@ def describe(database: Connection) -> Info:
             "accepted images will get a wrong name. Check the labels with audit, add examples, or "
             "try train or another encoder."
         )
-    if fit and not fit.anchors:
+    if fit and fit.predates_wear:
         advice.append("Run tune to get probabilities, and better answers for a poorer camera.")
     if tuning and outgrown(tuning, sizes):
         advice.append("The gallery has doubled since it was tuned; tune may find a better choice.")

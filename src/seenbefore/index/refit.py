@@ -1,9 +1,9 @@
 """The one refit: keep all that a gallery derives from its examples in step with them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from sqlite3 import Connection
 from typing import NamedTuple
@@ -15,31 +15,22 @@ from seenbefore.encoders.custom import name_hash
 from seenbefore.encoders.embedder import Embedder
 from seenbefore.encoders.encoder_set import EncoderSet
 from seenbefore.encoders.features import Embedding
-from seenbefore.images.augment import CROPPED
 from seenbefore.images.decode import decode
-from seenbefore.images.patterns import empty_frames
-from seenbefore.images.wear import worn_copy
 from seenbefore.index.centroid_index import is_large, neighbourhoods
+from seenbefore.index.fitter import embed_empty_frames, fitter, keep_worn_copies
 from seenbefore.index.subset import Subset, folds_of
 from seenbefore.parallel import THREADS, ordered_map
 from seenbefore.progress import Progress, counted
-from seenbefore.scoring.examples import NEGATIVE, Examples
+from seenbefore.scoring.examples import NEGATIVE
 from seenbefore.scoring.scorers import copies_needed
-from seenbefore.scoring.wear import WornCopies
 from seenbefore.store import catalogue, centres, state, worn_copies
 from seenbefore.store.database import reading
 from seenbefore.store.serialisation import Tuning
-from seenbefore.store.worn_copies import Key
-from seenbefore.tuning.bursts import near_copy_distance
 from seenbefore.tuning.calibration import Goal
-from seenbefore.tuning.config import TunedConfig
-from seenbefore.tuning.fitting import Fit, Fitter
+from seenbefore.tuning.fitting import Fit
 from seenbefore.tuning.tuner import Tuner, sample_rows
-from seenbefore.tuning.worn import wanted_copies
 
-CROPPED_COPIES = 48
 FILES_AT_ONCE = 256
-Images = Callable[[list[int], bool], dict[int, bytes]]  # reads reduced copies, strictly or not
 
 
 class Retuned(NamedTuple):
@@ -127,80 +118,16 @@ def refit(
     labels, earlier = None, state.fit(database)
     if is_large(sizes, settings):
         centres.fill(database)
-        if (
-            earlier
-            and earlier.anchors
-            and earlier.settings == settings
-            and _still_serves(earlier, sizes)
-        ):
+        if earlier and earlier.settings == settings and _still_serves(earlier, sizes):
             return bool(retuned)
         labels = neighbourhoods(database)
     progress("Setting the threshold", 0, None)
     subset, images = Subset.read(database, classes, labels), partial(catalogue.images, database)
-    worn = partial(_keep_worn_copies, database, embedder, progress)
+    worn = partial(keep_worn_copies, database, embedder, progress)
     fitting = fitter(subset, config, embedder, frames, images, worn)
     fit = fitting.fit(settings, preferences.goal, preferences.in_the_field)
     state.put_fit(database, replace(fit, sizes=(*_size(sizes), sizes[NEGATIVE])))
     return bool(retuned)
-
-
-def fitter(
-    subset: Subset,
-    config: TunedConfig,
-    embedder: Embedder,
-    frames: Examples,
-    images: Images,
-    worn: Callable[[list[Key]], dict[Key, Embedding]],
-) -> Fitter:
-    """`worn` gives those of the worn copies that can be had."""
-    near = near_copy_distance(subset.embedded)
-    folds = folds_of(subset.entries, subset.classes, embedder.encoders, subset.embedded)
-    subset, folds = subset.distinct(near), folds[subset.distinct_rows(near)]
-
-    @cache
-    def worn_of_examples() -> WornCopies:
-        wanted = wanted_copies(subset.embedded.labels, config.layouts)
-        found = worn(keys := [(subset.entries[row].id, number) for row, number in wanted])
-        rows = np.array([row for (row, _), key in zip(wanted, keys, strict=True) if key in found])
-        copies = [found[key] for key in keys if key in found]
-        return WornCopies(rows, Examples.stack(subset.embedded.labels[rows], copies))
-
-    @cache
-    def cropped_copies() -> Examples:
-        random = np.random.default_rng(0)
-        own = random.permutation([e.id for e in subset.entries if e.label != NEGATIVE])
-        files = list(images(own[:CROPPED_COPIES].tolist(), False).values())
-        crops = (CROPPED(decode(file), random) for file in (files * 8)[:CROPPED_COPIES])
-        return Examples.of_queries(embedder.embeddings(crops))
-
-    return Fitter(subset.embedded, folds, near, config, frames, cropped_copies, worn_of_examples)
-
-
-def embed_worn(
-    embedder: Embedder, images: Images, keys: list[Key]
-) -> Iterator[tuple[Key, Embedding]]:
-    """Examples that are damaged, or have gone, are passed over."""
-    files = images(list({example for example, _ in keys}), False)
-    keys = [key for key in keys if key[0] in files]
-    copies = (worn_copy(decode(files[example]), number) for example, number in keys)
-    return zip(keys, embedder.embeddings(copies), strict=True)
-
-
-def _keep_worn_copies(
-    database: Connection, embedder: Embedder, progress: Progress, wanted: list[Key]
-) -> dict[Key, Embedding]:
-    """Just those stay in the file."""
-    held = worn_copies.read(database).keys()
-    worn_copies.delete(database, held - set(wanted))
-    missing = [key for key in wanted if key not in held]
-    made = embed_worn(embedder, partial(catalogue.images, database), missing)
-    for key, copy in counted(made, progress, "Wearing", len(missing)):
-        worn_copies.put(database, key, copy)
-    return worn_copies.read(database)
-
-
-def embed_empty_frames(embedder: Embedder) -> Examples:
-    return Examples.of_queries(embedder.embeddings(empty_frames()))
 
 
 def embed_stored(
@@ -235,7 +162,8 @@ def outgrown(tuning: Tuning, sizes: Counter[int]) -> bool:
 def _still_serves(fit: Fit, sizes: Counter[int]) -> bool:
     """One class more or less does not move a large gallery's whitening or threshold."""
     now, then = (*_size(sizes), sizes[NEGATIVE]), fit.sizes
-    return all(abs(a - b) <= priors.REFIT_SHARE * b for a, b in zip(now, then, strict=True))
+    steady = all(abs(a - b) <= priors.REFIT_SHARE * b for a, b in zip(now, then, strict=True))
+    return steady and not fit.predates_wear
 
 
 def _size(sizes: Counter[int]) -> tuple[int, int]:

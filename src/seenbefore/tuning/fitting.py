@@ -40,6 +40,10 @@ class Fit:
     def predates_checksums(self) -> bool:
         return not self.settings.negatives_lower_scores  # both came with format 3
 
+    @property
+    def predates_wear(self) -> bool:
+        return self.anchors is None  # both came with format 4
+
     def is_worn(self, queries: Examples) -> np.ndarray:
         return self.worn.probe(queries) if self.worn else np.zeros(len(queries), bool)
 
