@@ -30,14 +30,14 @@ class DriftWatch:
         """`gallery` is its name as a shell takes it."""
         with self._lock:
             recent = list(self._recent)
-        if len(recent) < priors.FEWEST_FOR_DRIFT or not (expected := info().expected):
+        if len(recent) < priors.FEWEST_FOR_DRIFT or not (expected := (held := info()).expected):
             return None
         if not (sign := _sign(recent, expected)):
             return None
-        return (
-            f"{sign}, so the forecast may not hold for these images. To set the threshold from "
-            f"them: seenbefore tune {gallery} --field FOLDER"
-        )
+        remedy = f"To set the threshold from them: seenbefore tune {gallery} --field FOLDER"
+        if len(held.classes) == 1:
+            remedy = "Add some of them as examples, and others with add --unknown."
+        return f"{sign}, so the forecast may not hold for these images. {remedy}"
 
 
 def _sign(recent: list[tuple[float, bool, bool]], expected: Forecast) -> str | None:

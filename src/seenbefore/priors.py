@@ -182,7 +182,8 @@ DRIFT_SHARE, DRIFT_ERRORS = 0.22, 3  # by which too few reach the usual score; i
 SHIFTED_COPY = 0.9  # the correlation of two fingerprints at their best shift
 NEAR_COPY, NEAR_COPY_OF_GAP = 0.1, 0.4  # a cosine distance; and of that to the nearest other class
 MOVED_COPY = 0.4  # of that distance; so near, frames share a fold though their pixels differ
-BURST_SECONDS = 5  # between two frames
+BURST_SECONDS = 2  # between two frames; a person who walks round a thing takes longer
+LONGEST_BURST = 12  # frames
 STOPPED_CLOCK = 3  # classes that share one capture time
 MAIN_SOURCE = 0.75  # of a class's examples; a source with as many is not hidden whole
 

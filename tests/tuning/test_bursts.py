@@ -46,7 +46,7 @@ def taken(seed, time):
     ("time", "held_out"),
     [
         ("2026:05:0{day} 10:00:0{frame}", 9),  # only the nine that have no time
-        ("2026:05:0{day} 10:0{frame}:00", 21),
+        ("2026:05:0{day} 10:00:{frame}0", 21),
         ("2000:01:01 00:00:00", 21),  # a clock that was never set
         ("    :  :     :  :  ", 21),
     ],

@@ -83,12 +83,34 @@ def test_field_images_that_cannot_serve_change_nothing(gallery, quick):
         gallery.tune(field=few)
     with pytest.raises(SeenBeforeError, match="image 20: not an image"):
         gallery.tune(field=[*few, b"text"])
+    with pytest.raises(SeenBeforeError, match="0 field images"):
+        gallery.tune(field=[b"text"] * 25, scorer="cosine")
     assert gallery.state() == state
     assert "image 39: not an image" in gallery.tune(field=[*few, *few, b"text"]).advice[0]
     quick.remove("a")
+    with pytest.raises(SeenBeforeError, match="at least 3 classes"):
+        quick.tune(field=few * 2, reject_by="confidence")
+    assert quick.tune(field=few * 2).expected.field_images
     quick.remove("b")
-    with pytest.raises(SeenBeforeError, match="two classes"):
+    assert not quick.info().expected.field_images
+    with pytest.raises(SeenBeforeError, match="at least 2 classes"):
         quick.tune(field=few * 2)
+    quick.remove("c")
+    for name in "xy":
+        quick.add(tiles([ord(name)] * 3, AT_HOME), name)
+    assert not quick.info().expected.field_images
+
+
+def test_many_alike_examples_of_a_lone_class_are_no_burst(gallery, tmp_path):
+    lone = Gallery(tmp_path / "lone")
+    lone.add(tiles([0] * 30, 8), "good", encoder=pooling_model(tmp_path / "m.onnx", size=(48, 48)))
+    assert lone.info().expected.accuracy is not None
+    assert not any(answer.label for answer in lone.classify(tiles([0] * 10, 30)))
+
+
+def test_a_goal_says_that_it_waits_while_the_negatives_are_one_burst(gallery):
+    gallery.add(tiles([300] * 9, 2), unknown=True)
+    assert "waits for more different images" in gallery.tune(reject_unknown=0.9).advice[0]
 
 
 def test_a_threshold_of_ones_own_holds_until_the_scale_changes(gallery):

@@ -38,7 +38,9 @@ def forecast(info: Info) -> list[str]:
     if poorer := expected.poorer_camera:
         lines.append(
             f"From a poorer camera, expect roughly {percent(poorer.known_accepted)} and "
-            f"{percent(poorer.unknown_rejected)}; tune --field measures yours."
+            f"{percent(poorer.unknown_rejected)}"
+            + "; tune --field measures yours" * (len(info.classes) > 1)
+            + "."
         )
     if expected.accuracy is not None and len(info.classes) > 1:
         lines.insert(

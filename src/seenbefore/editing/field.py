@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from seenbefore import priors
-from seenbefore.errors import GALLERY, SeenBeforeError
+from seenbefore.errors import GALLERY, ImageError, SeenBeforeError
 from seenbefore.index.reader import Revision
 from seenbefore.inputs.items import Item
 from seenbefore.inputs.stream import ItemStream
@@ -19,22 +19,35 @@ from seenbefore.wording import count
 MOST_IMAGES = 1000  # more would add time and little knowledge
 
 
-def sample(path: Path, stream: ItemStream, classes: int) -> list[Item]:
-    """A fair sample of any number of images; raises if they cannot serve."""
-    if classes == 1:
-        raise SeenBeforeError(
-            f"field images need at least two classes, and {GALLERY} has one; give images of no "
-            "class with add --unknown, or set a threshold",
-            path,
-        )
+def sample(stream: ItemStream) -> list[Item]:
+    """A fair sample of any number of images; raises if too few can be read."""
     random, items = np.random.default_rng(0), list[Item]()
     for item in stream:
         if len(items) < MOST_IMAGES:
             items.append(item)
         elif (place := random.integers(item.position + 1)) < MOST_IMAGES:
             items[place] = item
-    _check_enough(len(items), [])
+    readable, failed = 0, []
+    for item in items:
+        try:
+            item.decode()
+        except ImageError as error:
+            failed.append(Problem(str(item), str(error)))
+        else:
+            if (readable := readable + 1) == priors.FEWEST_FIELD_IMAGES:
+                break
+    _check_enough(readable, failed)
     return items
+
+
+def check_classes(path: Path, classes: int, by_confidence: bool) -> None:
+    """A decoy needs a class to score against, and a confidence needs two."""
+    if classes < (fewest := 2 + by_confidence):
+        raise SeenBeforeError(
+            f"field images need at least {fewest} classes, and {GALLERY} has {classes}; give "
+            "images of no class with add --unknown, or set a threshold",
+            path,
+        )
 
 
 def measure(

@@ -8,17 +8,19 @@ from sqlite3 import Connection
 from typing import Any, get_args
 
 from seenbefore import priors
-from seenbefore.editing.field import measure, sample
+from seenbefore.editing.field import check_classes, measure, sample
 from seenbefore.encoders.embedder import Embedder
 from seenbefore.encoders.encoder_set import EncoderSet
-from seenbefore.errors import GALLERY, SeenBeforeError
+from seenbefore.errors import GALLERY, SeenBeforeError, Stale
 from seenbefore.index.reader import Revision, fitted
 from seenbefore.index.recovery import retried
 from seenbefore.index.refit import Retuned, TuningSample, embed_stored
 from seenbefore.index.transaction import Edit, apply
+from seenbefore.inputs.items import Item
 from seenbefore.inputs.stream import ItemStream
 from seenbefore.options import AUTOMATIC
 from seenbefore.progress import Progress
+from seenbefore.results import Problem
 from seenbefore.scoring.examples import NEGATIVE
 from seenbefore.scoring.scorers import SCORERS, copies_needed
 from seenbefore.scoring.scorers.base import META, RejectBy
@@ -117,23 +119,37 @@ def run(
 ) -> list[str]:
     """Returns what to tell the user of the `field` images."""
 
-    def change(options: TuneOptions, found: Retuned | None, seen: Field | None = None) -> None:
-        apply(path, progress, lambda database: tune(database, path, options, found, seen))
-
-    def searched() -> Retuned | None:
+    def change() -> None:
         work = partial(search, path, options, progress)
-        return retried(path, progress, work) if options.need_search else None
+        found = retried(path, progress, work) if options.need_search else None
+        apply(path, progress, lambda database: tune(database, path, options, found))
 
     if field is None:
-        change(options, searched())
+        change()
         return []
     revision = retried(path, progress, partial(Revision.open, path))
-    items = sample(path, field, len(revision.classes))
+    rejection = options.applied(revision.preferences).scoring.get("reject_by")
+    check_classes(path, len(revision.classes), rejection == "confidence")
+    items = sample(field)
     if options.need_search or options.scoring or revision.fit.predates_wear:
-        change(options, searched())  # the images must be scored as later queries will be
-    seen, failed = retried(path, progress, lambda: measure(Revision.open(path), items, progress))
-    change(TuneOptions(options.goal, field=True), None, seen)
+        change()  # the images must be scored as later queries will be
+    failed = retried(path, progress, partial(_learn, path, options.goal, items, progress))
     return [*(f"{image}: {cause}" for image, cause in failed), *field.notes]
+
+
+def _learn(path: Path, goal: Goal | None, items: list[Item], progress: Progress) -> list[Problem]:
+    revision = Revision.open(path)
+    seen, failed = measure(revision, items, progress)
+
+    def keep(database: Connection) -> Edit[None]:
+        config, _, encoders = fitted(database, path)
+        now = Embedder(encoders, config.features).stamp, state.preferences(database).scoring
+        if now != (revision.embedder.stamp, revision.preferences.scoring):
+            raise Stale("{gallery} was tuned meanwhile; try again", path)
+        return tune(database, path, TuneOptions(goal, field=True), None, seen)
+
+    apply(path, progress, keep)
+    return failed
 
 
 def search(path: Path, options: TuneOptions, progress: Progress) -> Retuned:

@@ -24,8 +24,11 @@ def describe(database: Connection) -> Info:
         state.fit(database),
     )
     advice, goal = [], preferences.goal
-    if goal.kind == "reject-unknown" and sizes[NEGATIVE] < priors.ENOUGH_NEGATIVES:
-        advice.append(f"The goal to {_goal(goal)} waits for images of no class; use add --unknown.")
+    if goal.kind == "reject-unknown" and not (fit and fit.calibration.unknown_from == "strangers"):
+        advice.append(
+            f"The goal to {_goal(goal)} waits for more different images of no class; "
+            "use add --unknown."
+        )
         goal = Goal()
     if lone := [name for name, size in classes.items() if size == 1]:
         advice.append(f"There is only one example of {listing(lone)}; a few more will help most.")
@@ -76,7 +79,8 @@ def _goal(goal: Goal) -> str:
 
 
 def _forecast(calibration: Calibration, preferences: Preferences) -> Forecast:
-    images = preferences.in_the_field.images if preferences.in_the_field else 0
+    there = preferences.in_the_field
+    images = there.images if there and calibration.known_from == "field" else 0
     known = {
         "examples": f"The known rate comes from {count(calibration.known_trials, 'example')} held "
         "out in turn, and assumes that new images are taken the way the examples were.",

@@ -1,17 +1,19 @@
 """Gather what a fit needs: distinct examples, their folds, and copies that stand in for queries."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache, partial
 from sqlite3 import Connection
 
 import numpy as np
 
+from seenbefore import priors
 from seenbefore.encoders.embedder import Embedder
 from seenbefore.encoders.features import Embedding
 from seenbefore.images.augment import CROPPED
 from seenbefore.images.decode import decode
 from seenbefore.images.patterns import empty_frames
-from seenbefore.images.wear import worn_copy
+from seenbefore.images.wear import flatness, worn_copy
 from seenbefore.index.subset import Subset, folds_of
 from seenbefore.progress import Progress, counted
 from seenbefore.scoring.examples import NEGATIVE, Examples
@@ -46,6 +48,8 @@ def fitter(
         found = worn(keys := [(subset.entries[row].id, number) for row, number in wanted])
         rows = np.array([row for (row, _), key in zip(wanted, keys, strict=True) if key in found])
         copies = [found[key] for key in keys if key in found]
+        if not copies:
+            raise catalogue.damaged_examples(sorted({example for example, _ in keys}))
         return WornCopies(rows, Examples.stack(subset.embedded.labels[rows], copies))
 
     @cache
@@ -56,7 +60,12 @@ def fitter(
         crops = (CROPPED(decode(file), random) for file in (files * 8)[:CROPPED_COPIES])
         return Examples.of_queries(embedder.embeddings(crops))
 
-    return Fitter(subset.embedded, folds, near, config, frames, cropped_copies, worn_of_examples)
+    examples = subset.embedded
+    if config.layouts and config.flatness > priors.DRAWING:  # a negative's grain then counts too
+        files = images([entry.id for entry in subset.entries if entry.label == NEGATIVE], False)
+        flat = [flatness(decode(files[e.id])) if e.id in files else 1 for e in subset.entries]
+        examples = replace(examples, flatness=np.array(flat))
+    return Fitter(examples, folds, near, config, frames, cropped_copies, worn_of_examples)
 
 
 def embed_worn(

@@ -81,6 +81,8 @@ def refit(
         state.put(database, "tuning", None)
         state.put(database, "fit", None)
         catalogue.replace_embeddings(database, {})
+        if (preferences := state.preferences(database)).in_the_field:
+            state.put_preferences(database, replace(preferences, in_the_field=None))
         return False
     encoders, preferences = state.encoders(database), state.preferences(database)
     tuning = retuned.tuning if retuned else state.tuning(database)

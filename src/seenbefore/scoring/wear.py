@@ -58,7 +58,7 @@ class WearProbe:
 
     def __call__(self, queries: Examples) -> np.ndarray:
         """Beside drawings, any photo comes from another camera, however little it is worn."""
-        flatness = 0 if queries.flatness is None else queries.flatness
+        flatness = 1 if queries.flatness is None else queries.flatness
         return (queries.vectors @ self.direction > self.cut) | (flatness < self.grainy_below)
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import logging
 import os
 import shutil
 from collections.abc import Iterator
@@ -190,4 +191,8 @@ def _contest(
     verdict = Verdict(before.oscr(), after.oscr(), after.clearly_beats(before))
     if verdict.better:
         apply(gallery, progress, lambda database: tune.tune(database, gallery, options, found))
+        if revision.preferences.in_the_field or revision.preferences.goal.kind == "threshold":
+            logging.getLogger("seenbefore").warning(
+                "Scores have a new scale, so give %s its field images or threshold again.", gallery
+            )
     return verdict

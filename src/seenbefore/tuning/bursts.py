@@ -20,6 +20,8 @@ def near_copy_distance(examples: Examples) -> float:
     sample = examples[:: -(-len(examples) // SAMPLED)]
     distances = 1 - unit(sample.vectors) @ unit(examples.vectors).T
     gaps = np.where(sample.labels[:, None] != examples.labels, distances, np.inf).min(axis=1)
+    if examples.labels[0] == examples.labels[-1] and len(examples) > priors.LONGEST_BURST:
+        gaps = np.median(distances, axis=1)  # of a lone class, so many alike are how it looks
     return float(min(priors.NEAR_COPY, priors.NEAR_COPY_OF_GAP * np.median(gaps)))
 
 

@@ -21,8 +21,6 @@ from seenbefore.tuning.probability import ProbabilityCurve
 from seenbefore.tuning.validation import Validation, cross_validate
 from seenbefore.tuning.worn import WornFit, fit_worn
 
-FEWEST_FOR_CONFIDENCE = 2  # classes; a lone one always has all the confidence
-
 
 @dataclass(frozen=True)
 class Fit:
@@ -78,8 +76,10 @@ class Fitter:
     def fit(self, settings: Settings, goal: Goal, field: Field | None = None) -> Fit:
         examples, own = self.examples, self.examples.labels[self.examples.labels != NEGATIVE]
         classes = len(np.unique(own))
-        if classes < FEWEST_FOR_CONFIDENCE:
-            settings = replace(settings, reject_by="distance")
+        if classes == 1:  # it has all the confidence, and its scores are on another scale
+            if settings.reject_by == "confidence" and goal.kind == "threshold":
+                goal = Goal()
+            settings, field = replace(settings, reject_by="distance"), None
         if settings.reject_by == "confidence":
             settings = replace(settings, scale=best_scale(examples, self.folds, settings))
         assumed = Assumptions.about(classes, self.config.layouts)
