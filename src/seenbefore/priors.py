@@ -73,13 +73,14 @@ WORN_COPY_RANGE, MOST_WORN_COPIES = (48, 660), 8  # in a gallery; of one example
 WEAR_RIDGE = 0.005  # of the scatter, in the probe for wear
 # Examples are at 0 and worn copies at 1. On mild wear, designs at 0.6: -2.5; photos at 0.3: -1.2
 WORN_FROM = {"design": 0.35, "photo": 0.7}
+WORN_DEVIATIONS = 3  # of the examples on that scale, if that is more
 DRAWING = 0.06  # the flat share of an image; photos of plates have 0.02, their artwork 0.12
 WORN_SHRINKAGE, WORN_AXES = 0.25, 256  # of the clean whitening's. 0.5 and 128: designs -0.5
 WORN_STRESS = 1.5  # 0.67 to 4 are within a point; real crops do better with more
 WORN_PATCH_WEIGHT = 0.2  # of the usual one. Off: designs -1.3 or more; real crops lose from 0.33
 WORN_CREDIT = {"design": 0.6, "photo": 0.75}  # what a real camera leaves of a worn copy's lead
 LEAST_WORN_ACCEPTED = 0.5  # known and unknown overlap more, so LEAST_KNOWN_ACCEPTED would not do
-WORN_GAINS = 0.5, 3  # keep the scale of worn scores sane where the two kinds barely part
+WORN_GAINS = 1, 8  # keep the scale of worn scores sane where the two kinds barely part
 WORN_WEIGHT = 0.5  # of the log error on worn copies, in the search; the clean one has 1
 WORN_RIVALS = 2  # at each step of the search, so many are tried on worn copies too
 

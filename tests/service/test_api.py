@@ -43,7 +43,7 @@ def label(client, image):
 def test_scores_far_from_the_forecast_are_logged_and_shown(quick, caplog):
     with served(quick.path) as running:
         dark = [("files", ("a.jpg", jpeg(Image.new("RGB", (16, 16)))))] * 30
-        assert not running.client.get("/info").json()["advice"]
+        assert "--field" not in running.client.get("/info").json()["advice"][0]
         running.client.post("/classify/many", files=dark)
         assert "--field" in running.client.get("/info").json()["advice"][0]
         for _ in range(100):

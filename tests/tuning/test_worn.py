@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 import pytest
-from drawn import KNOWN, NAMES, labels, plates, save
+from drawn import KNOWN, NAMES, NOTHING, labels, plates, save
 from PIL import Image
 
 from seenbefore import Gallery, priors
@@ -39,6 +39,12 @@ def test_a_poor_cameras_pictures_are_named_and_clean_ones_lose_nothing(gallery, 
     assert right >= 0.75 > 0.55 > np.mean(np.array(labels(gallery, ROAD)) == TRUTH)
     for before, after in zip(answers, gallery.classify(clean), strict=True):
         assert before.worn or before.score == after.score
+
+
+def test_a_lenient_goal_lets_in_no_more_worn_unknowns_than_it_must(gallery):
+    gallery.tune(keep_known=0.99)
+    assert not any(labels(gallery, NOTHING))
+    assert labels(gallery, ROAD[18:]).count(None) >= 6
 
 
 def test_evaluate_and_explain_judge_them_as_classify_does(gallery, tmp_path):

@@ -99,7 +99,7 @@ def _forecast(calibration: Calibration, preferences: Preferences) -> Forecast:
         "be tried. Give real unknowns with add --unknown to measure it.",
     }
     assumes = f"{known[calibration.known_from]} {unknown[calibration.unknown_from]}"
-    if not images:
+    if calibration.known_range and not images:
         assumes += (
             f" Probabilities assume that {calibration.unknown_share:.0%} of images are unknown."
         )

@@ -43,14 +43,16 @@ class Predictor:
     def prediction(
         self, item: Item, candidates: Candidates, query: Examples, scores: Scores, top: int
     ) -> Prediction:
-        (subset, model), calibration = candidates, self.revision.fit.calibration
+        (subset, model), fit = candidates, self.revision.fit
+        calibration = fit.calibration
         score, nearest = float(scores.score[0]), subset.classes[scores.best[0]]
         known = score >= calibration.threshold
         group, confidence = (nearest.group, 1.0) if known and nearest.group else (None, None)
         if self._has_groups and not group and (not known or nearest.provisional):
             rivals = {n: row.group for n, row in subset.classes.items() if not row.provisional}
-            group, confidence = likely_group(model, rivals, query, scores, calibration.floor)
-        probability = float(self.revision.fit.probabilities(scores, model.worn)[0])
+            floor = fit.worn.floor if model.worn and fit.worn else calibration.floor
+            group, confidence = likely_group(model, rivals, query, scores, floor)
+        probability = float(fit.probabilities(scores, model.worn)[0])
         others = np.argsort(-scores.similarities[0], kind="stable")[1:top]
         return Prediction(
             item.path,

@@ -12,7 +12,7 @@ from seenbefore.scoring.examples import NEGATIVE, Examples
 from seenbefore.scoring.patch_matching import PatchMatcher
 from seenbefore.scoring.scorers import SCORERS
 from seenbefore.scoring.scorers.base import References, Settings
-from seenbefore.scoring.wear import with_worn_copies
+from seenbefore.scoring.wear import ScoreMap, with_worn_copies
 from seenbefore.scoring.whitening import Whitening
 
 
@@ -40,10 +40,10 @@ class Model:
         settings: Settings,
         length: float | None = None,
         mapped: bool = False,
-        scale: tuple[float, float] = (1, 0),
+        scale: ScoreMap | None = None,
     ) -> None:
         """A part of a gallery needs the usual `length` in the whole. `mapped` examples are
-        whitened already. `scale` is a gain and an offset, which lead to the threshold's scale."""
+        whitened already. `scale` leads to the threshold's scale."""
         labels, numbers = np.unique(examples.labels, return_inverse=True)
         kind = SCORERS[settings.scorer]
         self.whitening = whitening
@@ -110,8 +110,8 @@ class Model:
             scores = self._scorer.nearness(everyone)[:, self._first :]
         if self._first and self._settings.negatives_lower_scores and not self._scorer.neighbours:
             scores = negatives.lowered(scores, queries.best[:, 0], queries.best[:, 1:].max(axis=1))
-        gain, offset = self._scale
-        similarities, scores = gain * similarities + offset, gain * scores + offset
+        if self._scale:
+            scores = self._scale(scores)
         best = similarities.argmax(axis=1)
         of_best = self._references.labels == best[:, None] + self._first
         example = np.where(of_best, queries.cosines, -np.inf).argmax(axis=1)

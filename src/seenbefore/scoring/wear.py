@@ -53,13 +53,28 @@ class WearProbe:
         direction = toward - fading * (toward @ mean) / max(fading @ mean, 1e-12)
         direction /= max(direction @ shift, 1e-12)
         grainy_below = flatness / 2 if layouts and flatness > priors.DRAWING else 0
-        cut = float(mean @ direction) + priors.WORN_FROM["design" if layouts else "photo"]
+        # An encoder that barely sees wear must not take clean queries for worn ones.
+        beyond_examples = priors.WORN_DEVIATIONS * float((clean @ direction).std())
+        least = max(priors.WORN_FROM["design" if layouts else "photo"], beyond_examples)
+        cut = float(mean @ direction) + least
         return cls(direction.astype(np.float32), cut, grainy_below)
 
     def __call__(self, queries: Examples) -> np.ndarray:
         """Beside drawings, any photo comes from another camera, however little it is worn."""
         flatness = 1 if queries.flatness is None else queries.flatness
         return (queries.vectors @ self.direction > self.cut) | (flatness < self.grainy_below)
+
+
+class ScoreMap(NamedTuple):
+    """From the scores of worn queries to the scale of clean ones."""
+
+    own: float  # a score, which becomes
+    common: float
+    gain: float  # below it; above, steps keep their size
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        steps = scores - self.own
+        return self.common + np.where(steps < 0, self.gain * steps, steps)
 
 
 def with_worn_copies(examples: Examples, copies: Examples, origin: np.ndarray) -> Examples:

@@ -17,7 +17,7 @@ from seenbefore.options import AUTOMATIC
 from seenbefore.packing import pack, unpack
 from seenbefore.scoring.examples import Examples
 from seenbefore.scoring.scorers.base import Settings
-from seenbefore.scoring.wear import WearProbe
+from seenbefore.scoring.wear import ScoreMap, WearProbe
 from seenbefore.scoring.whitening import Whitening
 from seenbefore.tuning.calibration import Calibration, Goal
 from seenbefore.tuning.config import TunedConfig
@@ -144,7 +144,7 @@ def dump_fit(fit: Fit) -> bytes:
     arrays = _dump(fit.whitening, _WHITENING)
     if worn := fit.worn:
         probe = worn.probe
-        facts["worn"] = [probe.cut, probe.grainy_below, worn.length, *worn.scale]
+        facts["worn"] = [probe.cut, probe.grainy_below, worn.length, *worn.scale, worn.floor]
         arrays |= {"probe": probe.direction} | _dump(worn.whitening, _WORN_WHITENING)
     return pack(facts, **arrays)
 
@@ -157,9 +157,11 @@ def load_fit(blob: bytes) -> Fit:
     settings = Settings(**_load(facts["settings"], _SETTINGS))
     worn = None
     if "worn" in facts:
-        cut, grainy_below, length, gain, offset = facts["worn"]
+        cut, grainy_below, length, *scale, floor = facts["worn"]
         probe = WearProbe(arrays["probe"], cut, grainy_below)
-        worn = WornFit(probe, Whitening(**_load(arrays, _WORN_WHITENING)), length, (gain, offset))
+        worn = WornFit(
+            probe, Whitening(**_load(arrays, _WORN_WHITENING)), length, ScoreMap(*scale), floor
+        )
     return Fit(
         replace(settings, negatives_lower_scores=facts["negatives_lower_scores"]),
         Whitening(**_load(arrays, _WHITENING)),

@@ -36,6 +36,3 @@ class ScoreDistribution:
         reach = 12 * self.bandwidth
         grid = np.linspace(self.scores.min() - reach, self.scores.max() + reach, 1024)
         return np.asarray(np.interp(share, self.below(grid), grid))
-
-    def rescaled(self, gain: float, offset: float) -> "ScoreDistribution":
-        return ScoreDistribution(gain * self.scores + offset, self.weights, gain * self.bandwidth)

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from seenbefore import priors
+from seenbefore.scoring.wear import ScoreMap
 from seenbefore.tuning.distribution import BELL, QUANTILES, ScoreDistribution
 from seenbefore.tuning.validation import Trials, Validation
 
@@ -91,19 +92,13 @@ class Expectation:
         """Of the median known query over the median unknown one."""
         return max(self.known.median - self.imagined.median, 1e-6)
 
-    @property
-    def steepness(self) -> float:
-        """How fast the log odds of being known rise with the score, were both kinds normal."""
-        known, unknown = self.known.quantile(QUANTILES), self.imagined.quantile(QUANTILES)
-        return max(float(known.mean() - unknown.mean()), 1e-6) * 2 / (known.var() + unknown.var())
-
-    def rescaled(self, gain: float, offset: float) -> "Expectation":
+    def rescaled(self, scale: ScoreMap) -> "Expectation":
         return replace(
             self,
-            known=self.known.rescaled(gain, offset),
-            imagined=self.imagined.rescaled(gain, offset),
-            negatives=gain * self.negatives + offset,
-            empty_frames=gain * self.empty_frames + offset,
+            known=ScoreDistribution.of(scale(self.known.quantile(QUANTILES))),
+            imagined=ScoreDistribution.of(scale(self.imagined.quantile(QUANTILES))),
+            negatives=scale(self.negatives),
+            empty_frames=scale(self.empty_frames),
         )
 
     def look_alikes_rejected(self, thresholds: np.ndarray) -> np.ndarray:

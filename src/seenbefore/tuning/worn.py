@@ -1,6 +1,6 @@
 """A gallery's second way to judge a query, for pictures that are worse than its examples."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from seenbefore import priors
 from seenbefore.scoring.examples import NEGATIVE, Examples, places
 from seenbefore.scoring.model import Model
 from seenbefore.scoring.scorers.base import Settings
-from seenbefore.scoring.wear import WearProbe, WornCopies
+from seenbefore.scoring.wear import ScoreMap, WearProbe, WornCopies
 from seenbefore.scoring.whitening import Whitening, origin_of
 from seenbefore.tuning.expectation import Assumptions, Expectation, needs_copies
 from seenbefore.tuning.validation import Trials, cross_validate
@@ -19,7 +19,8 @@ class WornFit:
     probe: WearProbe
     whitening: Whitening
     length: float
-    scale: tuple[float, float]  # a gain and an offset, to the scale of clean queries' scores
+    scale: ScoreMap
+    floor: float  # the usual score of blanks and noise
 
 
 def wanted_copies(labels: np.ndarray, layouts: bool) -> list[tuple[int, int]]:
@@ -43,8 +44,8 @@ def fit_worn(
     assumed: Assumptions,
     clean: Expectation,
 ) -> tuple[WornFit, Expectation, Trials]:
-    """Also what it expects of worn queries, and its held-out known ones; both on the scale of
-    `clean` queries' scores."""
+    """Also what it expects of worn queries, and its held-out known ones. The former is on the
+    scale of `clean` queries' scores."""
     origin = origin_of(examples)
     validation = cross_validate(examples, folds, settings, _with_negatives(examples, copies, probe))
     model, stand_ins = Model.fit(examples, settings, origin, copies.embedded), None
@@ -54,19 +55,17 @@ def fit_worn(
         unseen = Model.fit(examples, settings, origin, copies.embedded[~asked])
         stand_ins = unseen.score(copies.embedded[asked]).score
     expected = Expectation.of(validation, model.score(empty_frames).score, stand_ins, assumed)
-    gain, offset = _scale(expected, clean)
-    return (
-        WornFit(probe, model.whitening, model.length, (gain, offset)),
-        expected.rescaled(gain, offset),
-        replace(validation.known, margins=gain * validation.known.margins),
-    )
+    expected = expected.rescaled(scale := _scale(expected, clean))
+    floor = float(np.median(expected.empty_frames))
+    return WornFit(probe, model.whitening, model.length, scale, floor), expected, validation.known
 
 
-def _scale(worn: Expectation, clean: Expectation) -> tuple[float, float]:
-    """On it, both kinds of query have one balanced threshold, and a step from there changes the
-    odds of being known alike for both."""
-    gain = float(np.clip(worn.steepness / clean.steepness, *priors.WORN_GAINS))
-    return gain, clean.balanced_threshold() - gain * worn.balanced_threshold()
+def _scale(worn: Expectation, clean: Expectation) -> ScoreMap:
+    """On it, both kinds of query have one balanced threshold, and their unknowns lie equally far
+    below. So a goal that lowers the threshold lets in no more of one kind than of the other."""
+    own, common = worn.balanced_threshold(), clean.balanced_threshold()
+    gain = (common - clean.imagined.median) / max(own - worn.imagined.median, 1e-6)
+    return ScoreMap(own, common, float(np.clip(gain, *priors.WORN_GAINS)))
 
 
 def _with_negatives(examples: Examples, copies: WornCopies, probe: WearProbe) -> WornCopies:
