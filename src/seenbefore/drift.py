@@ -3,6 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable
+from statistics import median
 
 from seenbefore import priors
 from seenbefore.results import Forecast, Info, Prediction
@@ -29,10 +30,10 @@ class DriftWatch:
     def warning(self, info: Callable[[], Info], gallery: str) -> str | None:
         """`gallery` is its name as a shell takes it."""
         with self._lock:
-            recent = list(self._recent)
+            recent, threshold = list(self._recent), self._threshold
         if len(recent) < priors.FEWEST_FOR_DRIFT or not (expected := (held := info()).expected):
             return None
-        if not (sign := _sign(recent, expected)):
+        if not (sign := _sign(recent, expected, threshold)):
             return None
         remedy = f"To set the threshold from them: seenbefore tune {gallery} --field FOLDER"
         if len(held.classes) == 1:
@@ -40,18 +41,20 @@ class DriftWatch:
         return f"{sign}, so the forecast may not hold for these images. {remedy}"
 
 
-def _sign(recent: list[tuple[float, bool, bool]], expected: Forecast) -> str | None:
+def _sign(
+    recent: list[tuple[float, bool, bool]], expected: Forecast, threshold: float
+) -> str | None:
     accepted = [score for score, known, _ in recent if known]
     if not expected.field_images and 2 * sum(worn for *_, worn in recent) > len(recent):
         return "Most images are poorer than the examples"
     usual_share = (1 - expected.unknown_share) * expected.known_accepted
     if len(accepted) < priors.FEW_ACCEPTED * usual_share * len(recent):
         return "Far fewer images were accepted than expected"
-    if expected.usual_score is None:
+    if (usual := expected.usual_score) is None or not accepted:
         return None
-    lacking = len(accepted) / 2 - sum(score >= expected.usual_score for score in accepted)
-    if lacking > max(
-        priors.DRIFT_SHARE * len(accepted), priors.DRIFT_ERRORS * len(accepted) ** 0.5 / 2
-    ):
+    lacking = 1 / 2 - sum(score >= usual for score in accepted) / len(accepted)
+    by_chance = priors.DRIFT_ERRORS / 2 / len(accepted) ** 0.5
+    dropped = usual - median(accepted) > priors.DRIFT_DROP * (usual - threshold)
+    if dropped and lacking > max(priors.DRIFT_SHARE, by_chance):
         return "Accepted images score far lower than expected"
     return None

@@ -74,6 +74,7 @@ WEAR_RIDGE = 0.005  # of the scatter, in the probe for wear
 # Examples are at 0 and worn copies at 1. On mild wear, designs at 0.6: -2.5; photos at 0.3: -1.2
 WORN_FROM = {"design": 0.35, "photo": 0.7}
 WORN_DEVIATIONS = 3  # of the examples on that scale, if that is more
+WORN_LIKENESS = 0.8  # of a copy's cosine to their mean; road crops have over 0.9, junk under 0.75
 DRAWING = 0.06  # the flat share of an image; photos of plates have 0.02, their artwork 0.12
 WORN_SHRINKAGE, WORN_AXES = 0.25, 256  # of the clean whitening's. 0.5 and 128: designs -0.5
 WORN_STRESS = 1.5  # 0.67 to 4 are within a point; real crops do better with more
@@ -169,7 +170,7 @@ DECODING_SHIFT = 0.2  # of a cell; a JPEG that is decoded at a smaller scale mov
 # Field images
 FEWEST_FIELD_IMAGES = 20
 FIELD_CREDIT = 0.8, 0.25  # the lead of known images there, over the expected one; and its doubt
-FIELD_WIDENING, FIELD_SCATTER = 1.2, 0.33  # of the expected known scores; their least, in leads
+FIELD_SCATTER = 0.33  # the least of known scores, in leads. Off: forecasts up to 19 points high
 FIELD_EVIDENCE = 150  # in images, the most that any number counts for: the mixture is not exact
 FIELD_LOOK_ALIKES = 0.2  # of unknowns, which score above decoys
 DECOY_SHORTFALL = 0.6  # of an unknown's decoy, in deviations of decoys
@@ -177,6 +178,7 @@ DECOY_SHORTFALL = 0.6  # of an unknown's decoy, in deviations of decoys
 # Scores far from the forecast
 FEWEST_FOR_DRIFT = 20  # answers
 FEW_ACCEPTED = 0.3  # of the expected share
+DRIFT_DROP = 0.3  # of the way from the usual score to the threshold
 DRIFT_SHARE, DRIFT_ERRORS = 0.22, 3  # by which too few reach the usual score; in standard errors
 
 # Bursts. Different pictures of one class seldom pass both of the first two tests.

@@ -40,7 +40,7 @@ def label(client, image):
     return client.post("/classify", content=jpeg(image)).json()["label"]
 
 
-def test_scores_far_from_the_forecast_are_logged_and_shown(quick, caplog):
+def test_scores_far_from_the_forecast_are_logged_and_shown(quick):
     with served(quick.path) as running:
         dark = [("files", ("a.jpg", jpeg(Image.new("RGB", (16, 16)))))] * 30
         assert "--field" not in running.client.get("/info").json()["advice"][0]
@@ -50,7 +50,7 @@ def test_scores_far_from_the_forecast_are_logged_and_shown(quick, caplog):
             if "seenbefore_drift 1.0" in (metrics := running.client.get("/metrics").text):
                 break
             time.sleep(0.1)
-    assert "seenbefore_drift 1.0" in metrics and "--field" in caplog.text
+    assert "seenbefore_drift 1.0" in metrics and "--field" in Path(f"{quick.path}.log").read_text()
 
 
 def test_each_way_to_upload_gives_the_gallerys_own_answer(server, path):

@@ -3,7 +3,8 @@
     worn if (x - mean of examples) . w > cut,    w = (C + ridge I)^-1 shift, scaled to w . shift = 1
 
 The shift leads from the examples' mean to their worn copies', and C is the scatter of each about
-its mean: a linear discriminant. So "worn" means worse than this gallery's own examples.
+its mean: a linear discriminant. So "worn" means worse than this gallery's own examples. An image
+that is unlike all the copies, such as a blank, is no worn picture of anything.
 """
 
 from dataclasses import dataclass
@@ -33,7 +34,9 @@ class WornCopies(NamedTuple):
 @dataclass(frozen=True)
 class WearProbe:
     direction: np.ndarray  # (width,)
+    centre: np.ndarray  # (width,) the direction of the copies' mean
     cut: float
+    least_cosine: float  # to that
     grainy_below: float  # a flatness; 0 unless the examples are drawings
 
     @classmethod
@@ -57,12 +60,16 @@ class WearProbe:
         beyond_examples = priors.WORN_DEVIATIONS * float((clean @ direction).std())
         least = max(priors.WORN_FROM["design" if layouts else "photo"], beyond_examples)
         cut = float(mean @ direction) + least
-        return cls(direction.astype(np.float32), cut, grainy_below)
+        centre = unit(mean + shift)
+        least, usual = np.quantile(unit(copies) @ centre, (0, 0.5)).tolist()
+        reach = min(priors.WORN_LIKENESS * usual, 2 * least - usual)
+        return cls(direction.astype(np.float32), centre, cut, reach, grainy_below)
 
     def __call__(self, queries: Examples) -> np.ndarray:
         """Beside drawings, any photo comes from another camera, however little it is worn."""
         flatness = 1 if queries.flatness is None else queries.flatness
-        return (queries.vectors @ self.direction > self.cut) | (flatness < self.grainy_below)
+        worse = (queries.vectors @ self.direction > self.cut) | (flatness < self.grainy_below)
+        return worse & (unit(queries.vectors) @ self.centre > self.least_cosine)
 
 
 class ScoreMap(NamedTuple):

@@ -144,8 +144,17 @@ def dump_fit(fit: Fit) -> bytes:
     arrays = _dump(fit.whitening, _WHITENING)
     if worn := fit.worn:
         probe = worn.probe
-        facts["worn"] = [probe.cut, probe.grainy_below, worn.length, *worn.scale, worn.floor]
-        arrays |= {"probe": probe.direction} | _dump(worn.whitening, _WORN_WHITENING)
+        facts["worn"] = [
+            probe.cut,
+            probe.least_cosine,
+            probe.grainy_below,
+            worn.length,
+            *worn.scale,
+            worn.floor,
+        ]
+        arrays |= {"probe": probe.direction, "probe_centre": probe.centre} | _dump(
+            worn.whitening, _WORN_WHITENING
+        )
     return pack(facts, **arrays)
 
 
@@ -157,8 +166,8 @@ def load_fit(blob: bytes) -> Fit:
     settings = Settings(**_load(facts["settings"], _SETTINGS))
     worn = None
     if "worn" in facts:
-        cut, grainy_below, length, *scale, floor = facts["worn"]
-        probe = WearProbe(arrays["probe"], cut, grainy_below)
+        cut, least_cosine, grainy_below, length, *scale, floor = facts["worn"]
+        probe = WearProbe(arrays["probe"], arrays["probe_centre"], cut, least_cosine, grainy_below)
         worn = WornFit(
             probe, Whitening(**_load(arrays, _WORN_WHITENING)), length, ScoreMap(*scale), floor
         )

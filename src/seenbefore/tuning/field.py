@@ -69,7 +69,7 @@ def _candidates(decoys: np.ndarray, leads: np.ndarray) -> tuple[np.ndarray, np.n
     """Known scores (credits, 1, quantiles) and unknown ones (credits, shares, quantiles)."""
     lead, scatter = leads.mean(), max(leads.std(), 1e-9)
     # Examples that were taken together understate how widely known images score elsewhere.
-    widening = max(priors.FIELD_WIDENING, priors.FIELD_SCATTER * lead / scatter)
+    widening = max(1, priors.FIELD_SCATTER * lead / scatter)
     known = np.median(decoys) + CREDITS[:, None, None] * lead + widening * (leads - lead)
     known = np.maximum(known, decoys[_PARTNERS])  # some other class then gives the score
     # The decoy of an image that is unknown already has lost its best match for nothing.
