@@ -172,7 +172,7 @@ FEWEST_FIELD_IMAGES = 20
 FIELD_CREDIT = 0.8, 0.25  # the lead of known images there, over the expected one; and its doubt
 FIELD_SCATTER = 0.33  # the least of known scores, in leads. Off: forecasts up to 19 points high
 FIELD_EVIDENCE = 150  # in images, the most that any number counts for: the mixture is not exact
-FIELD_LOOK_ALIKES = 0.2  # of unknowns, which score above decoys
+FIELD_LOOK_ALIKES = 0.3  # of unknowns, which score above decoys. 0.2: balanced -0.3; few classes -1
 DECOY_SHORTFALL = 0.6  # of an unknown's decoy, in deviations of decoys
 
 # Scores far from the forecast
@@ -183,6 +183,7 @@ DRIFT_SHARE, DRIFT_ERRORS = 0.22, 3  # by which too few reach the usual score; i
 
 # Bursts. Different pictures of one class seldom pass both of the first two tests.
 SHIFTED_COPY = 0.9  # the correlation of two fingerprints at their best shift
+SURE_COPY = 0.96  # the same, where no embedding can confirm it
 NEAR_COPY, NEAR_COPY_OF_GAP = 0.1, 0.4  # a cosine distance; and of that to the nearest other class
 MOVED_COPY = 0.4  # of that distance; so near, frames share a fold though their pixels differ
 BURST_SECONDS = 2  # between two frames; a person who walks round a thing takes longer

@@ -28,7 +28,8 @@ def outcomes(truth, similarities, scores=None, threshold=1.5):
     scores = similarities if scores is None else scores
     rows, known = np.arange(len(truth)), truth >= 0
     best, score = similarities.argmax(axis=1), scores.max(axis=1)
-    return Outcomes(threshold, rows, truth, best, score, rows, similarities[known], scores[known])
+    by_class = similarities[known], scores[known]
+    return Outcomes(threshold, rows, truth, best, score, np.ones(len(rows)), rows, *by_class)
 
 
 @pytest.fixture

@@ -45,10 +45,11 @@ def bursts(
     near = 0 if examples is None else near_copy_distance(examples)
     for rows in _neighbours(labels):
         likeness = _likeness([fingerprints[row] for row in rows])
-        linked = likeness > priors.SHIFTED_COPY
+        linked = likeness > priors.SURE_COPY
         if examples is not None:
             distances = _distances(examples.vectors[rows])
-            linked &= (distances < near) | (likeness > priors.NEAR_DUPLICATE)
+            linked = (likeness > priors.SHIFTED_COPY) & (distances < near)
+            linked |= likeness > priors.NEAR_DUPLICATE
             linked |= distances < priors.MOVED_COPY * near
         linked |= np.abs(times[rows, None] - times[rows]) <= priors.BURST_SECONDS
         first[rows] = rows[connected(linked)]
