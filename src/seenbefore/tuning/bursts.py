@@ -30,7 +30,11 @@ def distinct_rows(examples: Examples, fingerprints: Sequence[bytes], near: float
     kept = np.ones(len(examples), bool)
     for rows in _neighbours(examples.labels) if near > 0 else ():
         if (close := np.tril(_distances(examples.vectors[rows]) < near, -1)).any():
-            copies = close & (_likeness([fingerprints[row] for row in rows]) > priors.SHIFTED_COPY)
+            alike = _likeness([fingerprints[row] for row in rows]) > priors.SHIFTED_COPY
+            first = connected(close & (alike | alike.T))
+            # Frames that are both like a third are one picture, unless the chain is a long one.
+            short = np.bincount(first)[first] <= priors.LONGEST_BURST
+            copies = np.tril(first[:, None] == first, -1) & (close | short)
             for place in np.flatnonzero(copies.any(axis=1)):
                 kept[rows[place]] = not (copies[place] & kept[rows]).any()
     return kept
