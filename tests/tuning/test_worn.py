@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 import pytest
-from drawn import KNOWN, NAMES, NOTHING, labels, plates, save
+from drawn import KNOWN, NAMES, NOTHING, labels, patch, plates, save
 from PIL import Image
 
 from seenbefore import Gallery, priors
@@ -111,3 +111,11 @@ def test_a_whitening_learns_all_of_wear_but_the_fading_of_a_class():
     for centre, copy, ours in zip(examples.vectors, copies.vectors, restored, strict=True):
         assert (ours - shift) @ centre == pytest.approx(centre @ centre)
         assert ours - copy == pytest.approx(centre * ((ours - copy) @ centre) / (centre @ centre))
+
+
+def test_square_images_are_seen_at_eight_angles(quick):
+    assert "8 times" in quick.tune(any_orientation=True).choice.description
+    image = Image.fromarray(patch(0))
+    upright, turned = quick.classify([image, image.rotate(90)])
+    assert turned.score == pytest.approx(upright.score, abs=0.02) and turned.nearest == "a"
+    assert not quick.tune(any_orientation=False).choice.any_orientation
