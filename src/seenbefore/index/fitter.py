@@ -40,7 +40,8 @@ def fitter(
     """`worn` gives those of the worn copies that can be had."""
     near = near_copy_distance(subset.embedded)
     folds = folds_of(subset.entries, subset.classes, embedder.encoders, subset.embedded)
-    subset, folds = subset.distinct(near), folds[subset.distinct_rows(near)]
+    if not (kept := subset.distinct_rows(near)).all():
+        subset, folds = subset[np.flatnonzero(kept)], folds[kept]
 
     @cache
     def worn_of_examples() -> WornCopies:
@@ -82,13 +83,13 @@ def keep_worn_copies(
     database: Connection, embedder: Embedder, progress: Progress, wanted: list[Key]
 ) -> dict[Key, Embedding]:
     """Just those stay in the file."""
-    held = worn_copies.read(database).keys()
-    worn_copies.delete(database, held - set(wanted))
+    held = worn_copies.read(database)
+    worn_copies.delete(database, held.keys() - set(wanted))
     missing = [key for key in wanted if key not in held]
     made = embed_worn(embedder, partial(catalogue.images, database), missing)
     for key, copy in counted(made, progress, "Wearing", len(missing)):
         worn_copies.put(database, key, copy)
-    return worn_copies.read(database)
+    return worn_copies.read(database) if missing else {key: held[key] for key in wanted}
 
 
 def embed_empty_frames(embedder: Embedder) -> Examples:

@@ -25,11 +25,6 @@ class WornCopies(NamedTuple):
     rows: np.ndarray  # each one's example, sorted
     embedded: Examples
 
-    def of_rows(self, kept: np.ndarray) -> "WornCopies":
-        """For `examples[kept]`, where `kept` is a mask."""
-        chosen = kept[self.rows]
-        return WornCopies((kept.cumsum() - 1)[self.rows[chosen]], self.embedded[chosen])
-
 
 @dataclass(frozen=True)
 class WearProbe:

@@ -14,7 +14,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from seenbefore.drift import DriftWatch
 from seenbefore.gallery import Gallery, Item
-from seenbefore.results import Prediction
+from seenbefore.results import Info, Prediction
 
 Result = TypeVar("Result")
 MOST_FILES = 500  # in one request
@@ -49,9 +49,9 @@ class AppState:
             "seenbefore_drift", "1 while scores are far from the forecast", registry=registry
         ).set_function(lambda: self._drifted)
 
-    def drift(self) -> str | None:
+    def drift(self, info: Callable[[], Info]) -> str | None:
         """The warning for the last few hundred answers, if they call for one."""
-        return self._watch.warning(self.gallery.info, shlex.quote(str(self.gallery.path)))
+        return self._watch.warning(info, shlex.quote(str(self.gallery.path)))
 
     def count(self, answer: Prediction) -> None:
         self._answers.labels("error" if answer.kind == "unreadable" else answer.kind).inc()
@@ -64,7 +64,7 @@ class AppState:
                 self.reviewing.submit(self._check_drift)  # it reads the gallery, which may be busy
 
     def _check_drift(self) -> None:
-        if (warning := self.drift()) and not self._drifted:
+        if (warning := self.drift(self.gallery.info)) and not self._drifted:
             logging.getLogger("seenbefore").warning("%s", warning)
         self._drifted = bool(warning)
 

@@ -1,6 +1,7 @@
 """A smoothed distribution of scores: a few samples must not pin a threshold to one of them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
@@ -24,7 +25,7 @@ class ScoreDistribution:
         narrowing = priors.BANDWIDTH * len(scores) ** -0.3 + 0.2 / len(scores)
         return cls(scores, weights, deviation * narrowing)
 
-    @property
+    @cached_property
     def median(self) -> float:
         return float(self.quantile(0.5))
 

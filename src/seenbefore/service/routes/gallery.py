@@ -27,7 +27,7 @@ def routes(state: AppState) -> APIRouter:
     def info() -> Info:
         """Its `advice` also says when recent scores are far from the forecast."""
         held = gallery.info()
-        return replace(held, advice=[*filter(None, [state.drift()]), *held.advice])
+        return replace(held, advice=[*filter(None, [state.drift(lambda: held)]), *held.advice])
 
     @router.get("/classes")
     def classes() -> list[ClassSummary]:
