@@ -8,11 +8,25 @@ from seenbefore.errors import ImageError, SeenBeforeError
 
 if TYPE_CHECKING:
     from seenbefore.gallery import Gallery
+    from seenbefore.index.weights import download
     from seenbefore.results import Prediction
     from seenbefore.training.train import train
 
-__all__ = ["Gallery", "ImageError", "Prediction", "SeenBeforeError", "train", "use_device"]
-_HOMES = {"Gallery": "gallery", "Prediction": "results", "train": "training.train"}
+__all__ = [
+    "Gallery",
+    "ImageError",
+    "Prediction",
+    "SeenBeforeError",
+    "download",
+    "train",
+    "use_device",
+]
+_HOMES = {
+    "Gallery": "gallery",
+    "Prediction": "results",
+    "download": "index.weights",
+    "train": "training.train",
+}
 
 
 def __getattr__(name: str) -> Any:

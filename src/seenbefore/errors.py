@@ -22,6 +22,10 @@ class TooLarge(ImageError):
     """An image has more pixels than are allowed."""
 
 
+class MissingWeights(SeenBeforeError):
+    """An encoder's weights are not on this machine, and cannot or may not be downloaded."""
+
+
 class Stale(SeenBeforeError):
     """The gallery is no longer at the revision that the work began on."""
 

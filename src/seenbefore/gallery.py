@@ -23,12 +23,13 @@ from seenbefore.index.loader import Loader
 from seenbefore.index.recovery import retried
 from seenbefore.index.selection import select
 from seenbefore.index.transaction import Edit, apply
+from seenbefore.inputs.descriptions import Given
 from seenbefore.inputs.items import ImageLike, Images, Item
 from seenbefore.inputs.stream import ItemStream
 from seenbefore.outputs.export import export
 from seenbefore.outputs.predictions import Predictions
 from seenbefore.outputs.sorting import Sorter
-from seenbefore.progress import Progress, silent
+from seenbefore.progress import Progress, silent, watched_by
 from seenbefore.results import Addition, ClassSummary, Example, Finding, Info, Prediction, Trained
 from seenbefore.store import catalogue, history
 from seenbefore.store.backup import back_up, check_backup
@@ -81,6 +82,8 @@ class Gallery:
         unknown: bool = False,
         encoder: PathLike | None = None,
         boxes: PathLike | None = None,
+        describe: str | None = None,
+        descriptions: Given | None = None,
     ) -> Addition:
         """Add examples, and make the gallery if it is missing.
 
@@ -88,10 +91,16 @@ class Gallery:
         `groups` is a CSV file of class and group; a folder's own `groups.csv` is read unasked.
         With a file of `boxes` (CSV, COCO or MegaDetector), each box is an example.
         Images that cannot be read are listed in the result; if none can, it raises.
+
+        `describe` says in words what the `label`, or an `unknown`, looks like; a class that has a
+        description needs no example. `descriptions` gives several: a CSV file of class and
+        description, a mapping, or a list of names that describe themselves.
         """
-        return add.add(
-            self.path, images, label, group, groups, unknown, encoder, boxes, self._progress
-        )
+        with watched_by(self._progress):
+            return add.add(
+                self.path, images, label, group, groups, unknown, encoder, boxes, describe,
+                descriptions, self._progress,
+            )  # fmt: skip
 
     def classify(
         self,
@@ -119,6 +128,7 @@ class Gallery:
             names = [row.name for row in predictor.revision.classes.values()]
             sorter = Sorter(user_path(sort_into), names)
         queries = ItemStream(images, boxes, output=sorter)
+        self._retried(predictor.revision.embedder.load)
         embedded = predictor.revision.embedder.run(queries, _cache(cache))
         answers = self._loader.answers(predictor, embedded, top)
         if sorter:
@@ -129,6 +139,7 @@ class Gallery:
         """As `classify`, for one image; raises ImageError if it cannot be read."""
         _check_top(top)
         query, predictor = _one(image), self._loader.predictor()
+        self._retried(predictor.revision.embedder.load)
         (embedded,) = predictor.revision.embedder.run([query])
         embedded.check()
         return next(self._loader.answers(predictor, [embedded], top))
@@ -238,7 +249,10 @@ class Gallery:
         with reading(self.path) as database:
             sizes, first = catalogue.sizes(database), catalogue.first_examples(database)
             rows = sorted(catalogue.classes(database).items(), key=lambda item: item[1].name)
-        return [ClassSummary(*row, sizes[number], first[number]) for number, row in rows]
+        return [
+            ClassSummary(name, group, provisional, sizes[number], first.get(number), description)
+            for number, (name, group, provisional, description) in rows
+        ]
 
     def thumbnail(self, example: int) -> bytes:
         """A small JPEG of the example with that id."""
@@ -271,6 +285,7 @@ class Gallery:
         """Erase a class, one example (by id or file name), the images of no class, or all
         provisional classes, for good.
 
+        A class's description goes with it, and the descriptions of no class with those images.
         Returns the number of images erased. Earlier changes can no longer be undone.
         `confirmed` is what `examples` listed to the user; if that has changed, nothing is erased.
         """
@@ -279,7 +294,8 @@ class Gallery:
 
         def remove(database: Connection) -> Edit[int]:
             chosen = select(database, label, example, unknown, provisional)
-            return edits.remove(database, chosen, confirmed, self.inbox())
+            described = example is None and edits.forget_descriptions(database, label, unknown)
+            return edits.remove(database, chosen, confirmed, self.inbox(), described)
 
         return self._edit(remove)
 
@@ -323,10 +339,12 @@ class Gallery:
         reject_by: str | None = None,
         neighbours: int | None = None,
         fast: bool = False,
+        best: bool = False,
         encoder: PathLike | None = None,
         any_orientation: bool | None = None,
     ) -> Info:
-        """Choose views, scorer and input shape anew; `fast` gives up a little quality for speed.
+        """Choose views, scorer and input shape anew. `fast` keeps to the small encoders and gives
+        up a little quality for speed; `best` asks for the highest quality, whatever it costs.
 
         `field` is unlabelled images from the place of use, or their `boxes`. They set the
         threshold and correct the forecast, and are not kept. Those that cannot be read are named
@@ -337,13 +355,16 @@ class Gallery:
         """
         if (field is None and boxes) or (field is not None and forget_field):
             raise SeenBeforeError("boxes go with field images, and forget_field without them")
+        with watched_by(self._progress):
+            encoders = None if encoder is None else EncoderSet.named(encoder)
         options = tune.TuneOptions(
             tune.goal_from(keep_known, reject_unknown, balanced, threshold),
             tune.scoring_from(scorer, reject_by, neighbours),
             fast,
-            None if encoder is None else EncoderSet.named(encoder),
+            encoders,
             any_orientation,
             True if field is not None else False if forget_field else None,
+            best,
         )
         stream = None if field is None else ItemStream(field, boxes, subjects_only=True)
         notes = tune.run(self.path, options, stream, self._progress)

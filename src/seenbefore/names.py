@@ -7,9 +7,9 @@ from collections.abc import Collection
 
 from seenbefore.errors import SeenBeforeError
 
-MAX_LENGTH = 255
+MAX_LENGTH, LONGEST_DESCRIPTION = 255, 2000
 UNKNOWN_FOLDER = "unknown"
-GROUPS_FILE = "groups.csv"
+GROUPS_FILE, DESCRIPTIONS_FILE = "groups.csv", "descriptions.csv"
 SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".avif", ".heic", ".heif"}
     | {".hif", ".tif", ".tiff", ".bmp", ".gif", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm"}
@@ -27,17 +27,23 @@ def as_text(name: str) -> str:
 
 
 def clean(name: str, kind: str = "class") -> str:
-    if not isinstance(name, str):
-        raise TypeError(f"a {kind} name must be a string, not {type(name).__name__}")
-    cleaned = " ".join(as_text(name).split())
+    return _clean(name, f"{kind} name", MAX_LENGTH)
+
+
+def clean_description(text: str) -> str:
+    return _clean(text, "description", LONGEST_DESCRIPTION)
+
+
+def _clean(text: str, kind: str, longest: int) -> str:
+    if not isinstance(text, str):
+        raise TypeError(f"a {kind} must be a string, not {type(text).__name__}")
+    cleaned = " ".join(as_text(text).split())
     if not cleaned:
-        raise SeenBeforeError(f"a {kind} name cannot be empty")
-    if len(cleaned) > MAX_LENGTH:
-        raise SeenBeforeError(
-            f"the {kind} name {cleaned[:30]!r}... is over {MAX_LENGTH} characters"
-        )
+        raise SeenBeforeError(f"a {kind} cannot be empty")
+    if len(cleaned) > longest:
+        raise SeenBeforeError(f"the {kind} {cleaned[:30]!r}... is over {longest:,} characters")
     if any(unicodedata.category(character) == "Cc" for character in cleaned):
-        raise SeenBeforeError(f"the {kind} name {cleaned!r} has a control character")
+        raise SeenBeforeError(f"the {kind} {cleaned!r} has a control character")
     return cleaned
 
 
@@ -50,7 +56,7 @@ def safe_file_name(name: str) -> str:
 
 def folder_names(names: Collection[str], taken: Collection[str] = ()) -> dict[str, str]:
     """A folder for each class, distinct even on file systems that ignore case."""
-    folders, taken = {}, {UNKNOWN_FOLDER, GROUPS_FILE, *map(str.casefold, taken)}
+    folders, taken = {}, {UNKNOWN_FOLDER, GROUPS_FILE, DESCRIPTIONS_FILE, *map(str.casefold, taken)}
     for name in sorted(names, key=lambda name: safe_file_name(name) != name):
         folder = safe = safe_file_name(name)
         number = 1

@@ -92,6 +92,35 @@ WIDEST_GAP_OF_VARIETIES, WIDEST_GAP_OF_DESIGNS = 0.7, 0.3  # stand in where no c
 HELPER_WEIGHT, COLOUR_WEIGHT = 0.5, 0.2  # off: OSCR -1.6 and -2.2
 LEAST_HELP = 0.2  # less is not worth a second encoder. 0: OSCR +0.2, balanced -0.5
 
+# A stronger encoder. Figures here and in the next two parts are OSCR on training images of the
+# benchmark sets, with cached features.
+ERRORS_WORTH_A_TRY = 0.015, 3  # of OSCR, and that many held-out examples' worth
+CLASSES_WORTH_A_TRY = 10  # where nothing can be held out; one example each leaves 7 to 36 points
+# Its weight beside all other views. Photos at 1: up to -2. Varieties without it: -3 to -8
+STRONG_WEIGHTS = {"photo": 0.3, "variety": 3.0, "design": 0.5}
+STRONG_RIVALS = 0.1, 0.3, 1.0, 3.0  # the weights that may prove better
+STRONG_GAIN_SHARE = 0.1  # of the errors, which it must remove to be worth its work
+STRONG_WORN_COPIES = 200  # in a gallery; each costs as much as an example
+
+# Names. With one example of each class they gain 5 to 12 points, with five 0 to 2.
+NAME_WEIGHTS = {"kernel": 14.0, "prototype": 5.0}  # by scorer; 8 to 16 are within a point
+MOST_NAME_GAIN = 0.015  # a cosine. Off: up to +0.3; with few classes and half the names wrong, -2
+NAMES_AGREE = 2.5  # a log likelihood; under it no name counts. Shuffled names never passed
+LEAST_NAME_TRUST = 0.25
+WORN_NAME_WEIGHT, WORN_NAME_LOSS = 0.5, 0.04  # of the usual weight; and the most cosine it takes
+MOST_NAMED = 20_000  # classes; each takes a third of an image's work, and 5 kB that a query loads
+
+# Descriptions. All but the weights are cosines between an image and a text.
+DESCRIBED_LEVELS = (0.57, 0.81), (0.176, 0.13)  # of own images, by the texts' cosine to "a photo."
+DESCRIBED_GAP = 0.025  # from that level down to the best threshold, which was 0.015 to 0.035
+DESCRIBED_SCATTER = 0.022  # of own images, and of others
+DESCRIBED_CLEARANCE, NEGATIVES_BARRED = 0.01, 0.95  # above other classes; a share of negatives
+DESCRIBED_CREDIT = 0.25  # of the examples' lead, for that gap: in doubt, examples win
+RIVAL_DESCRIPTIONS, RIVAL_WEIGHT = 5, 0.4  # off: up to -5 among look-alikes, and 0 elsewhere
+RIVAL_FALL = 0.25  # of an image's cosine to a rival, for the distance between the two texts
+NEGATIVE_CLEARANCE, LEAST_NEGATIVE_COSINE = 0.03, 0.08  # above a class's examples; and at least
+NEGATIVE_STEEPNESS = 4  # so that a description of no class leaves clear answers as they are
+
 # Any orientation
 OBLONG, TURNS_OF_OBLONGS, TURNS = 1.4, 2, 8  # an aspect; a long side already tells two turns
 

@@ -1,6 +1,8 @@
 """How long work tells its caller that it is getting on."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -9,6 +11,19 @@ Progress = Callable[[str, int, int | None], None]  # (stage, steps done, steps i
 
 def silent(stage: str, done: int, total: int | None) -> None:
     """Shows nothing."""
+
+
+# For a download, which any use of an encoder may set off.
+watcher: ContextVar[Progress] = ContextVar("watcher", default=silent)
+
+
+@contextmanager
+def watched_by(progress: Progress) -> Iterator[None]:
+    token = watcher.set(watcher.get() if progress is silent else progress)
+    try:
+        yield
+    finally:
+        watcher.reset(token)
 
 
 def counted(

@@ -26,7 +26,8 @@ class ClassSummary:
     group: str | None
     provisional: bool
     examples: int
-    first_example: int  # its id
+    first_example: int | None  # its id; None if the class has only a description
+    description: str | None = None
 
 
 class RunnerUp(NamedTuple):
@@ -49,7 +50,7 @@ class Prediction:
     provisional: bool = False  # whether `nearest` was found by growth and is not yet confirmed
     group: str | None = None  # the class's, or for an unknown the likely one
     group_confidence: float | None = None  # 1 for a known class's own group
-    example: Example | None = None  # the most similar one in the nearest class
+    example: Example | None = None  # the most similar one in the nearest class, if it has any
     runners_up: tuple[RunnerUp, ...] = ()
     threshold: float | None = None
     revision: int | None = None
@@ -63,15 +64,15 @@ class Prediction:
     def to_dict(self) -> dict[str, Any]:
         """The row that `classify` prints."""
         place = {"path": self.path} | ({"box": self.box} if self.box else {})
-        if self.example is None:
+        if self.error:
             return place | {"error": self.error}
         row = {name: value for name, value in vars(self).items() if name not in ("box", "error")}
         return (
             place
             | row
             | {
-                "example": self.example.full_name,
-                "example_id": self.example.id,
+                "example": self.example and self.example.full_name,
+                "example_id": self.example and self.example.id,
                 "runners_up": [each._asdict() for each in self.runners_up],
             }
         )
@@ -102,6 +103,8 @@ class Addition:
     boxless: int = 0  # images that a file of boxes has none for
     tuned: bool = False
     notes: list[str] = field(default_factory=list)
+    described: list[str] = field(default_factory=list)  # classes whose description is new
+    described_unknown: int = 0  # new descriptions of no class
 
 
 @dataclass(frozen=True)
@@ -143,13 +146,14 @@ class Choice:
     fast: bool
     any_orientation: bool
     description: str
+    best: bool = False
 
 
 @dataclass(frozen=True)
 class Info:
     revision: int
     format: int
-    classes: dict[str, int]  # name to number of examples
+    classes: dict[str, int]  # name to number of examples; 0 if it has only a description
     groups: dict[str, str]  # class to group
     provisional: list[str]  # the classes that growth found and no person has confirmed
     strangers: int  # the negatives
@@ -159,6 +163,9 @@ class Info:
     choice: Choice | None
     undo: str | None  # the change that `undo` would take back
     advice: list[str]
+    descriptions: dict[str, str] = field(default_factory=dict)  # by class
+    unknown_descriptions: list[str] = field(default_factory=list)  # of what is no class
+    counted_names: dict[str, str] = field(default_factory=dict)  # class to the phrase that counts
 
 
 @dataclass(frozen=True)

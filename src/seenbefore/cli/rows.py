@@ -78,18 +78,18 @@ def _table(info: Info, top: int, header: bool) -> Printer:
         print(*padded, printable(path), sep="  ", flush=True)
 
     def emit(prediction: Prediction) -> None:
-        if prediction.example is None:
+        if prediction.error:
             return line({"ANSWER": "(error)"}, f"{prediction.path}: {prediction.error}")
         others = (f"{shown(label, new)} {score:.2f}" for label, score, new in prediction.runners_up)
         guessed = prediction.group and (prediction.provisional or not prediction.label)
         doubt = f" ({min(prediction.group_confidence or 0, 0.99):.0%})" if guessed else ""
-        chance = prediction.probability
+        chance, example = prediction.probability, prediction.example
         cells = {
             "ANSWER": shown(prediction.label, prediction.provisional),
             "SCORE": f"{prediction.score:5.2f}",
             "CHANCE": f"{figure(chance and min(chance, 0.99), '.0%'):>6}",
             "GROUP": (prediction.group or "") + doubt,
-            "NEAREST EXAMPLE": prediction.example.full_name,
+            "NEAREST EXAMPLE": example.full_name if example else "(described)",
             "RUNNERS-UP": ", ".join(others),
         }
         line(cells, f"{prediction.path}{box_text(prediction.box)}")

@@ -56,5 +56,8 @@ Cache = Annotated[bool, Option("--cache", help="Keep the files' embeddings for t
 GalleryPath = Annotated[Path, Argument(metavar="GALLERY", help="The gallery file.")]
 Encoder = Annotated[
     str | None,
-    Option(metavar="NAME", help="auto, a built-in encoder such as dinov2-base, or an ONNX file."),
+    Option(
+        metavar="NAME",
+        help="auto, a built-in encoder, a hub model or an ONNX file.",
+    ),
 ]

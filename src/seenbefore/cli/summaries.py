@@ -18,6 +18,8 @@ WIDE_RANGE = 0.12
 
 def size(info: Info) -> str:
     parts = [count(len(info.classes), "class"), count(sum(info.classes.values()), "example")]
+    if described := sum(not examples for examples in info.classes.values()):
+        parts[0] += f" ({described:,} only described)"
     if info.strangers:
         parts.append(f"{count(info.strangers, 'image')} of no class")
     return ", ".join(parts)
@@ -30,7 +32,8 @@ def forecast(info: Info) -> list[str]:
     at_best = "at best " if expected.at_best else ""
     known = _rate(expected.known_accepted, expected.known_range, roughly)
     unknown = _rate(expected.unknown_rejected, expected.unknown_range, at_best)
-    like = "your field images" if expected.field_images else "the examples"
+    like = "the examples" if any(info.classes.values()) else "the descriptions"
+    like = "your field images" if expected.field_images else like
     lines = [
         f"On images like {like}, expect {known} of known ones accepted, and {unknown} of unknown "
         "ones rejected."
@@ -85,6 +88,8 @@ def addition(report: Addition, info: Info) -> list[str]:
         lines.append(f"Added {count(sum(report.added.values()), 'example')} to {into}.")
     for number, noun, sentence in (
         (report.strangers, "image", "Added {} of no class."),
+        (len(report.described), "class", "Described {}."),
+        (report.described_unknown, "description", "Added {} of no class."),
         (report.grouped, "class", "Set the group of {}."),
         (report.duplicates, "image", "Left out {} that the gallery has already."),
         (report.skipped, "file", "Skipped {} of other kinds."),
@@ -161,7 +166,11 @@ def overview(info: Info) -> list[str]:
     lines = [f"{size(info)} (revision {info.revision})", ""]
     for name, examples in info.classes.items():
         group = f"  (group {info.groups[name]})" if name in info.groups else ""
-        lines.append(f"{examples:7,}  {shown(name, name in info.provisional)}{group}")
+        text = info.descriptions.get(name)
+        said = f"  ({'described' if examples else 'only described'}: {text})" if text else ""
+        said += "  (its name counts)" * (name in info.counted_names)
+        lines.append(f"{examples:7,}  {shown(name, name in info.provisional)}{group}{said}")
+    lines += [f"{'':7}  (no class: {text})" for text in info.unknown_descriptions]
     if info.expected:
         lines += ["", *choice(info), "", f"The threshold is {info.threshold:.2f}, to {info.goal}."]
         lines += forecast(info)

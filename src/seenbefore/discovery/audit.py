@@ -27,7 +27,9 @@ AT_ONCE = 6000  # examples
 
 def audit(revision: Revision) -> Iterator[Finding]:
     path, settings = revision.path, revision.fit.settings
-    numbers, classes = list(revision.classes), list(revision.classes.values())
+    if not (numbers := [number for number in revision.classes if revision.sizes[number]]):
+        return
+    classes = [revision.classes[number] for number in numbers]
     sizes = np.array([revision.sizes[number] for number in numbers])
     entries, points = _points(revision, numbers, sizes)
     examples = [as_example(entry, revision.classes) for entry in entries]

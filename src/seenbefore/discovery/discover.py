@@ -29,18 +29,26 @@ def discover(
 ) -> Discovery:
     if len(images) > MOST_IMAGES:
         raise SeenBeforeError(f"a pile has at most {MOST_IMAGES:,} images; give it in parts")
+    revision = predictor.revision
+    if len(revision.described) == len(revision.classes):
+        raise SeenBeforeError(
+            "{gallery} has only descriptions; add a few examples, which show how alike a class is",
+            revision.path,
+        )
     answers, space, pile = _look(predictor, images, cache, progress)
-    rows = [Placement(each.path, box=each.box, error=each.error) for each in answers]
+    rows = [
+        Placement(a.path, label=None if _is_open(a) else a.label, box=a.box, error=a.error)
+        for a in answers
+    ]
     if space is None:
         return Discovery(rows, [], images=images)
 
     progress("Clustering", 0, None)
-    revision = predictor.revision
     near = {name for a in answers for name in (a.nearest, *(each.label for each in a.runners_up))}
     wanted = [number for number, row in revision.classes.items() if row.name in near]
     negatives, known = revision.covering(wanted, patches=False).embedded.parted()
     classes = [revision.classes[number] for number in np.unique(known.labels)]
-    readable = np.flatnonzero([not each.error for each in answers])
+    readable = np.flatnonzero(list(map(_is_open, answers)))
     scores = np.array([answers[place].score for place in readable])
     calibration = revision.fit.calibration
     margins = (scores - calibration.threshold) / calibration.spread
@@ -82,19 +90,24 @@ def discover(
     return Discovery(rows, proposals, images=images)
 
 
+def _is_open(answer: Prediction) -> bool:
+    """One that suits a description has no examples to be clustered with, and keeps its answer."""
+    return not answer.error and not (answer.label and answer.example is None)
+
+
 def _look(
     predictor: Predictor, images: list[Item], cache: EmbeddingCache | None, progress: Progress
 ) -> tuple[list[Prediction], ClusteringSpace | None, np.ndarray]:
-    """Each image's answer; and, unless none can be read, a space with the readable ones in it."""
+    """Each image's answer; and, unless none is open, a space with the open ones in it."""
     revision = predictor.revision
-    first = list(revision.classes)[:SAMPLED_CLASSES]
+    first = [number for number in revision.classes if revision.sizes[number]][:SAMPLED_CLASSES]
     sample = revision.covering(first, patches=False).embedded.parted()[1]
     answers: list[Prediction] = []
 
     def vectors() -> Iterator[np.ndarray]:
         for each in counted(revision.embedder.run(images, cache), progress, "Looking", len(images)):
             answers.append(predictor.answer(each, top=RIVALS))
-            if not each.error:
+            if _is_open(answers[-1]):
                 yield each.embedding.vector
 
     stream, space, parts = vectors(), None, []

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from sqlite3 import Connection
 
+from seenbefore.editing.describe import set_descriptions
 from seenbefore.editing.groups import set_groups
 from seenbefore.editing.tune import use_encoders
 from seenbefore.encoders.encoder_set import EncoderSet
@@ -13,6 +14,7 @@ from seenbefore.errors import GALLERY, ImageError, SeenBeforeError
 from seenbefore.files import PathLike, user_path
 from seenbefore.index.selection import class_id
 from seenbefore.index.transaction import Edit, apply
+from seenbefore.inputs.descriptions import Descriptions, Given
 from seenbefore.inputs.items import Images, Item
 from seenbefore.inputs.labels import groups_in, labelled
 from seenbefore.inputs.stream import ItemStream
@@ -34,6 +36,8 @@ def add(
     unknown: bool,
     encoder: PathLike | None,
     boxes: PathLike | None,
+    describe: str | None,
+    descriptions: Given | None,
     progress: Progress,
 ) -> Addition:
     refuse_folder(path)
@@ -42,6 +46,7 @@ def add(
     if unknown and (label is not None or group is not None):
         raise SeenBeforeError("images that belong to no class take no label or group")
     label = None if label is None else clean(label)
+    described = Descriptions.of(describe, descriptions, label, unknown)
     stream, report = ItemStream(images, boxes, subjects_only=True), Addition()
     found = list(ordered_map(_reduced_if_in_memory, stream, THREADS))
     groups = groups_in([] if groups_file else stream.roots)
@@ -60,10 +65,12 @@ def add(
     report.skipped = stream.skipped - sum(table.parent in stream.roots for table in groups.tables)
     report.boxless = stream.boxless
     report.notes += stream.notes
+    groups.of_class |= described.groups
     if group is not None:
         named = [label] if label else [item.label for item in items if item.label]
+        named += described.of_class
         groups.of_class |= dict.fromkeys(named, clean(group, "group") if group else None)
-    if not items and (found or stream.roots or not (groups.of_class or groups_file)):
+    if not items and (found or stream.roots or not (groups.of_class or groups_file or described)):
         raise _nothing_to_add(report, stream.roots)
     encoders = None if encoder is None else EncoderSet.named(encoder)
 
@@ -71,7 +78,7 @@ def add(
         database: Connection,
     ) -> Edit[Addition]:
         done = deepcopy(report)  # an edit may have to be made again
-        if label and not items:
+        if label and not items and describe is None:
             class_id(catalogue.classes(database), label)  # raises for a mistyped one
         if encoders and encoders != (current := state.encoders(database)):
             if state.tuning(database):
@@ -85,17 +92,20 @@ def add(
         total = sum(done.added.values()) + done.strangers
         if items and not (total or done.duplicates or done.conflicts):
             raise _nothing_to_add(done, stream.roots)
-        catalogue.confirm(database, done.added)
+        done.described, done.described_unknown = set_descriptions(database, described)
+        catalogue.confirm(database, [*done.added, *done.described])
         done.grouped, unmatched = set_groups(database, groups.of_class)
         if unmatched:
             done.notes.append(f"No group was set for {listing(unmatched)}: there is no such class.")
         done.notes += _naming_notes(database, done)
+        if not total and (done.described or done.described_unknown):
+            return Edit(done, f"describe {listing(done.described) or 'no class'}", renamed=True)
         if not total:
-            return Edit(done, "set groups", needs_refit=False)
+            return Edit(done, "set groups", needs_refit=False, renamed=bool(done.grouped))
         into = listing(list(done.added)) or "no class"
         return Edit(done, f"add {count(total, 'image')} to {into}", may_tune=True)
 
-    edit = apply(path, progress, enrol, create=bool(items))
+    edit = apply(path, progress, enrol, create=bool(items or described))
     return replace(edit.result, tuned=edit.tuned)
 
 
@@ -149,11 +159,12 @@ def _naming_notes(database: Connection, report: Addition) -> list[str]:
     spellings = defaultdict(list)
     for row in catalogue.classes(database).values():
         spellings[row.name.casefold()].append(row.name)
+    touched = {*report.added, *report.described}
     notes = [
         f"{listing(names)} are separate classes; if they are one, merge them."
         for names in spellings.values()
-        if len(names) > 1 and report.added.keys() & names
+        if len(names) > 1 and touched.intersection(names)
     ]
-    if report.added.keys() & spellings["unknown"]:
+    if touched.intersection(spellings["unknown"]):
         notes.append("'unknown' is now a class. For images of no class, undo and use --unknown.")
     return notes

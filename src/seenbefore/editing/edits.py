@@ -21,9 +21,11 @@ def rename(database: Connection, old: str, new: str) -> Edit[None]:
     if any(row.name == new for number, row in classes.items() if number != renamed):
         raise SeenBeforeError(f"there is a class {new!r} already; to join the two, use merge")
     before = classes[renamed]
-    catalogue.put_class(database, renamed, before._replace(name=new, provisional=False))
+    text = new if before.description == before.name else before.description
+    after = before._replace(name=new, provisional=False, description=text)
+    catalogue.put_class(database, renamed, after)
     # Once a class is confirmed, its examples help to set the threshold.
-    return Edit(None, f"rename {before.name!r} to {new!r}", needs_refit=before.provisional)
+    return Edit(None, f"rename {before.name!r} to {new!r}", before.provisional, renamed=True)
 
 
 def merge(database: Connection, labels: Sequence[str], into: str) -> Edit[None]:
@@ -42,6 +44,10 @@ def merge(database: Connection, labels: Sequence[str], into: str) -> Edit[None]:
         catalogue.put_class(database, target, classes[target])
     else:
         catalogue.confirm(database, [into])
+    texts = [classes[number].description for number in sorted(joined, key=lambda n: n != target)]
+    for number in sources:
+        catalogue.describe(database, number, None)
+    catalogue.describe(database, target, "; ".join(dict.fromkeys(filter(None, texts))))
     moved = [entry.id for entry in catalogue.entries(database, sources)]
     catalogue.move_examples(database, [(example, target) for example in moved])
     names = sorted(classes[number].name for number in sources - {target})
@@ -57,12 +63,29 @@ def move(database: Connection, examples: Sequence[int | str], to: str) -> Edit[N
     return Edit(None, f"move {count(len(moved), 'example')} to {to!r}")
 
 
+def forget_descriptions(database: Connection, label: str | None, unknown: bool) -> bool:
+    """That class's, or those of no class. True if there were any."""
+    classes = catalogue.classes(database)
+    if label is not None and classes[number := class_id(classes, label)].description:
+        catalogue.describe(database, number, None)
+        return True
+    if unknown and catalogue.negative_descriptions(database):
+        catalogue.put_negative_descriptions(database, [])
+        return True
+    return False
+
+
 def remove(
-    database: Connection, chosen: list[Example], confirmed: Sequence[Example] | None, inbox: Inbox
+    database: Connection,
+    chosen: list[Example],
+    confirmed: Sequence[Example] | None,
+    inbox: Inbox,
+    described: bool,
 ) -> Edit[int]:
+    """`described` says that a description has gone already."""
     if confirmed is not None and chosen != list(confirmed):
         raise SeenBeforeError("nothing was removed: the gallery has changed; try again")
-    if not chosen:
+    if not chosen and not described:
         return Edit(0, needs_refit=False)
     ids = [example.id for example in chosen]
     files = (f for each in ids for f in catalogue.images(database, [each], strict=False).values())

@@ -14,7 +14,7 @@ from seenbefore.encoders.encoder_set import EncoderSet
 from seenbefore.errors import GALLERY, SeenBeforeError, Stale
 from seenbefore.index.reader import Revision, fitted
 from seenbefore.index.recovery import retried
-from seenbefore.index.refit import Retuned, TuningSample, embed_stored
+from seenbefore.index.refit import Retuned, TuningSample, effort_of, embed_stored
 from seenbefore.index.transaction import Edit, apply
 from seenbefore.inputs.items import Item
 from seenbefore.inputs.stream import ItemStream
@@ -80,8 +80,11 @@ class TuneOptions:
     encoders: EncoderSet | None = None
     any_orientation: bool | None = None
     field: bool | None = None  # True: field images will follow; False: forget what they taught
+    best: bool = False
 
     def __post_init__(self) -> None:
+        if self.fast and self.best:
+            raise SeenBeforeError("tune for speed or for the best quality, not both")
         if self.goal and self.goal.kind == "threshold" and (self.need_search or self.scoring):
             raise SeenBeforeError(
                 "a threshold holds only for the views and scorer that it was measured with; "
@@ -92,7 +95,8 @@ class TuneOptions:
     def need_search(self) -> bool:
         """A goal, a scorer or field images on their own keep the views."""
         lesser = self.goal or self.scoring or self.field is not None
-        return bool(self.fast or self.encoders or self.any_orientation is not None or not lesser)
+        greater = self.fast or self.best or self.encoders or self.any_orientation is not None
+        return bool(greater or not lesser)
 
     def applied(self, before: Preferences) -> Preferences:
         scoring = before.scoring if self.scoring is None else self.scoring
@@ -111,6 +115,8 @@ class TuneOptions:
             scoring=scoring,
             any_orientation=turned,
             in_the_field=None if outdated else before.in_the_field,
+            fast=self.fast if self.need_search else before.fast,
+            best=self.best if self.need_search else before.best,
         )
 
 
@@ -142,7 +148,7 @@ def _learn(path: Path, goal: Goal | None, items: list[Item], progress: Progress)
     seen, failed = measure(revision, items, progress)
 
     def keep(database: Connection) -> Edit[None]:
-        config, _, encoders = fitted(database, path)
+        config, _, encoders, _ = fitted(database, path)
         now = Embedder(encoders, config.features).stamp, state.preferences(database).scoring
         if now != (revision.embedder.stamp, revision.preferences.scoring):
             raise Stale("{gallery} was tuned meanwhile; try again", path)
@@ -161,9 +167,9 @@ def search(path: Path, options: TuneOptions, progress: Progress) -> Retuned:
         sample = TuningSample.read(database, encoders)
         examples = list(catalogue.labels(database))
         wanted = options.applied(state.preferences(database))
-    retuned = sample.tune(encoders, options.fast, progress, wanted.any_orientation)
+    retuned = sample.tune(encoders, effort_of(wanted), progress, wanted.any_orientation)
     config, made = retuned.tuning.config, retuned.embeddings
-    copies = copies_needed(config.settings_for(len(examples), wanted.scoring, encoders.head))
+    copies = copies_needed(config.settings_for(len(examples) or 1, wanted.scoring, encoders.head))
     missing = [example for example in examples if copies or example not in made]
     made |= embed_stored(path, missing, Embedder(encoders, config.features), copies, progress)
     return retuned
@@ -182,9 +188,7 @@ def tune(
     preferences = options.applied(state.preferences(database))
     if field:
         preferences = replace(preferences, in_the_field=field)
-    state.put_preferences(
-        database, replace(preferences, fast=options.fast) if found else preferences
-    )
+    state.put_preferences(database, preferences)
     if found:
         use_encoders(database, found.encoders)
     if found or preferences.goal.kind == "threshold":

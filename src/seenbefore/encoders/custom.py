@@ -56,10 +56,11 @@ class CustomEncoder:
         return devices.load(self.key, lambda: self.graph, exact=True)
 
     @classmethod
-    def read(cls, path: Path) -> "CustomEncoder":
+    def read(cls, path: Path, name: str = "") -> "CustomEncoder":
         """From `NAME.onnx` and, if there is one, the spec `NAME.toml` beside it."""
         from seenbefore.encoders.graphs.onnx_file import load_model, name_outputs, take_pixels
 
+        name = name or path.name
         spec = _read_spec(path.with_suffix(".toml"))
         trained_on = tuple(name_hash(str(name)) for name in spec.get("trained_on", ()))
         try:
@@ -67,17 +68,17 @@ class CustomEncoder:
             training = _take_training(model)
             shape = take_pixels(model, spec)
             if training and training.network["name"] in BUILT_IN:
-                views = tuple(View(path.name, *view) for view in training.views)
+                views = tuple(View(name, *view) for view in training.views)
                 fixed = shape if training.has_head else None
-                return cls(path.name, b"", fixed, views, trained_on, training)
+                return cls(name, b"", fixed, views, trained_on, training)
             trial = Network.compile(model.SerializeToString(), exact=True)
             results = trial(np.full((*shape, 3), (200, 120, 60), np.uint8))
             offered = name_outputs(model, [results[o.name] for o in model.graph.output], shape)
         except Exception as error:  # onnx, protobuf and OpenVINO each raise their own
             cause = (str(error).strip() or repr(error)).splitlines()[-1]
             raise SeenBeforeError(f"{path} cannot be used as an encoder: {cause}") from error
-        views = tuple(View(path.name, *view) for view in offered)
-        return cls(path.name, model.SerializeToString(), shape, views, trained_on, training)
+        views = tuple(View(name, *view) for view in offered)
+        return cls(name, model.SerializeToString(), shape, views, trained_on, training)
 
 
 def name_hash(name: str) -> str:

@@ -118,12 +118,18 @@ class Embedder:
         stamp.update(custom.key.encode() if custom else b"")
         return stamp.digest()
 
+    def load(self) -> None:
+        """Now, and not at the first image."""
+        _ = self._networks
+
     @cached_property
     def _networks(self) -> dict[str, Runnable]:
         """Loaded on first use, since most edits embed nothing."""
         shape, views = self.features.shape, self.features.gains
         return {
-            name: self.encoders[name].network(shape, {v.output for v in views if v.encoder == name})
+            name: self.encoders[name].network(
+                self.encoders.shape(name, shape), {v.output for v in views if v.encoder == name}
+            )
             for name in {view.encoder for view in views if view != COLOUR}
         }
 
@@ -134,9 +140,16 @@ class Embedder:
         return {view: _mean([each[view] for each in (first, *others)]) for view in first}
 
     def _upright_outputs(self, image: Image.Image) -> Outputs:
-        resized = image.resize(self.features.shape[::-1], Image.Resampling.BICUBIC)
-        pixels = np.asarray(resized)
-        results = {name: network(pixels) for name, network in self._networks.items()}
+        usual = self.features.shape
+        shapes = {name: self.encoders.shape(name, usual) for name in self._networks}
+        sized = {
+            shape: image.resize(shape[::-1], Image.Resampling.BICUBIC)
+            for shape in {usual, *shapes.values()}
+        }
+        resized = sized[usual]
+        results = {
+            name: run(np.asarray(sized[shapes[name]])) for name, run in self._networks.items()
+        }
         outputs: Outputs = {}
         for view in self.features.gains:
             output = (

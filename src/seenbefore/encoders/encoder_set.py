@@ -1,10 +1,12 @@
 """The encoders and views that a gallery may use."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from seenbefore.encoders import hub
 from seenbefore.encoders.custom import CustomEncoder
 from seenbefore.encoders.features import FeatureSpec
 from seenbefore.encoders.pretrained import Pretrained
@@ -26,23 +28,29 @@ class EncoderSet:
     def named(cls, encoder: PathLike) -> "EncoderSet":
         if (name := str(encoder).lower()) in (AUTOMATIC, *BUILT_IN):
             return cls(name)
-        if not user_path(encoder).is_file():
+        if (path := user_path(encoder)).is_file():
+            custom = CustomEncoder.read(path)
+        elif isinstance(encoder, str) and hub.is_model_name(encoder):
+            custom = CustomEncoder.read(hub.exported(encoder), encoder)
+        else:
             choices = ", ".join([AUTOMATIC, *BUILT_IN])
             raise SeenBeforeError(
-                f"there is no encoder or file {encoder}; use {choices} or an ONNX file"
+                f"there is no encoder or file {encoder}; use {choices}, an ONNX file, or a model "
+                "on the hub such as timm/resnet18.a1_in1k"
             )
-        custom = CustomEncoder.read(user_path(encoder))
         return cls(custom.name, custom)
 
     def __getitem__(self, name: str) -> Encoder:
-        return self.custom or BUILT_IN[name]
+        return self.custom if self.custom and name == self.custom.name else BUILT_IN[name]
 
     @property
     def views(self) -> tuple[View, ...]:
         """Those to choose from, the main encoder's first."""
-        return (
-            AUTOMATIC_VIEWS if self.name == AUTOMATIC and not self.custom else self[self.name].views
-        )
+        return AUTOMATIC_VIEWS if self.automatic else self[self.name].views
+
+    @property
+    def automatic(self) -> bool:
+        return self.name == AUTOMATIC and not self.custom
 
     @property
     def main(self) -> Encoder:
@@ -50,15 +58,21 @@ class EncoderSet:
 
     def pretrained(self, name: str) -> Pretrained | None:
         """The built-in encoder that it is, or that it was adapted from."""
-        return self.custom.adapted if self.custom else BUILT_IN[name]
+        encoder = self[name]
+        return encoder.adapted if isinstance(encoder, CustomEncoder) else BUILT_IN[name]
 
     def cost(self, views: Collection[View], shape: Shape) -> float:
         """The work for one image; DINOv2-small at 224x224 is about 1."""
-        each_pixel = sum(
+        return DECODING_COST + sum(
             self[name].cost(max(view.layer for view in views if view.encoder == name))
+            * math.prod(self.shape(name, shape))
+            / 224**2
             for name in {view.encoder for view in views if view != COLOUR}
         )
-        return DECODING_COST + each_pixel * shape.height * shape.width / 224**2
+
+    def shape(self, name: str, usual: Shape) -> Shape:
+        """What that encoder sees in a gallery whose shape is the `usual` one."""
+        return self[name].fixed_shape or usual
 
     @property
     def head(self) -> Head | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seenbefore.encoders.spec import Pooling, Runnable, Shape, View
+from seenbefore.encoders.spec import Pooling, Runnable, Shape, TextEncoder, View
 from seenbefore.encoders.trained import Training
 from seenbefore.encoders.weights import Release, read_weights
 
@@ -21,7 +21,8 @@ class Pretrained(ABC):
     mean: np.ndarray  # (3,), of pixels from 0 to 255
     std: np.ndarray
     training: Training | None = None  # changes some of the makers' weights
-    fixed_shape = None
+    fixed_shape: Shape | None = None
+    text: TextEncoder | None = None  # puts words into the space of its first view
 
     @property
     def views(self) -> tuple[View, ...]:

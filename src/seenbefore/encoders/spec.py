@@ -1,9 +1,11 @@
 """What the rest of seenbefore knows of an encoder."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
+
+from seenbefore.encoders.weights import Release
 
 Pooling = Literal["token", "mean", "centre", "grid", "colour"]
 # A meta-classifier: from (sets, a query and k examples, width) to a logit for each set.
@@ -50,6 +52,17 @@ class Runnable(Protocol):
         """How many calls at once keep it busy."""
 
     def __call__(self, pixels: np.ndarray) -> dict[str, np.ndarray]: ...
+
+
+class TextEncoder(Protocol):
+    @property
+    def releases(self) -> tuple[Release, ...]: ...
+
+    @property
+    def width(self) -> int: ...
+
+    def __call__(self, texts: Sequence[str]) -> Iterator[np.ndarray]:
+        """A vector of length 1 for each."""
 
 
 class Encoder(Protocol):

@@ -1,64 +1,118 @@
-"""Get the makers' weights: from a folder, from the hub's cache, or once from the hub."""
+"""The makers' files: where they lie on this machine, and what they hold."""
 
 import hashlib
+import json
 import os
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load
 
-from seenbefore.errors import SeenBeforeError
+from seenbefore.encoders.download import Span, download
+from seenbefore.errors import MissingWeights, SeenBeforeError
 
-FILE = "model.safetensors"
-FOLDER_VARIABLE = "SEENBEFORE_WEIGHTS"
+FOLDER_VARIABLE, LIMIT_VARIABLE = "SEENBEFORE_WEIGHTS", "SEENBEFORE_MAX_DOWNLOAD"
+HASHED_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True)
 class Release:
+    """A file on the hub at a pinned revision, or the `part` of it that is needed."""
+
     repository: str
     revision: str
     sha256: str
     megabytes: int
     licence: str
+    file: str = "model.safetensors"
+    part: str = ""
+    spans: tuple[Span, ...] = ((0, None),)  # of the part: the header, and a run of tensors
+
+    @property
+    def address(self) -> str:
+        return f"https://huggingface.co/{self.repository}/resolve/{self.revision}/{self.file}"
+
+    @property
+    def saved_as(self) -> str:
+        return f"{self.file}.{self.part}" if self.part else self.file
+
+    def title(self, encoder: str) -> str:
+        part = self.part.replace("-", " ") or Path(self.file).stem
+        return encoder if part == "model" else f"the {part} of {encoder}"
+
+
+def locate(encoder: str, release: Release, into: Path | None = None, asked: bool = False) -> Path:
+    """The file, checked, and downloaded if need be. Only what the user has `asked` for goes into
+    a folder of weights, or past the limit."""
+    chosen = into or os.environ.get(FOLDER_VARIABLE)
+    folder = Path(chosen, encoder) if chosen else _hub_folder(release)
+    whole, path, title = folder / release.file, folder / release.saved_as, release.title(encoder)
+    if whole.is_file():
+        path = whole
+    elif not path.is_file():
+        try:
+            if chosen and not asked:
+                raise MissingWeights(
+                    f"{FOLDER_VARIABLE} is set, and {folder} lacks it. Run seenbefore download, "
+                    f"or save {release.address} there"
+                )
+            if not asked:
+                check_allowed(release.megabytes, "Run seenbefore download")
+            download(release.address, release.spans, path, title, release.megabytes)
+        except MissingWeights as error:
+            raise MissingWeights(
+                f"{title} ({release.megabytes:,} MB) is missing: {error}"
+            ) from None
+    if _sha256(path, release.spans if path == whole else ((0, None),)) != release.sha256:
+        raise SeenBeforeError(
+            f"{path.resolve()} is damaged or holds other weights; delete it, "
+            f"or put {release.address} in its place"
+        )
+    return path
 
 
 @lru_cache(maxsize=2)
-def read_weights(name: str, release: Release) -> dict[str, np.ndarray]:
-    folder = os.environ.get(FOLDER_VARIABLE)
-    path = Path(folder, name, FILE) if folder else _download(name, release)
-    if not path.is_file():
-        raise SeenBeforeError(f"{path} is missing; copy it from {_address(release)}")
-    content = path.read_bytes()
-    if hashlib.sha256(content).hexdigest() != release.sha256:
-        raise SeenBeforeError(
-            f"{path.resolve()} is damaged or holds other weights; delete it, "
-            f"or replace it with {_address(release)}"
-        )
-    return load(content)
+def read_weights(encoder: str, release: Release) -> dict[str, np.ndarray]:
+    """Mapped from the file, so that a large table costs only the rows that are read.
+    safetensors itself can neither do that nor open a part."""
+    path = locate(encoder, release)
+    content = np.asarray(np.memmap(path, mode="r"))
+    data = 8 + int.from_bytes(content[:8], "little")
+    first, last = release.spans[-1]
+    left_out = max(0, first - data) if path.name != release.file else 0
+    tensors = {}
+    for name, facts in json.loads(content[8:data].tobytes()).items():
+        start, stop = (data + offset for offset in facts.get("data_offsets", (0, 0)))
+        if facts.get("dtype") in ("F32", "I64") and first <= start and stop <= (last or stop):
+            kind = "<f4" if facts["dtype"] == "F32" else "<i8"
+            values = content[start - left_out : stop - left_out].view(kind)
+            tensors[name] = values.reshape(facts["shape"])
+    return tensors
 
 
-def _address(release: Release) -> str:
-    return f"https://huggingface.co/{release.repository}/resolve/{release.revision}/{FILE}"
+def _hub_folder(release: Release) -> Path:
+    """As the hub lays its cache out, so that other programs' downloads serve us, and ours them."""
+    from huggingface_hub import constants
+
+    repository = f"models--{release.repository.replace('/', '--')}"
+    return Path(constants.HF_HUB_CACHE, repository, "snapshots", release.revision)
 
 
-def _download(name: str, release: Release) -> Path:
-    from huggingface_hub import constants, hf_hub_download
+def check_allowed(megabytes: int, remedy: str) -> None:
+    limit = os.environ.get(LIMIT_VARIABLE, "").strip()
+    if limit and not limit.isdecimal():
+        raise SeenBeforeError(f"{LIMIT_VARIABLE} is a number of megabytes, not {limit!r}")
+    if limit and megabytes > int(limit):
+        raise MissingWeights(f"{LIMIT_VARIABLE} allows {limit} MB. {remedy}")
 
-    # The hub reads its variable once, on import, which may have come before this.
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    constants.HF_HUB_DISABLE_TELEMETRY = True
-    try:
-        # With a commit as the revision, a cached file is returned without any request.
-        # The weights are public, so the user's token stays at home.
-        return Path(
-            hf_hub_download(release.repository, FILE, revision=release.revision, token=False)
-        )
-    except Exception as error:  # the hub's own, its HTTP client's, or the disk's
-        raise SeenBeforeError(
-            f"cannot download the weights of {name} ({release.megabytes} MB, needed once): "
-            f"{str(error).strip().splitlines()[0]}\n"
-            f"Without a network, save {_address(release)} as FOLDER/{name}/{FILE} "
-            f"and set {FOLDER_VARIABLE}=FOLDER."
-        ) from error
+
+def _sha256(path: Path, spans: tuple[Span, ...]) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        for start, stop in spans:
+            stop = stop or path.stat().st_size
+            file.seek(start)
+            for place in range(start, stop, HASHED_AT_ONCE):
+                digest.update(file.read(min(HASHED_AT_ONCE, stop - place)))
+    return digest.hexdigest()

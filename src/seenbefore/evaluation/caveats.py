@@ -20,7 +20,10 @@ def caveats(
     notes = _of_test(revision, test, known) if test else _of_folds(known, lone)
     if test:
         notes += _of_forecast(revision, outcomes)
-    if (held := len(subset.classes)) < (total := len(revision.classes)):
+    if revision.described and not test:
+        left_out = count(len(revision.described), "class")
+        notes.append(f"This leaves out {left_out} without examples; a test folder covers all.")
+    if (held := len(subset.classes)) < (total := len(revision.classes) - len(revision.described)):
         which = "the tested ones and their rivals" if test else "a sample, with its nearest rivals"
         notes.append(f"This covers {held:,} of the gallery's {total:,} classes: {which}.")
     if lone:

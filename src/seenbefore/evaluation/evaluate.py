@@ -11,27 +11,27 @@ from seenbefore.errors import ImageError, SeenBeforeError, Stale
 from seenbefore.evaluation.caveats import caveats
 from seenbefore.evaluation.closed_set import closed_set_metrics, subsets
 from seenbefore.evaluation.comparison import Contender, contender
-from seenbefore.evaluation.geometry import ClassGaussians, measure_geometry
+from seenbefore.evaluation.geometry import ClassGaussians, Geometry, measure_geometry
 from seenbefore.evaluation.heat_maps import worst_cases
 from seenbefore.evaluation.learning import by_class, learning_curve
 from seenbefore.evaluation.mistakes import Mistakes, Picture, worst_mistakes
 from seenbefore.evaluation.open_set import open_set_metrics
 from seenbefore.evaluation.outcomes import MOST_HELD_OUT, Outcomes, outcomes_of
-from seenbefore.evaluation.projection import project_classes
+from seenbefore.evaluation.projection import ProjectedClass, project_classes
 from seenbefore.evaluation.reliability import reliability
 from seenbefore.evaluation.result import Evaluation
 from seenbefore.evaluation.test_set import Case, TestSet
 from seenbefore.files import PathLike, user_path
 from seenbefore.images.decode import thumbnail
-from seenbefore.index.description import describe_choice
+from seenbefore.index.choice import describe_choice
 from seenbefore.index.fitter import embed_empty_frames, embed_worn, fitter
 from seenbefore.index.predictor import Predictor
 from seenbefore.index.reader import Revision
 from seenbefore.index.refit import embed_stored
-from seenbefore.index.subset import Subset
 from seenbefore.inputs.items import Item
 from seenbefore.progress import Progress, counted
 from seenbefore.scoring.examples import NEGATIVE, Examples
+from seenbefore.scoring.model import NO_EXAMPLE
 from seenbefore.scoring.scorers import SCORERS, copies_needed
 from seenbefore.scoring.scorers.base import META, Settings
 from seenbefore.store.worn_copies import Key
@@ -48,8 +48,13 @@ def evaluate(
     progress: Progress,
 ) -> Evaluation:
     revision = predictor.revision
-    usual = revision.config.settings_for(revision.sizes.total(), {}, revision.encoders.head)
-    scorers, others = _rivals(compare, usual)
+    usual = revision.config.settings_for(revision.sizes.total() or 1, {}, revision.encoders.head)
+    scorers, others = _rivals(compare, replace(usual, names=revision.texts.names))
+    if len(revision.described) == len(revision.classes) and (scorers or folder is None):
+        raise SeenBeforeError(
+            "{gallery} has only descriptions, so it needs a test folder, and has no scorer",
+            revision.path,
+        )
     if others and folder is None:
         raise SeenBeforeError("two galleries are compared on the same images; give a test folder")
     if boxes and folder is None:
@@ -65,50 +70,74 @@ def evaluate(
     progress("Measuring", 0, None)
     outcomes, subset = outcomes_of(case, revision.fit), case.subset
 
-    names, groups, _ = (list(column) for column in zip(*subset.classes.values(), strict=True))
+    names = [row.name for row in case.classes.values()]
+    groups = [row.group for row in case.classes.values()]
     confidences = revision.fit.settings.reject_by == "confidence"
-    trained = None if revision.trained is None else np.isin(list(subset.classes), revision.trained)
+    trained = None if revision.trained is None else np.isin(list(case.classes), revision.trained)
     naming = {
         name: closed_set_metrics(outcomes, names, groups, asked, offered, confidences)
         for name, (asked, offered) in subsets(trained, len(names)).items()
     }
-    examples = _by_column(subset, subset.embedded.parted()[1])
-    space, splits = ClassGaussians(examples), _splits(case, examples)
-    distances = [
-        (space if test else ClassGaussians(shown)).distances(asked) for shown, asked in splits
-    ]
-    parts = (
-        {"all": np.ones(len(names), bool)}
-        if trained is None
-        else {"trained": trained, "added": ~trained}
-    )
-    geometry = {
-        name: measure_geometry(space, np.vstack([np.zeros((0, 4)), *distances]), members)
-        for name, members in parts.items()
-    }
-    classes = by_class(outcomes, names, np.bincount(examples.labels))
+    examples = subset.embedded.parted()[1]
+    geometry, places, curve = _of_examples(case, names, trained) if len(examples) else ({}, [], {})
+    sizes = np.bincount(case.columns(examples.labels), minlength=len(names))
+    classes = by_class(outcomes, names, sizes)
     weakest = [each.label for each in classes if each.right is not None and each.right < 1]
     return Evaluation(
         gallery=revision.path.name,
         revision=revision.number,
         method=describe_choice(
-            revision.config, revision.fit.settings, revision.preferences
+            revision.config,
+            revision.fit.settings,
+            revision.preferences,
+            revision.texts,
+            revision.sizes,
         ).description,
         test_folder=str(folder) if folder else None,
         naming={name: part for name, part in naming.items() if part},
         rejection=open_set_metrics(outcomes),
         reliability=reliability(outcomes, revision.fit.calibration.unknown_share),
-        geometry={name: part for name, part in geometry.items() if part},
-        map=project_classes(space.centres, names),
+        geometry=geometry,
+        map=places,
         trained=None if trained is None else [names[c] for c in np.flatnonzero(trained)],
         classes=classes,
-        learning_curve=learning_curve(splits, revision.fit.settings),
+        learning_curve=curve,
         mistakes=_mistakes(case, test, outcomes),
-        heat_maps=worst_cases(predictor, subset, test, outcomes, weakest),
+        heat_maps=worst_cases(predictor, case, test, outcomes, weakest),
         notes=caveats(case, test, outcomes, trained),
         comparison=list(_contenders(case, outcomes, scorers, rivals, progress)),
         duplicates=test.duplicates if test else {},
         failed=test.failed if test else {},
+    )
+
+
+def _of_examples(
+    case: Case, names: list[str], trained: np.ndarray | None
+) -> tuple[dict[str, Geometry], list[ProjectedClass], dict[int, float]]:
+    """The geometry, the map and the learning curve, which concern only classes with examples."""
+
+    def by_column(known: Examples) -> Examples:
+        return replace(known, labels=case.columns(known.labels))
+
+    examples, shown = case.subset.embedded.parted()[1], len(case.subset.classes)
+    space, splits = ClassGaussians(by_column(examples)), _splits(case, examples)
+    distances = [
+        (ClassGaussians(by_column(kept)) if case.queries is None else space).distances(
+            by_column(asked)
+        )
+        for kept, asked in splits
+    ]
+    parts = {"all": np.ones(shown, bool)}
+    if trained is not None:
+        parts = {"trained": trained[:shown], "added": ~trained[:shown]}
+    geometry = {
+        name: measure_geometry(space, np.vstack([np.zeros((0, 4)), *distances]), members)
+        for name, members in parts.items()
+    }
+    return (
+        {name: part for name, part in geometry.items() if part},
+        project_classes(space.centres, names[:shown]),
+        learning_curve(splits, case.revision.fit.settings),
     )
 
 
@@ -156,7 +185,7 @@ def _contenders(
         goal = revision.preferences.goal
         for name, settings in counted(scorers.items(), progress, "Comparing", len(scorers)):
             fit = fitting.fit(settings, Goal() if goal.kind == "threshold" else goal)
-            yield contender(name, outcomes_of(case, fit), ours)
+            yield contender(name, outcomes_of(case, fit.with_texts(revision.texts)), ours)
     for rival in rivals:
         yield contender(str(rival.revision.path), outcomes_of(rival, rival.revision.fit), ours)
 
@@ -174,15 +203,10 @@ def _with_copies(case: Case, copies: int, progress: Progress) -> Case:
     return case._replace(subset=replace(subset, embedded=embedded))
 
 
-def _by_column(subset: Subset, known: Examples) -> Examples:
-    """With classes numbered from 0."""
-    return replace(known, labels=np.searchsorted(list(subset.classes), known.labels))
-
-
 def _splits(case: Case, examples: Examples) -> list[tuple[Examples, Examples]]:
     """Pairs of examples, and known queries that are not among them."""
     if case.queries is not None:
-        known = _by_column(case.subset, case.queries[case.queries.labels != NEGATIVE])
+        known = case.queries[np.isin(case.queries.labels, examples.labels)]
         return [(examples, known)] if len(known) else []
     folds = case.folds[case.subset.embedded.labels != NEGATIVE]
     enough = max(1, 5 * MOST_HELD_OUT // len(folds))  # each split copies the examples
@@ -198,7 +222,10 @@ def _mistakes(case: Case, test: TestSet | None, outcomes: Outcomes) -> Mistakes:
         except ImageError:
             return None
 
-    def example(row: int) -> Picture:
+    def example(row: int, column: int = 0) -> Picture:
+        if row == NO_EXAMPLE:
+            described = list(case.classes.values())[column]
+            return Picture(described.description or "", described.name, None)
         shown = case.subset.example(row)
         file = case.revision.images([shown.id], strict=False).get(shown.id, b"")
         return Picture(shown.full_name, shown.label, small(Item(file)))

@@ -8,11 +8,10 @@ import numpy as np
 from seenbefore.errors import SeenBeforeError
 from seenbefore.evaluation.mistakes import Picture
 from seenbefore.evaluation.outcomes import Outcomes
-from seenbefore.evaluation.test_set import TestSet
+from seenbefore.evaluation.test_set import Case, TestSet
 from seenbefore.explain.explainer import METHODS, Explainer
 from seenbefore.images.decode import thumbnail
 from seenbefore.index.predictor import Predictor
-from seenbefore.index.subset import Subset
 from seenbefore.inputs.items import Item
 from seenbefore.progress import silent
 
@@ -21,13 +20,13 @@ MISNAMED, WEAK_CLASSES, AVERAGED = 3, 2, 3  # each image takes about a third of 
 
 def worst_cases(
     predictor: Predictor,
-    subset: Subset,
+    case: Case,
     test: TestSet | None,
     outcomes: Outcomes,
     weakest: list[str],
 ) -> Callable[[], dict[str, list[list[Picture]]]]:
     """Drawn only when a report is written."""
-    names = [row.name for row in subset.classes.values()]
+    names = [row.name for row in case.classes.values()]
     wrong = np.flatnonzero(outcomes.known & ~outcomes.named)
     rising = wrong[np.argsort(outcomes.score[wrong])].tolist()
     by_pair = {(outcomes.truth[row], outcomes.best[row]): row for row in rising}
@@ -39,7 +38,7 @@ def worst_cases(
         queries = outcomes.query[rows].tolist()
         if test:
             return explainer, [test.items[query] for query in queries]
-        hidden = [subset.example(query) for query in queries]
+        hidden = [case.subset.example(query) for query in queries]
         return explainer.without(labels, hidden), explainer.items(hidden)
 
     def side_by_side(whole: Explainer) -> Iterator[list[Picture]]:

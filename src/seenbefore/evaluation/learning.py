@@ -33,7 +33,7 @@ def learning_curve(splits: list[tuple[Examples, Examples]], settings: Settings) 
     if not splits:
         return {}
     random = np.random.default_rng(0)
-    counts = np.bincount(splits[0][0].labels)
+    counts = np.unique(splits[0][0].labels, return_counts=True)[1]
     sizes = [*(size for size in SIZES if size < np.quantile(counts, 0.75)), int(counts.max())]
     rounds = splits if len(splits) > 1 else splits * DRAWS
     hits: dict[int, list[bool]] = {size: [] for size in sizes}

@@ -37,9 +37,10 @@ def worst_mistakes(
     outcomes: Outcomes,
     origins: Sequence[object],
     query: Callable[[int], Picture],
-    example: Callable[[int], Picture],
+    example: Callable[[int, int], Picture],
 ) -> Mistakes:
-    """One case of each pair of classes. `origins` has the own class of each query's row."""
+    """One case of each pair of classes. `origins` has the own class of each query's row, and
+    `example` takes an example's row and its class's column."""
 
     def pick(wrong: np.ndarray, badness: np.ndarray, by_count: bool = False) -> list[Mistake]:
         rows = np.flatnonzero(wrong)[np.argsort(-badness[wrong])]
@@ -50,7 +51,7 @@ def worst_mistakes(
         return [
             Mistake(
                 query(outcomes.query[r]),
-                example(outcomes.example[r]),
+                example(outcomes.example[r], outcomes.best[r]),
                 float(outcomes.score[r]),
                 times[pair],
             )

@@ -6,7 +6,7 @@ import numpy as np
 
 from seenbefore.evaluation.test_set import Case
 from seenbefore.scoring.examples import NEGATIVE
-from seenbefore.scoring.model import Scores
+from seenbefore.scoring.model import NO_EXAMPLE, Scores
 from seenbefore.tuning.fitting import Fit
 from seenbefore.tuning.validation import class_folds, example_folds, held_out
 
@@ -16,7 +16,7 @@ MOST_HELD_OUT = 1000  # in each fold
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Classes are columns: places in the gallery's sorted labels. Unknown queries have truth -1."""
+    """Classes are columns: places in `Case.classes`. Unknown queries have truth -1."""
 
     threshold: float
     query: np.ndarray  # (q,) its row among the test images, or among the examples
@@ -24,7 +24,7 @@ class Outcomes:
     best: np.ndarray  # (q,)
     score: np.ndarray  # (q,)
     probability: np.ndarray  # (q,) that the answer is right; NaN if the gallery cannot tell
-    example: np.ndarray  # (q,) the row of the nearest example of the best class
+    example: np.ndarray  # (q,) the row of the nearest example of the best class, or NO_EXAMPLE
     similarities: np.ndarray  # (known queries, classes)
     class_scores: np.ndarray  # (known queries, classes)
 
@@ -50,8 +50,7 @@ class Outcomes:
 def outcomes_of(case: Case, fit: Fit) -> Outcomes:
     """With no test images, each example is a known query in one fold, and unknown in another."""
     examples, test = case.subset.embedded, case.queries
-    classes = np.unique(examples.labels[examples.labels != NEGATIVE])
-    nothing, no_rows = np.zeros(0, int), np.zeros((0, len(classes)), np.float32)
+    nothing, no_rows = np.zeros(0, int), np.zeros((0, len(case.classes)), np.float32)
     parts: list[tuple[np.ndarray, ...]] = [
         (nothing, nothing, nothing, np.zeros(0), np.zeros(0), nothing, no_rows, no_rows)
     ]
@@ -60,8 +59,7 @@ def outcomes_of(case: Case, fit: Fit) -> Outcomes:
         rows: np.ndarray, labels: np.ndarray, scores: Scores, shown: np.ndarray, worn: bool = False
     ) -> None:
         known = labels != NEGATIVE
-        truth = np.where(known, np.searchsorted(classes, labels), -1)
-        best = np.searchsorted(classes, scores.best)
+        truth, best = case.columns(labels), case.columns(scores.best)
         by_class = [each[known] if known.any() else no_rows for each in scores[:2]]
         parts.append(
             (
@@ -70,7 +68,7 @@ def outcomes_of(case: Case, fit: Fit) -> Outcomes:
                 best,
                 scores.score,
                 fit.probabilities(scores, worn),
-                shown[scores.example],
+                np.r_[shown, NO_EXAMPLE][scores.example],
                 *by_class,
             )
         )

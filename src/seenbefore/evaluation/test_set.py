@@ -21,6 +21,7 @@ from seenbefore.inputs.stream import ItemStream
 from seenbefore.progress import Progress, counted
 from seenbefore.results import Example
 from seenbefore.scoring.examples import NEGATIVE, Examples
+from seenbefore.store.catalogue import Class
 
 
 class Case(NamedTuple):
@@ -29,6 +30,16 @@ class Case(NamedTuple):
     revision: Revision
     subset: Subset  # all of it, or of a large one the part that the evaluation needs
     queries: Examples | None = None  # the test images, with its labels; None: cross-validate
+
+    @property
+    def classes(self) -> dict[int, Class]:
+        """In the order of the columns. A description can be tried only on test images."""
+        return self.subset.classes | ({} if self.queries is None else self.revision.described)
+
+    def columns(self, labels: np.ndarray) -> np.ndarray:
+        """-1 for no class."""
+        places = {label: column for column, label in enumerate(self.classes)}
+        return np.array([places.get(label, -1) for label in labels.tolist()], int)
 
     @property
     def folds(self) -> np.ndarray:
@@ -79,7 +90,7 @@ class TestSet:
             images = [image for row, image in enumerate(images) if row not in repeated]
         test.items = [image.item for image in images]
         for number, (revision, subset) in enumerate(zip(revisions, subsets, strict=True)):
-            ids = {row.name: label for label, row in subset.classes.items()}
+            ids = {row.name: label for label, row in (subset.classes | revision.described).items()}
             labels = np.array([ids.get(item.label or "", NEGATIVE) for item in test.items], int)
             embeddings = [image.embeddings[number] for image in images]
             queries = Examples.stack(labels, embeddings) if images else subset.embedded[:0]
@@ -102,6 +113,8 @@ class TestSet:
 
 def _repeats(subset: Subset, images: list[_TestImage], gallery: int) -> dict[int, Example]:
     """The rows of the images that repeat an example, perhaps resized or recompressed."""
+    if not subset.entries:
+        return {}
     digests = {entry.digest: row for row, entry in enumerate(subset.entries)}
     fingerprints = fingerprint_vectors([entry.fingerprint for entry in subset.entries])
 

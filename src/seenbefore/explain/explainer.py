@@ -1,5 +1,6 @@
 """Explain a gallery's answers and its classes."""
 
+import textwrap
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -10,6 +11,7 @@ from PIL import Image
 
 from seenbefore.errors import ImageError, SeenBeforeError, Stale
 from seenbefore.explain.maps import Maps
+from seenbefore.explain.notes import note_on_texts
 from seenbefore.explain.pictures import KNOWN, UNKNOWN, Panel, Sheet
 from seenbefore.explain.results import ClassExplanation, Explanation, HeatMap, Illustration
 from seenbefore.extras import require
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 METHODS = ("occlusion", "saliency", "grad-cam")
 SHOWN_EXAMPLES = 3
 MOST_AVERAGED = 40
+NOTE_WIDTH = 120  # characters
 
 
 class Explainer:
@@ -47,23 +50,26 @@ class Explainer:
         def speaks_for(column: int) -> HeatMap:
             return HeatMap.of(names[column], "support", support(maps, column), size)
 
-        def differs_from(column: int) -> HeatMap:
-            return HeatMap.of(names[column], "difference", maps.difference(column), size)
+        def differs_from(column: int) -> list[HeatMap]:
+            if not maps.nearest_rows(column, 1):  # a description has no parts to compare
+                return []
+            return [HeatMap.of(names[column], "difference", maps.difference(column), size)]
 
         if rivals:
-            heat = [differs_from(rivals[0]), *map(speaks_for, dict.fromkeys([*rivals, best]))]
+            heat = [*differs_from(rivals[0]), *map(speaks_for, dict.fromkeys([*rivals, best]))]
         elif prediction.label or method != METHODS[0]:
             heat = [speaks_for(best)]
         else:
-            heat = [differs_from(best), speaks_for(best)]
+            heat = [*differs_from(best), speaks_for(best)]
         columns = list(dict.fromkeys([*ranked[:2], *rivals]))
         rows = maps.nearest_rows(best, SHOWN_EXAMPLES)
-        rows += [maps.nearest_rows(column, 1)[0] for column in columns[1:]]
+        rows += [row for column in columns[1:] for row in maps.nearest_rows(column, 1)]
         examples = [candidates.subset.example(row) for row in rows]
         pictures = [item.decode() for item in self.items(examples)]
         marks = [(names[column], float(maps.scores.classes[0, column])) for column in columns]
-        picture = _sheet(prediction, maps.image, heat, examples, pictures, marks)
-        return Explanation(picture, prediction, maps.image, heat, examples)
+        note = note_on_texts(self._revision, maps.model, maps.embedded, maps.scores)
+        picture = _sheet(prediction, maps.image, heat, examples, pictures, marks, note)
+        return Explanation(picture, prediction, maps.image, heat, examples, note)
 
     def side_by_side(self, query: Item, labels: Sequence[str]) -> list[Image.Image]:
         """What speaks for each of the classes."""
@@ -107,7 +113,7 @@ class Explainer:
 
     def held_out(self, label: str) -> tuple["Explainer", list[Item]]:
         """Half of a class's examples, and an explainer without them: each would match itself."""
-        own = self._revision.read([self._id(label)], patches=False)
+        own = self._revision.read([self._with_examples(self._id(label))], patches=False)
         examples = [own.example(row) for row in range(len(own.entries))]
         hidden = examples[1::2][:MOST_AVERAGED]
         return self.without([label], hidden), self.items(hidden or examples)
@@ -118,6 +124,7 @@ class Explainer:
 
     def visualise(self, label: str | None, channel: int | None, progress: Progress) -> Illustration:
         if label is not None and channel is None:
+            self._with_examples(self._id(label))
             subset, model = self._among_rivals([label])
             centre = model.centre(list(subset.classes).index(self._id(label)))
             return Illustration(self._gradients().toward_class(centre, progress))
@@ -135,6 +142,11 @@ class Explainer:
 
     def _id(self, label: str) -> int:
         return class_id(self._revision.classes, label)
+
+    def _with_examples(self, label: int) -> int:
+        if row := self._revision.described.get(label):
+            raise SeenBeforeError(f"{row.name!r} has only a description, and this needs examples")
+        return label
 
     def _among_rivals(self, labels: Sequence[str], hidden: Collection[int] = ()) -> Candidates:
         revision, numbers = self._revision, list(map(self._id, labels))
@@ -162,11 +174,13 @@ class Explainer:
             raise SeenBeforeError(f"{method} cannot follow a gallery that takes any orientation")
         require("train")
 
-        def draw(maps: Maps) -> Callable[[Image.Image, np.ndarray], np.ndarray]:
+        def support(maps: Maps, column: int) -> np.ndarray:
+            self._with_examples(int(maps.model.labels[column]))
             gradients = self._gradients(maps.model.worn)
-            return gradients.saliency if method == "saliency" else gradients.grad_cam
+            draw = gradients.saliency if method == "saliency" else gradients.grad_cam
+            return draw(maps.image, maps.model.centre(column))
 
-        return lambda maps, column: draw(maps)(maps.image, maps.model.centre(column))
+        return support
 
     def _gradients(self, worn: bool = False) -> "Gradients":
         require("train")
@@ -186,11 +200,14 @@ def _sheet(
     examples: list[Example],
     pictures: list[Image.Image],
     marks: list[tuple[str, float]],
+    note: str | None,
 ) -> Image.Image:
     sheet, answer = Sheet(), prediction.label or f"unknown; nearest to {prediction.nearest}"
     sheet.title(
         answer + " (provisional)" * prediction.provisional, KNOWN if prediction.label else UNKNOWN
     )
+    for line in textwrap.wrap(note or "", NOTE_WIDTH):
+        sheet.line(line)
     panels = [Panel(image, Path(prediction.path or "the image").name + box_text(prediction.box))]
     panels += [Panel(each.over(image), each.title) for each in heat]
     sheet.row(panels, max(2 if image.width > 1.5 * image.height else 3, len(panels)))
@@ -198,8 +215,9 @@ def _sheet(
         zip((label for label, _ in marks), ("nearest", "runner-up", "asked"), strict=False)
     )
     shown = zip(pictures, examples, strict=True)
-    sheet.row(
-        [Panel(p, e.label or "", f"{roles[e.label or '']}: {e.name or e.id}") for p, e in shown], 5
-    )
+    if panels := [
+        Panel(p, e.label or "", f"{roles[e.label or '']}: {e.name or e.id}") for p, e in shown
+    ]:
+        sheet.row(panels, 5)
     sheet.scale(prediction.threshold or 0, marks)
     return sheet.finished()

@@ -12,6 +12,7 @@ from seenbefore.encoders import pooling
 from seenbefore.encoders.embedder import Embedded, Embedder
 from seenbefore.encoders.features import FeatureSpec, pool
 from seenbefore.encoders.pooling import Layout
+from seenbefore.encoders.spec import COLOUR
 from seenbefore.explain.occlusion import Occlusion, plain_cover
 from seenbefore.explain.regions import colour_patches, regions
 from seenbefore.parallel import one_blas_thread
@@ -41,7 +42,10 @@ class Maps:
         self.image, self._outputs = query.image, query.outputs[0]
         self.model, self._embedder, self._pictures = model, embedder, pictures
         self._features = embedder.features
-        self._small = self.image.resize(self._features.shape[::-1], Image.Resampling.BICUBIC)
+        names = {view.encoder for view in self._features.gains if view != COLOUR}
+        seen = [embedder.encoders.shape(name, self._features.shape) for name in names]
+        height, width = np.max(seen, axis=0).tolist()  # so that a probe hides nothing else
+        self._small = self.image.resize((width, height), Image.Resampling.BICUBIC)
         self.scores = self._score(self.embedded)
 
     def _embed(self, images: Iterable[Image.Image]) -> Examples:
@@ -66,7 +70,8 @@ class Maps:
         """Where covering the image lowers the class's score. Covering any part of a design lowers
         it, so there each patch's share of the score counts as much."""
         heat = self._occlusion.heat(self._losses[:, column])
-        grids = self._grid_shares(column) if self._features.turns == 1 else None
+        upright = self._features.turns == 1
+        grids = self._grid_shares(column) if upright and self.nearest_rows(column, 1) else None
         if grids is None or grids.shape != heat.shape:
             return heat
         return 1 + np.sum([(m - m.mean()) / (m.std() + 1e-12) for m in (heat, grids)], axis=0)

@@ -28,6 +28,9 @@ class Sheet:
     def title(self, text: str, colour: str = INK) -> None:
         write(self._strip(2 * LINE + 4), (GAP, GAP), text, WIDTH - 2 * GAP, 24, colour)
 
+    def line(self, text: str) -> None:
+        write(self._strip(LINE + 4), (GAP, 0), text, WIDTH - 2 * GAP, 16, INK)
+
     def row(self, panels: Sequence[Panel], across: int) -> None:
         width = (WIDTH - GAP) // across - GAP
         images = [ImageOps.contain(panel.image, (width, min(width, TALLEST))) for panel in panels]

@@ -89,6 +89,7 @@ class Explanation(Illustration):
     image: Image.Image = field(repr=False)  # as it was read: upright, and at most 448 pixels
     maps: list[HeatMap]  # the one that explains the answer first
     examples: list[Example]  # the nearest of the nearest class, then one of each rival
+    note: str | None = None  # what the class's name or description did, if either counted
 
     def data_url(self, heat: HeatMap | None = None) -> str:
         """The image, or that map over it, for a web page."""

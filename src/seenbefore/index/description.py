@@ -3,15 +3,14 @@
 from sqlite3 import Connection
 
 from seenbefore import priors
-from seenbefore.index.refit import outgrown
-from seenbefore.results import Choice, Forecast, Info, Rates
+from seenbefore.index.choice import describe_choice
+from seenbefore.index.refit import newly_named, outgrown
+from seenbefore.results import Forecast, Info, Rates
 from seenbefore.scoring.examples import NEGATIVE
-from seenbefore.scoring.scorers import SCORERS
-from seenbefore.scoring.scorers.base import Settings
+from seenbefore.scoring.scorers import is_own
 from seenbefore.store import catalogue, history, state
 from seenbefore.store.serialisation import Preferences
 from seenbefore.tuning.calibration import Calibration, Goal
-from seenbefore.tuning.config import TunedConfig
 from seenbefore.wording import count, listing
 
 
@@ -48,23 +47,33 @@ def describe(database: Connection) -> Info:
         )
     if fit and fit.predates_wear:
         advice.append("Run tune to get probabilities, and better answers for a poorer camera.")
+    texts = state.texts(database)
+    lacked = {*(tuning.config.lacked if tuning else ()), texts.lacked} - {""}
+    advice += [f"It might do better, but {cause}; then run tune." for cause in sorted(lacked)]
+    if tuning and newly_named(database, tuning):
+        advice.append("The classes have new names; tune may make use of their meaning.")
     if tuning and outgrown(tuning, sizes):
         advice.append("The gallery has doubled since it was tuned; tune may find a better choice.")
+    ordered = sorted(rows.values())
+    counted = texts.phrases if fit and is_own(fit.settings) else {}
     return Info(
         revision=state.revision(database)[0],
         format=database.execute("PRAGMA user_version").fetchone()[0],
         classes=classes,
-        groups={row.name: row.group for row in sorted(rows.values()) if row.group},
+        groups={row.name: row.group for row in ordered if row.group},
         provisional=provisional,
         strangers=sizes[NEGATIVE],
         goal=_goal(goal),
         threshold=fit.calibration.threshold if fit else None,
-        expected=_forecast(fit.calibration, preferences) if fit else None,
-        choice=describe_choice(tuning.config, fit.settings, preferences)
+        expected=_forecast(fit.calibration, preferences, bool(texts.descriptions)) if fit else None,
+        choice=describe_choice(tuning.config, fit.settings, preferences, texts, sizes)
         if tuning and fit
         else None,
         undo=history.last_change(database),
         advice=advice,
+        descriptions={row.name: row.description for row in ordered if row.description},
+        unknown_descriptions=catalogue.negative_descriptions(database),
+        counted_names=dict(sorted((rows[n].name, phrase) for n, phrase in counted.items())),
     )
 
 
@@ -78,7 +87,7 @@ def _goal(goal: Goal) -> str:
     return f"reject {100 * goal.rate:g}% of unknown images"
 
 
-def _forecast(calibration: Calibration, preferences: Preferences) -> Forecast:
+def _forecast(calibration: Calibration, preferences: Preferences, described: bool) -> Forecast:
     there = preferences.in_the_field
     images = there.images if there and calibration.known_from == "field" else 0
     known = {
@@ -86,6 +95,8 @@ def _forecast(calibration: Calibration, preferences: Preferences) -> Forecast:
         "out in turn, and assumes that new images are taken the way the examples were.",
         "copies": "The known rate is a rough guess from altered copies, because too few classes "
         "have a second, different example.",
+        "descriptions": "No class has an example, so both rates are rough guesses from other "
+        "galleries of descriptions.",
         "field": f"The known rate is estimated from {count(images, 'field image')}, of which about "
         f"{calibration.unknown_share:.0%} seem unknown; probabilities rest on that share.",
     }
@@ -94,11 +105,14 @@ def _forecast(calibration: Calibration, preferences: Preferences) -> Forecast:
         "of no class, and assumes that other unknowns are like them.",
         "classes": "The unknown rate is at best: it comes from hiding whole classes, and real "
         "unknowns are often closer. Give some with add --unknown to measure it.",
+        "descriptions": "A few examples, or tune --field, will measure them.",
         "field": "The unknown rate comes from scoring those without their best class.",
         "empty frames": "The unknown rate is at best: with one class, only blanks and noise could "
         "be tried. Give real unknowns with add --unknown to measure it.",
     }
     assumes = f"{known[calibration.known_from]} {unknown[calibration.unknown_from]}"
+    if described and calibration.known_from in ("examples", "copies"):
+        assumes += " Neither rate takes account of descriptions that have no examples."
     if calibration.known_range and not images:
         assumes += (
             f" Probabilities assume that {calibration.unknown_share:.0%} of images are unknown."
@@ -116,51 +130,4 @@ def _forecast(calibration: Calibration, preferences: Preferences) -> Forecast:
         Rates(*calibration.poorer_camera) if calibration.poorer_camera else None,
         calibration.unknown_share,
         images,
-    )
-
-
-def describe_choice(config: TunedConfig, settings: Settings, preferences: Preferences) -> Choice:
-    features, shares = config.features, {str(view): share for view, share in config.shares.items()}
-    views = [f"{view} ({share:.0%})" if len(shares) > 1 else view for view, share in shares.items()]
-    sentences = [
-        f"It looks at images at {features.shape.width}x{features.shape.height} pixels, compares "
-        f"{' and '.join(views)}, and scores by {SCORERS[settings.scorer].description}."
-    ]
-    chosen = "the views" if "scorer" in preferences.scoring else "this"
-    checked = bool(features.patch_view and settings.scorer in priors.PATCH_WEIGHTS)
-    if settings.reject_by == "confidence":
-        sentences.append(f"It rejects by confidence, at a scale of {settings.scale:.3g}.")
-    if features.turns > 1:
-        sentences.append(
-            f"It takes any orientation, and so looks at each image {features.turns} times."
-        )
-    if checked:
-        sentences.append(
-            "It then checks for a small region that does not match, such as an emblem."
-        )
-    sentences.append(
-        f"It chose {chosen} by cross-validation on its examples."
-        if config.measured
-        else "This is a first guess from how the images look; more examples will let it measure."
-    )
-    if config.speedup == 1:
-        sentences.append("It was tuned for speed, but found nothing faster that is nearly as good.")
-    elif config.speedup:
-        cost = "an unmeasured cost in quality"
-        if config.loss is not None:
-            cost = f"a measured cost of {max(0, 100 * config.loss):.1f} points of OSCR"
-        sentences.append(
-            f"Tuned for speed, it does {1 / config.speedup:.0%} of the work, at {cost}."
-        )
-    return Choice(
-        encoder=preferences.encoder,
-        height=features.shape.height,
-        width=features.shape.width,
-        views=shares,
-        scorer=settings.scorer,
-        reject_by=settings.reject_by,
-        detail_check=checked,
-        fast=preferences.fast,
-        any_orientation=features.turns > 1,
-        description=" ".join(sentences),
     )

@@ -45,7 +45,7 @@ def fitter(
 
     @cache
     def worn_of_examples() -> WornCopies:
-        wanted = wanted_copies(subset.embedded.labels, config.layouts)
+        wanted = wanted_copies(subset.embedded.labels, config)
         found = worn(keys := [(subset.entries[row].id, number) for row, number in wanted])
         rows = np.array([row for (row, _), key in zip(wanted, keys, strict=True) if key in found])
         copies = [found[key] for key in keys if key in found]

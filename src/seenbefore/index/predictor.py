@@ -13,7 +13,7 @@ from seenbefore.parallel import one_blas_thread
 from seenbefore.results import Prediction, RunnerUp
 from seenbefore.scoring.examples import Examples
 from seenbefore.scoring.groups import likely_group
-from seenbefore.scoring.model import Scores
+from seenbefore.scoring.model import NO_EXAMPLE, Scores
 
 
 class Predictor:
@@ -53,6 +53,7 @@ class Predictor:
             floor = fit.worn.floor if model.worn and fit.worn else calibration.floor
             group, confidence = likely_group(model, rivals, query, scores, floor)
         probability = float(fit.probabilities(scores, model.worn)[0])
+        example = int(scores.example[0])
         others = np.argsort(-scores.similarities[0], kind="stable")[1:top]
         return Prediction(
             item.path,
@@ -65,7 +66,7 @@ class Predictor:
             provisional=nearest.provisional,
             group=group,
             group_confidence=confidence,
-            example=subset.example(scores.example[0]),
+            example=None if example == NO_EXAMPLE else subset.example(example),
             runners_up=tuple(
                 RunnerUp(row.name, float(scores.classes[0, column]), row.provisional)
                 for column in others

@@ -21,7 +21,9 @@ from seenbefore.errors import SeenBeforeError, Stale
 from seenbefore.index.centroid_index import CentroidIndex, is_large, neighbourhoods
 from seenbefore.index.subset import Candidates, Subset
 from seenbefore.scoring.examples import NEGATIVE, Examples
+from seenbefore.scoring.model import Model
 from seenbefore.scoring.scorers import copies_needed
+from seenbefore.scoring.texts import Texts
 from seenbefore.store import catalogue, centres, checksums, state
 from seenbefore.store.catalogue import Class
 from seenbefore.store.database import reading
@@ -34,12 +36,14 @@ TRIED_EXAMPLES = 8
 class Revision:
     def __init__(self, path: Path, database: Connection) -> None:
         self.path, self.id = path, state.revision(database)
-        self.config, self.fit, self.encoders = fitted(database, path)
+        self.config, self.fit, self.encoders, self.texts = fitted(database, path)
         self.preferences = state.preferences(database)
         self.trained: list[int] | None = None  # the classes that the encoder saw, if it says
         if self.encoders.custom and self.encoders.custom.trained_on:
             self.trained = catalogue.trained(database)
         self.classes, self.sizes = catalogue.classes(database), catalogue.sizes(database)
+        self.described = {n: row for n, row in self.classes.items() if not self.sizes[n]}
+        self.negative_descriptions = catalogue.negative_descriptions(database)
         self.embedder = Embedder(self.encoders, self.config.features)
         copies = bool(copies_needed(self.fit.settings))
         # A bound method would form a cycle with the index, and hold an old revision's memory.
@@ -79,7 +83,7 @@ class Revision:
         answer those queries. If that is no class, the sample that its threshold comes from."""
         if self._whole is not None:
             return self._whole
-        wanted = set(labels)
+        wanted = set(labels) - self.described.keys()
         if queries is not None:
             for vector, worn in zip(queries.vectors, self.fit.is_worn(queries), strict=True):
                 if isinstance(index := self._judge(bool(worn)), CentroidIndex):
@@ -93,11 +97,15 @@ class Revision:
         """At least that many classes near the one query, and the classes `also`."""
         if isinstance(judge := self._judge(bool(self.fit.is_worn(query)[0])), Candidates):
             return judge
-        return judge.candidates(query.vectors[0], least, also)
+        shown = set(also) - self.described.keys()
+        return self._with_described(*judge.candidates(query.vectors[0], least, shown))
 
     def as_candidates(self, subset: Subset, worn: bool = False) -> Candidates:
         distinct = subset.distinct(self.fit.near_copy)
-        return Candidates(distinct, self.fit.model(distinct.embedded, worn))
+        return self._with_described(distinct, self.fit.model(distinct.embedded, worn))
+
+    def _with_described(self, subset: Subset, model: Model) -> Candidates:
+        return Candidates(replace(subset, classes=subset.classes | self.described), model)
 
     def _judge(self, worn: bool) -> CentroidIndex | Candidates:
         """Made on first use: many users meet only one kind of query."""
@@ -127,16 +135,16 @@ class Fitted(NamedTuple):
     config: TunedConfig
     fit: Fit
     encoders: EncoderSet
+    texts: Texts
 
 
 def fitted(database: Connection, path: Path) -> Fitted:
     tuning, fit = state.tuning(database), state.fit(database)
     if tuning is None or fit is None:
         raise SeenBeforeError("{gallery} has no classes yet; add some first", path)
-    encoders = state.encoders(database)
-    return Fitted(
-        tuning.config, replace(fit, settings=fit.settings.with_head(encoders.head)), encoders
-    )
+    encoders, texts = state.encoders(database), state.texts(database)
+    fit = replace(fit, settings=fit.settings.with_head(encoders.head)).with_texts(texts)
+    return Fitted(tuning.config, fit, encoders, texts)
 
 
 @contextmanager

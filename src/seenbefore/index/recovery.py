@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from seenbefore.errors import GALLERY, DerivedDamage, Stale, StorageError
 from seenbefore.index.refit import refit
-from seenbefore.progress import Progress
+from seenbefore.progress import Progress, watched_by
 from seenbefore.store import integrity
 from seenbefore.store.database import writing
 
@@ -21,15 +21,16 @@ def retried(
     """A large gallery is read as it is needed, so a change can overtake the work. It begins again
     twice, or if it is short, `however_often` that happens."""
     failures = 0
-    while failures < RETRIES:
-        try:
-            return work()
-        except Stale:
-            failures += not however_often
-        except DerivedDamage:
-            failures += 1
-            repair(path, progress)
-    return work()
+    with watched_by(progress):
+        while failures < RETRIES:
+            try:
+                return work()
+            except Stale:
+                failures += not however_often
+            except DerivedDamage:
+                failures += 1
+                repair(path, progress)
+        return work()
 
 
 def repair(path: Path, progress: Progress) -> None:

@@ -62,7 +62,8 @@ class Subset:
 
 
 class Candidates(NamedTuple):
-    """The classes that a query is compared with, ready to score it."""
+    """The classes that a query is compared with, ready to score it. The subset's classes are
+    the model's columns, so they end with those that have only a description."""
 
     subset: Subset
     model: Model

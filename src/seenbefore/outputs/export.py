@@ -1,13 +1,13 @@
 """Write a gallery's examples to a folder that `add` takes."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from seenbefore.atomic import written_whole
 from seenbefore.files import make_new_folder
 from seenbefore.index.subset import as_example
-from seenbefore.names import GROUPS_FILE, folder_names, safe_file_name
+from seenbefore.names import DESCRIPTIONS_FILE, GROUPS_FILE, folder_names, safe_file_name
 from seenbefore.outputs.folders import suffix_of, write_new
 from seenbefore.progress import Progress, counted
 from seenbefore.results import Example
@@ -27,6 +27,7 @@ def export(path: Path, root: Path, progress: Progress) -> int:
     """It holds no lock while it writes, so examples that are erased meanwhile are left out."""
     with reading(path) as database:
         by_label, examples = catalogue.classes(database), catalogue.entries(database, strict=False)
+        negatives = catalogue.negative_descriptions(database)
     classes = by_label.values()
     make_new_folder(root)
     folders = folder_names([row.name for row in classes])
@@ -55,17 +56,24 @@ def export(path: Path, root: Path, progress: Progress) -> int:
         write_new(folder.joinpath(*source, stem + suffix_of(content)), io.BytesIO(content))
         written += 1
     if any(row.group or folders[row.name] != row.name for row in classes):
-        with (
-            written_whole(root / GROUPS_FILE, new=True) as partial,
-            partial.open("w", encoding="utf-8-sig", newline="") as file,
-        ):
-            rows = [
-                (row.name, row.group, folders[row.name]) for row in classes if not row.provisional
-            ]
-            write_rows(file, [("class", "group", "folder"), *rows])
+        rows = [(row.name, row.group, folders[row.name]) for row in classes if not row.provisional]
+        _write_table(root / GROUPS_FILE, [("class", "group", "folder"), *rows])
+    if described := [(row.name, row.description) for row in classes if row.description]:
+        _write_table(root / DESCRIPTIONS_FILE, [("class", "description"), *described])
+    if negatives:
+        (root / NEGATIVES_FOLDER).mkdir(exist_ok=True)
+        _write_table(root / NEGATIVES_FOLDER / DESCRIPTIONS_FILE, zip(["description", *negatives]))
     if damaged:
         with errors_of(path):
             raise Damage(
                 catalogue.damaged_examples(damaged).part, remedy=f"all the others are in {root}"
             )
     return written
+
+
+def _write_table(path: Path, rows: Iterable[Sequence[object]]) -> None:
+    with (
+        written_whole(path, new=True) as partial,
+        partial.open("w", encoding="utf-8-sig", newline="") as file,
+    ):
+        write_rows(file, rows)

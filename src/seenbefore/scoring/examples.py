@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from seenbefore.arrays import class_means
 from seenbefore.encoders.features import Embedding
 
 NEGATIVE = -1  # the label of an image that the user says belongs to no class
@@ -57,6 +58,11 @@ class Examples:
         """The negatives, and the others."""
         first = int(np.searchsorted(self.labels, NEGATIVE, "right"))
         return self[:first], self[first:]
+
+    def class_means(self) -> "Examples":
+        """One row for each label."""
+        labels, numbers = np.unique(self.labels, return_inverse=True)
+        return Examples(labels, class_means(self.vectors, numbers) if len(self) else self.vectors)
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -8,12 +8,15 @@ import numpy as np
 from seenbefore import priors
 from seenbefore.arrays import softmax
 from seenbefore.scoring import negatives
+from seenbefore.scoring.descriptions import Descriptions
 from seenbefore.scoring.examples import NEGATIVE, Examples
 from seenbefore.scoring.patch_matching import PatchMatcher
-from seenbefore.scoring.scorers import SCORERS
+from seenbefore.scoring.scorers import SCORERS, is_own
 from seenbefore.scoring.scorers.base import References, Settings
 from seenbefore.scoring.wear import ScoreMap, with_worn_copies
 from seenbefore.scoring.whitening import Whitening
+
+NO_EXAMPLE = -1
 
 
 class Scores(NamedTuple):
@@ -21,8 +24,9 @@ class Scores(NamedTuple):
     classes: np.ndarray  # the same on the threshold's scale: nearness or confidence
     best: np.ndarray  # (q,) the label of the best class
     score: np.ndarray  # (q,) how surely the query is known
-    example: np.ndarray  # (q,) the row of that class's nearest example
+    example: np.ndarray  # (q,) the row of that class's nearest example, or NO_EXAMPLE
     cosines: np.ndarray  # (q, examples), in the scorer's space
+    by_name: np.ndarray  # (q, classes with examples): the part of a similarity that a name gave
 
     @property
     def margin(self) -> np.ndarray:
@@ -41,14 +45,18 @@ class Model:
         length: float | None = None,
         mapped: bool = False,
         scale: ScoreMap | None = None,
+        descriptions: Descriptions | None = None,
     ) -> None:
         """A part of a gallery needs the usual `length` in the whole. `mapped` examples are
         whitened already. `scale` leads to the threshold's scale."""
+        if (examples.labels == NEGATIVE).all():  # only descriptions answer; any negative will do
+            examples = Examples(np.array([NEGATIVE]), np.zeros((1, len(whitening.origin)), "f4"))
+            settings = Settings(worn=settings.worn)
         labels, numbers = np.unique(examples.labels, return_inverse=True)
         kind = SCORERS[settings.scorer]
         self.whitening = whitening
         self.worn = settings.worn
-        self._settings, self._scale = settings, scale
+        self._settings, self._scale, self._descriptions = settings, scale, descriptions
         copies = examples.copies if kind.copies else None
         points = examples.vectors if mapped else self._points(examples)
         self._references = References(points, numbers, copies, length)
@@ -58,7 +66,9 @@ class Model:
         self._patches = patches
         self.matcher = None if patches is None else PatchMatcher(patches)
         self._first = int(labels[0] == NEGATIVE)  # negatives compete, but are never the answer
-        self.labels: np.ndarray = labels[self._first :]
+        self._shown = labels[self._first :]
+        described = descriptions.labels if descriptions else self._shown[:0]
+        self.labels: np.ndarray = np.r_[self._shown, described]  # those with examples come first
 
     @classmethod
     def fit(
@@ -69,6 +79,7 @@ class Model:
         worn: Examples | None = None,
     ) -> "Model":
         """With `worn` copies of examples, the model is one for worn queries."""
+        settings = replace(settings, names=settings.names and settings.names.refitted(examples))
         if worn is not None:
             both, settings = with_worn_copies(examples, worn, origin), replace(settings, worn=True)
             shrinkage = priors.WORN_SHRINKAGE * settings.shrinkage
@@ -86,10 +97,12 @@ class Model:
     def without(self, label: int) -> "Model":
         """As if the gallery lacked that class, though it keeps its whitening."""
         references = self._references
-        labels = np.r_[[NEGATIVE] * self._first, self.labels].astype(int)[references.labels]
+        labels = np.r_[[NEGATIVE] * self._first, self._shown].astype(int)[references.labels]
         mapped = Examples(labels, references.points, self._patches, None, references.copies)
+        others, described = mapped[labels != label], self._descriptions
+        described = described and described.without(label)
         return Model(
-            mapped[labels != label], self.whitening, self._settings, self.length, True, self._scale
+            others, self.whitening, self._settings, self.length, True, self._scale, described
         )
 
     def score(self, embedded: Examples, recurring: bool = False) -> Scores:
@@ -97,6 +110,7 @@ class Model:
         queries = self._references.compare(self._points(embedded))
         everyone = self._scorer(queries)
         similarities = everyone[:, self._first :]
+        similarities += (by_name := self._by_name(embedded))
         if self.matcher and embedded.patches is not None:
             weight = priors.PATCH_WEIGHTS[self._settings.scorer]
             weight *= priors.WORN_PATCH_WEIGHT if self.worn else 1
@@ -112,12 +126,17 @@ class Model:
             scores = negatives.lowered(scores, queries.best[:, 0], queries.best[:, 1:].max(axis=1))
         if self._scale:
             scores = self._scale(scores)
+        if described := self._descriptions:
+            similarities, scores = _with(described.scores(embedded.vectors), similarities, scores)
         best = similarities.argmax(axis=1)
+        if described:
+            ceilings = described.ceilings(embedded.vectors, self.labels[best])
+            scores = np.minimum(scores, ceilings[:, None])
         of_best = self._references.labels == best[:, None] + self._first
         example = np.where(of_best, queries.cosines, -np.inf).argmax(axis=1)
-        return Scores(
-            similarities, scores, self.labels[best], scores.max(axis=1), example, queries.cosines
-        )
+        example[best >= len(self._shown)] = NO_EXAMPLE
+        labels, score = self.labels[best], scores.max(axis=1)
+        return Scores(similarities, scores, labels, score, example, queries.cosines, by_name)
 
     def nearest_rows(self, cosines: np.ndarray, column: int, count: int) -> list[int]:
         """Of a class, the nearest first, from one query's cosine to each example."""
@@ -125,7 +144,8 @@ class Model:
         return (rows.start + np.argsort(-cosines[rows])[:count]).tolist()
 
     def rows(self, column: int) -> slice:
-        return self._references.rows(column + self._first)
+        shown = column < len(self._shown)
+        return self._references.rows(column + self._first) if shown else slice(0, 0)
 
     def best_cosines(self, cosines: np.ndarray) -> np.ndarray:
         """From one query's cosine to each example to the highest in each class."""
@@ -134,6 +154,14 @@ class Model:
     def centre(self, column: int) -> np.ndarray:
         """A class's direction, in the scorer's space."""
         return self._references.directions[self.rows(column)].mean(axis=0)
+
+    def _by_name(self, embedded: Examples) -> np.ndarray:
+        if not (names := self._settings.names) or not is_own(self._settings):
+            return np.zeros((len(embedded), len(self._shown)), np.float32)
+        sizes = self._references.counts[self._first :]
+        weight = priors.NAME_WEIGHTS[self._settings.scorer]
+        weight *= priors.WORN_NAME_WEIGHT if self.worn else 1
+        return weight * names(embedded.vectors, self._shown, sizes, self.worn)
 
     def _points(self, embedded: Examples) -> np.ndarray:
         learnt = SCORERS[self._settings.scorer].whitened
@@ -162,3 +190,13 @@ class Model:
         penalties = np.full(len(scores), max(found))
         penalties[leaders] = found
         return penalties
+
+
+def _with(
+    described: np.ndarray, similarities: np.ndarray, scores: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Both, with further columns. A described class ranks first just where it scores highest."""
+    offsets = np.zeros((len(scores), 1))
+    if scores.size:
+        offsets = (similarities.max(axis=1) - scores.max(axis=1))[:, None]
+    return np.hstack([similarities, described + offsets]), np.hstack([scores, described])

@@ -56,6 +56,7 @@ class Explained(BaseModel):
     image: str = Field(description="A data: URL of the image as it was read")
     maps: list[Heat]
     examples: list[Example] = Field(description="The nearest, then the runner-up's")
+    note: str | None = Field(default=None, description="What a name or a description did")
 
 
 class Discovered(BaseModel):
@@ -76,6 +77,11 @@ class Merging(BaseModel):
 class Grouping(BaseModel):
     label: str
     group: str = Field(description="Empty for none")
+
+
+class Describing(BaseModel):
+    label: str | None = Field(description="A class, old or new; null for what is no class")
+    description: str
 
 
 class Moving(BaseModel):

@@ -21,6 +21,7 @@ class Class(NamedTuple):
     name: str
     group: str | None
     provisional: bool = False  # found by `discover --grow`, and not yet confirmed by a person
+    description: str | None = None  # a class that has one needs no example
 
 
 class Entry(NamedTuple):
@@ -42,7 +43,24 @@ def classes(database: Connection) -> dict[int, Class]:
     )
     rows = list(checked(database.execute(query), "classes"))
     check_count(database, "classes", len(rows))
-    return {row[0]: Class(row[1], row[2], bool(row[3])) for row in rows}
+    texts = dict(_descriptions(database))
+    return {row[0]: Class(row[1], row[2], bool(row[3]), texts.get(row[0])) for row in rows}
+
+
+def negative_descriptions(database: Connection) -> list[str]:
+    return [text for label, text in _descriptions(database) if label is None]
+
+
+def put_negative_descriptions(database: Connection, texts: Iterable[str]) -> None:
+    database.execute("DELETE FROM descriptions WHERE class_id IS NULL")
+    database.executemany("INSERT INTO descriptions VALUES (NULL, NULL, ?)", [[t] for t in texts])
+
+
+def _descriptions(database: Connection) -> list[tuple[int | None, str]]:
+    query = f"SELECT class_id, text, {intact('descriptions')} FROM descriptions ORDER BY id"
+    rows = list(checked(database.execute(query), "descriptions"))
+    check_count(database, "descriptions", len(rows))
+    return rows
 
 
 def _of_classes(labels: Collection[int] | None) -> str:
@@ -142,6 +160,13 @@ def put_class(database: Connection, class_id: int, row: Class) -> None:
         DO UPDATE SET name = :name, group_name = :group, provisional = :provisional""",
         {"id": class_id, "name": row.name, "group": row.group, "provisional": row.provisional},
     )
+    describe(database, class_id, row.description)
+
+
+def describe(database: Connection, class_id: int, text: str | None) -> None:
+    database.execute("DELETE FROM descriptions WHERE class_id = ?", [class_id])
+    if text:
+        database.execute("INSERT INTO descriptions VALUES (NULL, ?, ?)", [class_id, text])
 
 
 def insert_example(
@@ -158,14 +183,15 @@ def insert_example(
 
 
 def move_examples(database: Connection, moves: Iterable[tuple[int, int]]) -> None:
-    """Each move is (example, class or NEGATIVE). A class left without examples goes."""
+    """Each move is (example, class or NEGATIVE). A class left with neither examples nor a
+    description goes."""
     query = f"UPDATE examples SET class_id = nullif(?, {NEGATIVE}) WHERE id = ?"
     database.executemany(query, [move[::-1] for move in moves])
     _drop_empty_classes(database)
 
 
 def delete_examples(database: Connection, examples: Iterable[int]) -> None:
-    """A class left without examples goes too."""
+    """A class left with neither examples nor a description goes too."""
     database.executemany("DELETE FROM examples WHERE id = ?", [[each] for each in examples])
     _drop_empty_classes(database)
 
@@ -215,7 +241,9 @@ def embedded(
         FROM examples LEFT JOIN embeddings ON example_id = id {_of_classes(labels)}""",
         [NEGATIVE],
     )
-    numbers, vectors, lengths, maps, copied = zip(*checked(rows, "embeddings"), strict=True)
+    if not (found := list(checked(rows, "embeddings"))):
+        return Examples(np.zeros(0, int), np.zeros((0, 0), np.float32))
+    numbers, vectors, lengths, maps, copied = zip(*found, strict=True)
     width = len(vectors[0]) // 2
     grids = [grid for grid in map(patches_from, maps) if grid is not None]
     shared = min(len(blob or b"") for blob in copied)  # some may have more copies than others
@@ -256,5 +284,6 @@ def patches_from(blob: bytes | None) -> np.ndarray | None:
 
 def _drop_empty_classes(database: Connection) -> None:
     database.execute(
-        "DELETE FROM classes WHERE NOT EXISTS (SELECT 1 FROM examples WHERE class_id = classes.id)"
+        """DELETE FROM classes WHERE NOT EXISTS (SELECT 1 FROM examples WHERE class_id = classes.id)
+        AND NOT EXISTS (SELECT 1 FROM descriptions WHERE class_id = classes.id)"""
     )

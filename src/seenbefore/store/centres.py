@@ -10,7 +10,8 @@ from seenbefore.store.checksums import check_count, checked, intact
 
 
 def fill(database: Connection) -> None:
-    missing = "SELECT id FROM classes WHERE id NOT IN (SELECT class_id FROM centres)"
+    missing = """SELECT id FROM classes WHERE id NOT IN (SELECT class_id FROM centres)
+        AND EXISTS (SELECT 1 FROM examples WHERE class_id = classes.id)"""
     for (label,) in database.execute(missing).fetchall():
         centres = centroids_of(
             catalogue.embedded(database, [label], patches=False, copies=False).vectors

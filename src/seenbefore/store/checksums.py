@@ -14,6 +14,7 @@ from typing import Any
 COLUMNS = {
     "state": ("key", "value"),
     "classes": ("id", "name", "group_name", "provisional", "trained"),
+    "descriptions": ("id", "class_id", "text"),
     "examples": ("id", "class_id", "name", "source", "digest", "copy_digest", "sketch"),
     "images": ("example_id", "file"),
     "embeddings": ("example_id", "vector", "patches", "length", "copies"),
@@ -95,7 +96,7 @@ def check_count(database: Connection, table: str, count: int) -> None:
 
 
 def check_indexes(database: Connection) -> None:
-    for table in ("classes", "examples"):
+    for table in ("classes", "descriptions", "examples"):
         if database.execute(f"PRAGMA integrity_check({table})").fetchone()[0] != "ok":
             raise Damage.of_table(table)
 

@@ -18,6 +18,7 @@ class Checkpoint:
         self._database = database
         self._classes = catalogue.classes(database)
         self._labels = catalogue.labels(database)
+        self._negatives = catalogue.negative_descriptions(database)
         self._tuning = state.get(database, "tuning")
 
     def record(self, description: str) -> None:
@@ -25,10 +26,14 @@ class Checkpoint:
         classes, labels = catalogue.classes(database), catalogue.labels(database)
         reversal = {
             "classes": [
-                (number, row.name, row.group, row.provisional)
+                (number, *row)
                 for number, row in self._classes.items()
                 if classes.get(number) != row
             ],
+            "described": [
+                n for n in classes.keys() - self._classes.keys() if classes[n].description
+            ],
+            "negatives": sorted({*catalogue.negative_descriptions(database)} - {*self._negatives}),
             "added": list(labels.keys() - self._labels.keys()),
             "moved": [
                 (e, label) for e, label in self._labels.items() if labels.get(e, label) != label
@@ -62,9 +67,14 @@ def take_back(database: Connection) -> None:
     """Reverse the last change, and the tuning that it set off."""
     number, _, text, tuning = _last(database)
     reversal = json.loads(text)
+    for class_id in reversal.get("described", ()):  # this and the next came with format 5
+        catalogue.describe(database, class_id, None)
+    if added := reversal.get("negatives"):
+        held = catalogue.negative_descriptions(database)
+        catalogue.put_negative_descriptions(database, [text for text in held if text not in added])
     catalogue.delete_examples(database, reversal["added"])
-    for class_id, name, group, provisional in reversal["classes"]:
-        catalogue.put_class(database, class_id, Class(name, group, provisional))
+    for class_id, *row in reversal["classes"]:
+        catalogue.put_class(database, class_id, Class(*row))
     catalogue.move_examples(database, reversal["moved"])
     if tuning:
         state.put(database, "tuning", tuning)

@@ -45,7 +45,17 @@ def _from_format_3(database: Connection) -> None:
         database.execute(statement)
 
 
-STEPS = {2: _from_format_2, 3: _from_format_3}  # by the format that each starts from
+def _from_format_4(database: Connection) -> None:
+    """Its state lacks some keys too."""
+    database.execute(
+        """CREATE TABLE descriptions (
+        id INTEGER PRIMARY KEY, class_id INTEGER UNIQUE REFERENCES classes ON DELETE CASCADE,
+        text TEXT NOT NULL)"""
+    )
+
+
+# By the format that each starts from.
+STEPS = {2: _from_format_2, 3: _from_format_3, 4: _from_format_4}
 
 
 def migrate(database: Connection, version: int) -> None:

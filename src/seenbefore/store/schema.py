@@ -1,13 +1,16 @@
 """The tables of a new gallery. Any change to what is stored needs a step in `migrations`."""
 
 APPLICATION_ID = int.from_bytes(b"SEEN")
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 SCHEMA = (
     "CREATE TABLE state (key TEXT PRIMARY KEY, value BLOB NOT NULL)",
     """CREATE TABLE classes (
         id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, group_name TEXT,
         provisional INTEGER NOT NULL DEFAULT 0, trained INTEGER NOT NULL DEFAULT 0)""",
+    """CREATE TABLE descriptions (
+        id INTEGER PRIMARY KEY, class_id INTEGER UNIQUE REFERENCES classes ON DELETE CASCADE,
+        text TEXT NOT NULL)""",  # with no class, of what is no class
     """CREATE TABLE examples (
         id INTEGER PRIMARY KEY AUTOINCREMENT, class_id INTEGER REFERENCES classes,
         name TEXT NOT NULL, source TEXT NOT NULL, digest BLOB NOT NULL UNIQUE,

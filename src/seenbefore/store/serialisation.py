@@ -1,6 +1,6 @@
 """The file format of a gallery's state. Each key is spelt out here, so that no rename in the code
 changes it. A change to a key or its meaning needs a new format, and a step in `migrations`.
-The keys that came with format 4 are read with `get`, since a migrated gallery lacks them."""
+The keys that came with formats 4 and 5 are read with `get`, since a migrated gallery lacks them."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,12 +15,15 @@ from seenbefore.encoders.spec import Shape, View
 from seenbefore.encoders.trained import Training
 from seenbefore.options import AUTOMATIC
 from seenbefore.packing import pack, unpack
+from seenbefore.scoring.descriptions import Descriptions
 from seenbefore.scoring.examples import Examples
+from seenbefore.scoring.names import NameEvidence
 from seenbefore.scoring.scorers.base import Settings
+from seenbefore.scoring.texts import Texts
 from seenbefore.scoring.wear import ScoreMap, WearProbe
 from seenbefore.scoring.whitening import Whitening
 from seenbefore.tuning.calibration import Calibration, Goal
-from seenbefore.tuning.config import TunedConfig
+from seenbefore.tuning.config import Contest, TunedConfig
 from seenbefore.tuning.field import Field
 from seenbefore.tuning.fitting import Fit
 from seenbefore.tuning.probability import ProbabilityCurve
@@ -45,6 +48,13 @@ _CALIBRATION = {
 }  # fmt: skip
 _CURVE = {"even": "even", "slope": "slope", "sharpness": "sharpness"}
 _FIELD = {"images": "images", "worn": "worn", "scores": "scores", "decoys": "decoys"}
+_NAMES = {
+    "named": "labels", "name_axes": "axes", "trust": "trust", "own": "own", "chosen": "chosen",
+}  # fmt: skip
+_DESCRIPTIONS = {
+    "described": "labels", "description_axes": "axes", "bars": "bars", "negatives": "negatives",
+    "shown": "shown", "tolerated": "tolerated",
+}  # fmt: skip
 _WORN_WHITENING = {f"worn_{key}": attribute for key, attribute in _WHITENING.items()}
 
 
@@ -56,13 +66,16 @@ class Preferences:
     scoring: dict[str, Any] = field(default_factory=dict)  # the `Settings` that the user has set
     any_orientation: bool = False
     in_the_field: Field | None = None
+    best: bool = False
 
 
 @dataclass(frozen=True)
 class Tuning:
     config: TunedConfig
     examples: int  # the gallery's size when it was chosen
-    classes: int
+    classes: int  # those with examples
+    named: int = 0  # of those, the ones whose names said something
+    small_only: bool = False  # from format 4: it keeps to the small encoders until the user tunes
 
 
 def dump_preferences(preferences: Preferences) -> bytes:
@@ -70,6 +83,7 @@ def dump_preferences(preferences: Preferences) -> bytes:
     facts = {
         "encoder": preferences.encoder,
         "fast": preferences.fast,
+        "best": preferences.best,
         "goal": _dump(preferences.goal, _GOAL),
         "scoring": {key: scoring[name] for key, name in _SETTINGS.items() if name in scoring},
         "any_orientation": preferences.any_orientation,
@@ -84,7 +98,8 @@ def load_preferences(blob: bytes) -> Preferences:
     goal = Goal(**_load(facts["goal"], _GOAL))
     there = Field(**_load(facts["field"], _FIELD)) if facts.get("field") else None
     turned = facts.get("any_orientation", False)
-    return Preferences(facts["encoder"], facts["fast"], goal, scoring, turned, there)
+    best = facts.get("best", False)
+    return Preferences(facts["encoder"], facts["fast"], goal, scoring, turned, there, best)
 
 
 def dump_tuning(tuning: Tuning) -> bytes:
@@ -101,6 +116,10 @@ def dump_tuning(tuning: Tuning) -> bytes:
         "grounds": _dump(config, _GROUNDS),
         "examples": tuning.examples,
         "classes": tuning.classes,
+        "named": tuning.named,
+        "small_only": tuning.small_only,
+        "contest": config.contest and [config.contest.work, config.contest.errors],
+        "lacked": config.lacked,
     }
     arrays: dict[str, np.ndarray] = {}
     for number, view in enumerate(features.gains):
@@ -126,8 +145,12 @@ def load_tuning(blob: bytes) -> Tuning:
     settings = Settings(**_load(facts["settings"], _SETTINGS))
     shares = dict(zip(views, facts["shares"], strict=True))
     grounds = _load(facts["grounds"], _GROUNDS)
-    config = TunedConfig(features, settings, shares, flatness=facts.get("flatness", 0), **grounds)
-    return Tuning(config, facts["examples"], facts["classes"])
+    if contest := facts.get("contest"):
+        grounds["contest"] = Contest(contest[0], _pair(contest[1]))
+    grounds |= {"flatness": facts.get("flatness", 0), "lacked": tuple(facts.get("lacked", ()))}
+    config = TunedConfig(features, settings, shares, **grounds)
+    named, small_only = facts.get("named", 0), facts.get("small_only", True)
+    return Tuning(config, facts["examples"], facts["classes"], named, small_only)
 
 
 def dump_fit(fit: Fit) -> bytes:
@@ -140,6 +163,7 @@ def dump_fit(fit: Fit) -> bytes:
         "near_copy": fit.near_copy,
         "curves": [_dump(curve, _CURVE) for curve in fit.curves],
         "anchors": fit.anchors,
+        "text_scale": fit.text_scale,
     }
     arrays = _dump(fit.whitening, _WHITENING)
     if worn := fit.worn:
@@ -181,7 +205,33 @@ def load_fit(blob: bytes) -> Fit:
         tuple(ProbabilityCurve(**_load(curve, _CURVE)) for curve in facts.get("curves", ())),
         _pair(facts.get("anchors")),
         tuple(facts["sizes"]),
+        _pair(facts.get("text_scale")),
     )
+
+
+def dump_texts(texts: Texts) -> bytes:
+    facts = {
+        "embedded": list(texts.vectors),
+        "phrases": list(texts.phrases.items()),
+        "lacked": texts.lacked,
+        "level": texts.names and texts.names.level,
+        "rivals": texts.descriptions and texts.descriptions.rivals,
+    }
+    arrays = {"vectors": np.array(list(texts.vectors.values()), np.float16)}
+    for part, keys in ((texts.names, _NAMES), (texts.descriptions, _DESCRIPTIONS)):
+        arrays |= _dump(part, keys) if part else {}
+    return pack(facts, **arrays)
+
+
+def load_texts(blob: bytes) -> Texts:
+    facts, arrays = unpack(blob)
+    names = descriptions = None
+    if facts["level"] is not None:
+        names = NameEvidence(**_load(arrays, _NAMES), level=facts["level"])
+    if facts["rivals"] is not None:
+        descriptions = Descriptions(**_load(arrays, _DESCRIPTIONS), rivals=facts["rivals"])
+    vectors = dict(zip(facts["embedded"], arrays["vectors"], strict=True))
+    return Texts(vectors, dict(facts["phrases"]), names, descriptions, facts["lacked"])
 
 
 def _dump_calibration(calibration: Calibration) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from seenbefore.encoders.custom import CustomEncoder
 from seenbefore.encoders.encoder_set import EncoderSet
 from seenbefore.packing import UNREADABLE
 from seenbefore.scoring.examples import Examples
+from seenbefore.scoring.texts import Texts
 from seenbefore.store import serialisation
 from seenbefore.store.checksums import Damage, intact
 from seenbefore.store.serialisation import Preferences, Tuning
@@ -96,6 +97,14 @@ def put_frames(database: Connection, embedded: Examples) -> None:
     put(database, "frames", serialisation.dump_frames(embedded))
 
 
+def texts(database: Connection) -> Texts:
+    return _read(database, "texts", serialisation.load_texts) or Texts()
+
+
+def put_texts(database: Connection, drawn: Texts | None) -> None:
+    put(database, "texts", serialisation.dump_texts(drawn) if drawn else None)
+
+
 def custom_encoder(database: Connection) -> CustomEncoder | None:
     return _read(database, "encoder", serialisation.load_encoder)
 
@@ -108,4 +117,5 @@ def put_custom_encoder(database: Connection, encoder: CustomEncoder | None) -> N
     put(database, "encoder", serialisation.dump_encoder(encoder) if encoder else None)
 
 
-DERIVED = {"tuning": tuning, "fit": fit, "frames": frames}  # each key with its reader
+# Each key with its reader.
+DERIVED = {"tuning": tuning, "fit": fit, "frames": frames, "texts": texts}

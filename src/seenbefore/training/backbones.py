@@ -1,7 +1,9 @@
 """The built-in encoders in torch: timm's networks, with the weights that the graphs are made of."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -51,18 +53,27 @@ class TorchVisionTransformer(Backbone):
     def __init__(self, encoder: VisionTransformer, views: Sequence[tuple[int, Pooling]]) -> None:
         super().__init__(encoder, views)
         weight = encoder.timm_weights()
-        _, places, width = weight("pos_embed").shape
+        places, width = weight("pos_embed").shape[-2:]
         self._side = math.isqrt(places)
         prefix = {name: weight(name).shape[1] for name in encoder.prefix_tokens}
         self._first = sum(prefix.values())
         self.vit = vision_transformer.VisionTransformer(
             self._side * encoder.patch_size, encoder.patch_size, num_classes=0, embed_dim=width,
             depth=max(layer for layer, _ in views), num_heads=width // encoder.head_width,
-            init_values=1 if encoder.layer_scale else None, weight_init="skip", global_pool="",
+            init_values=1 if encoder.layer_scale else None, weight_init="skip",
+            global_pool="" if prefix else "map", act_layer=partial(nn.GELU, encoder.gelu),
             class_token="cls_token" in prefix, reg_tokens=prefix.get("reg_token", 0),
             no_embed_class=places == self._side**2,
         )  # fmt: skip
-        self.vit.load_state_dict({n: torch.tensor(weight(n)) for n in self.vit.state_dict()})
+
+        def stored(name: str) -> np.ndarray:
+            if not (part := re.fullmatch(r"attn_pool\.(q|kv)\.(\w+)", name)):
+                return weight(name)
+            joined = weight(f"attn_pool.in_proj_{part[2]}")
+            return joined[:width] if part[1] == "q" else joined[width:]
+
+        state = self.vit.state_dict()
+        self.vit.load_state_dict({n: torch.tensor(stored(n)).view_as(state[n]) for n in state})
 
     def train_only_last(self, blocks: int) -> None:
         self.requires_grad_(False)
@@ -87,7 +98,7 @@ class TorchVisionTransformer(Backbone):
             x = block(x)
             if any(layer == wanted for wanted, _ in self.views):
                 normal = vit.norm(x)
-                results[f"token{layer}"] = normal[:, 0]
+                results[f"token{layer}"] = vit.attn_pool(normal) if vit.attn_pool else normal[:, 0]
                 results[f"patches{layer}"] = normal[:, self._first :].unflatten(1, grid)
         return results
 

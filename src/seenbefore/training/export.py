@@ -1,8 +1,6 @@
 """Write a trained encoder: an ONNX file that runs anywhere, and its spec."""
 
 import json
-import logging
-import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -10,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 import torch
-from torch import Tensor, nn
 
 from seenbefore.atomic import written_whole
 from seenbefore.encoders.graphs.builder import PIXELS
+from seenbefore.encoders.graphs.traced import traced
 from seenbefore.encoders.registry import BUILT_IN
 from seenbefore.encoders.spec import View
 from seenbefore.encoders.trained import INITIALIZER, Training
@@ -27,13 +25,13 @@ def write_encoder(learnt: Learnt, path: Path, classes: list[str], seen: Iterable
     net, shape, head = learnt.net.cpu().eval(), learnt.shape, b""
     if learnt.head:
         sets = torch.zeros(1, SHORTLIST, 1 + NEAREST, WIDTH)
-        head = _traced(learnt.head.cpu().eval(), sets, "sets", "logits")
+        head = traced(learnt.head.cpu().eval(), sets, "sets", ["logits"])
     training = Training.of(net.facts, net.views, net.changed_weights(), seen, head)
     outputs = [View("", *view).output for view in net.views]
     if base := BUILT_IN.get(training.network["name"]):
         graph = replace(base, training=training).graph(shape, outputs)
     else:
-        graph = _traced(net, torch.zeros(1, *shape, 3, dtype=torch.uint8), PIXELS, outputs[0])
+        graph = traced(net, torch.zeros(1, *shape, 3, dtype=torch.uint8), PIXELS, outputs[:1])
     model = onnx.shape_inference.infer_shapes(onnx.load_from_string(graph))
     blob = np.frombuffer(training.blob, np.uint8)
     model.graph.initializer.append(onnx.numpy_helper.from_array(blob, INITIALIZER))
@@ -42,15 +40,3 @@ def write_encoder(learnt: Learnt, path: Path, classes: list[str], seen: Iterable
     with written_whole(path.with_suffix(".toml")) as spec_file, written_whole(path) as graph_file:
         graph_file.write_bytes(model.SerializeToString())
         spec_file.write_text(spec, encoding="utf-8")
-
-
-def _traced(module: nn.Module, example: Tensor, takes: str, gives: str) -> bytes:
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):  # about the exporter's own insides
-        program = torch.onnx.export(
-            module, (example,), input_names=[takes], output_names=[gives], verbose=False
-        )
-    model = program.model_proto  # type: ignore[union-attr]
-    for node in model.graph.node:
-        del node.metadata_props[:]  # stack traces, which name this machine's folders
-    return model.SerializeToString()

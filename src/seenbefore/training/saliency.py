@@ -15,7 +15,7 @@ from torch.nn import functional
 from seenbefore.encoders import pooling
 from seenbefore.encoders.encoder_set import EncoderSet
 from seenbefore.encoders.features import FeatureSpec
-from seenbefore.encoders.spec import COLOUR, View
+from seenbefore.encoders.spec import COLOUR, Shape, View
 from seenbefore.errors import SeenBeforeError
 from seenbefore.progress import Progress, counted
 from seenbefore.scoring.whitening import Whitening
@@ -37,6 +37,9 @@ class Gradients:
             for name in dict.fromkeys(view.encoder for view in views)
         }
         self._main = next(iter(self._nets.values()))
+        self._shapes = {name: encoders.shape(name, features.shape) for name in self._nets}
+        self._shape = next(iter(self._shapes.values()))  # the main network's
+        self._largest = Shape(*np.max(list(self._shapes.values()), axis=0).tolist())
 
     def saliency(self, image: Image.Image, centre: np.ndarray) -> np.ndarray:
         """Vanilla: the size of the logit's gradient at each pixel."""
@@ -49,8 +52,8 @@ class Gradients:
         pixels = self._pixels(image)
         logit, features = self._watched(lambda: self._logit(pixels, centre))
         (gradient,) = torch.autograd.grad(logit, features)
-        weights = self._main.as_map(gradient, self._features.shape).mean(dim=(0, 1))
-        return (self._main.as_map(features, self._features.shape) @ weights).relu().detach().numpy()
+        weights = self._main.as_map(gradient, self._shape).mean(dim=(0, 1))
+        return (self._main.as_map(features, self._shape) @ weights).relu().detach().numpy()
 
     def toward_class(self, centre: np.ndarray, progress: Progress) -> Image.Image:
         return self._optimised(lambda pixels: self._logit(pixels, centre), progress)
@@ -59,8 +62,8 @@ class Gradients:
         """Of the feature map that Grad-CAM reads."""
 
         def activation(pixels: Tensor) -> Tensor:
-            features = self._watched(lambda: self._main(pixels))[1]
-            channels = self._main.as_map(features, self._features.shape).mean(dim=(0, 1))
+            features = self._watched(lambda: self._main(_resized(pixels, self._shape)))[1]
+            channels = self._main.as_map(features, self._shape).mean(dim=(0, 1))
             if not 0 <= channel < len(channels):
                 raise SeenBeforeError(f"the encoder's channels are 0 to {len(channels) - 1}")
             return channels[channel]
@@ -68,7 +71,7 @@ class Gradients:
         return self._optimised(activation, progress)
 
     def _optimised(self, goal: Callable[[Tensor], Tensor], progress: Progress) -> Image.Image:
-        shape, random = self._features.shape, torch.Generator().manual_seed(0)
+        shape, random = self._largest, torch.Generator().manual_seed(0)
         sizes = [(-(-shape.height // 2**n), -(-shape.width // 2**n)) for n in range(OCTAVES)]
         octaves = [(0.1 * torch.randn(1, 3, *s, generator=random)).requires_grad_() for s in sizes]
         optimiser = torch.optim.Adam(octaves, RATE, maximize=True)
@@ -87,7 +90,7 @@ class Gradients:
         return Image.fromarray(pixels()[0].detach().byte().numpy())
 
     def _pixels(self, image: Image.Image) -> Tensor:
-        resized = image.resize(self._features.shape[::-1], Image.Resampling.BICUBIC)
+        resized = image.resize(self._largest[::-1], Image.Resampling.BICUBIC)
         return torch.tensor(np.array(resized, np.float32)[None], requires_grad=True)
 
     def _watched(self, work: Callable[[], Tensor]) -> tuple[Tensor, Tensor]:
@@ -97,7 +100,8 @@ class Gradients:
             return work(), seen[0]
 
     def _logit(self, pixels: Tensor, centre: np.ndarray) -> Tensor:
-        outputs, parts = {name: net.outputs(pixels) for name, net in self._nets.items()}, []
+        sized = {name: _resized(pixels, shape) for name, shape in self._shapes.items()}
+        outputs, parts = {name: net.outputs(sized[name]) for name, net in self._nets.items()}, []
         for view, gain in self._features.gains.items():
             if view == COLOUR:  # a histogram has no gradient
                 image = Image.fromarray(pixels[0].detach().byte().numpy())
@@ -114,11 +118,19 @@ class Gradients:
         return functional.cosine_similarity(point, point.new_tensor(centre), dim=0)
 
 
+def _resized(pixels: Tensor, shape: Shape) -> Tensor:
+    if Shape(*pixels.shape[1:3]) == shape:
+        return pixels
+    planes = pixels.permute(0, 3, 1, 2)
+    return functional.interpolate(planes, shape, mode="bicubic", antialias=True).permute(0, 2, 3, 1)
+
+
 def _in_torch(encoders: EncoderSet, name: str, views: list[View]) -> Net:
     net: Net
     wanted = [(view.layer, view.pooling) for view in views]
-    if (base := encoders.pretrained(name)) and type(base) in BACKBONES:
-        net = BACKBONES[type(base)](base, wanted)
+    base = encoders.pretrained(name)
+    if twins := [twin for kind, twin in BACKBONES.items() if isinstance(base, kind)]:
+        net = twins[0](base, wanted)
     elif not base and encoders.custom and (training := encoders.custom.training):
         net = ThesisNet(**training.network)
         net.load_weights(training.weights)

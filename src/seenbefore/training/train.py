@@ -162,7 +162,7 @@ def _frozen_choice(data: Dataset, progress: Progress) -> tuple[Shape, bool]:
     sample = TuningSample(
         {row: data.files[row] for row in rows}, data.labels[rows], data.folds[rows], size
     )
-    config = sample.tune(EncoderSet(AUTOMATIC), False, progress).tuning.config
+    config = sample.tune(EncoderSet(AUTOMATIC), "small", progress).tuning.config
     return config.features.shape, config.layouts
 
 
@@ -171,8 +171,9 @@ def _contest(
 ) -> Verdict:
     """Each encoder is tuned, run and scored as the gallery would really use it."""
     with reading(gallery) as database:
-        options = TuneOptions(fast=state.preferences(database).fast)
-    found = tune.search(gallery, replace(options, encoders=EncoderSet.named(encoder)), progress)
+        wanted = state.preferences(database)
+    options = TuneOptions(fast=wanted.fast, best=wanted.best, encoders=EncoderSet.named(encoder))
+    found = tune.search(gallery, options, progress)
     revision = Revision.open(gallery)
     present = revision.read()
     places = {entry.id: place for place, entry in enumerate(present.entries)}
@@ -186,7 +187,9 @@ def _contest(
     new = Examples.stack(data.labels, (found.embeddings[example] for example in data.examples))
     scoring, head = revision.preferences.scoring, found.encoders.head
     settings = found.tuning.config.settings_for(len(places), scoring, head)
-    before = HeldOutScores.of(replace(old, labels=data.labels), split, revision.fit.settings)
+    # The gallery's names count for it, so the classes keep its labels here.
+    numbered = replace(split, labels=old.labels, held_out=np.unique(old.labels)[split.held_out])
+    before = HeldOutScores.of(old, numbered, revision.fit.settings)
     after = HeldOutScores.of(new, split, settings)
     verdict = Verdict(before.oscr(), after.oscr(), after.clearly_beats(before))
     if verdict.better:

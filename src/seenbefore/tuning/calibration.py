@@ -11,6 +11,7 @@ from seenbefore.tuning.expectation import Expectation, KnownFrom
 
 OFFERED_RATES = [percent / 100 for percent in (*range(50, 80, 5), *range(80, 100))]
 Range = tuple[float, float]
+UnknownFrom = Literal["strangers", "classes", "empty frames", "field", "descriptions"]
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Calibration:
     unknown_rejected: float
     accuracy: float | None  # of the nearest class, on held-out examples
     known_from: KnownFrom
-    unknown_from: Literal["strangers", "classes", "empty frames", "field"]
+    unknown_from: UnknownFrom
     known_trials: int
     unknown_trials: int
     trade_off: list[tuple[float, float]]  # known accepted and unknown rejected, at other goals
@@ -64,9 +65,9 @@ def calibrate(
 
     accepted, rejected = 1 - float(known.below(threshold)), float(unknown.below(threshold))
     trials = len(negatives) if trusted else expected.hidden_trials
-    field = expected.known_from == "field"
-    imagined: Literal["classes", "empty frames", "field"]
-    imagined = "field" if field else "classes" if trials else "empty frames"
+    imagined: UnknownFrom = "classes" if trials else "empty frames"
+    if expected.known_from in ("field", "descriptions"):
+        imagined = expected.known_from
     return Calibration(
         threshold=float(threshold),
         known_accepted=accepted,

@@ -2,13 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from seenbefore.encoders.features import FeatureSpec
+from seenbefore.encoders.registry import STRONG, TEXT_VIEW
 from seenbefore.encoders.spec import Head, View
 from seenbefore.scoring.scorers.base import Settings
 from seenbefore.scoring.whitening import affordable_copies
 from seenbefore.tuning.search import layout_view
+
+
+class Contest(NamedTuple):
+    """The stronger encoders against the small ones alone."""
+
+    work: float  # of the former, over that of the latter
+    errors: tuple[float, float] | None  # 1 - OSCR, without them and with them, if measured
 
 
 @dataclass(frozen=True)
@@ -22,6 +30,20 @@ class TunedConfig:
     flatness: float = 0  # of the usual example
     speedup: float | None = None  # for `tune --fast`: the work that the default takes, over this
     loss: float | None = None  # and the OSCR that it gave up, if that could be measured
+    contest: Contest | None = None  # if there was one, whoever won
+    lacked: tuple[str, ...] = ()  # weights that it would have tried, each with the cause
+
+    @classmethod
+    def for_descriptions(cls) -> "TunedConfig":
+        """Of a gallery whose classes have no examples."""
+        assert STRONG.fixed_shape
+        features = FeatureSpec.of_views(STRONG.fixed_shape, [TEXT_VIEW])
+        return cls(features, Settings(), features.gains, measured=False)
+
+    @property
+    def text_gain(self) -> float | None:
+        """That of the view that texts can be compared with, if the gallery uses it."""
+        return self.features.gains.get(TEXT_VIEW)
 
     @property
     def layouts(self) -> bool:

@@ -10,7 +10,7 @@ from seenbefore.scoring.wear import ScoreMap
 from seenbefore.tuning.distribution import BELL, QUANTILES, ScoreDistribution
 from seenbefore.tuning.validation import Trials, Validation
 
-KnownFrom = Literal["examples", "copies", "field"]
+KnownFrom = Literal["examples", "copies", "field", "descriptions"]
 
 
 class Assumptions(NamedTuple):
@@ -86,6 +86,18 @@ class Expectation:
             len(validation.known if copies is None else copies),
             len(hidden),
         )
+
+    @classmethod
+    def of_descriptions(cls, bar: float, gain: float) -> "Expectation":
+        """With no example, there are only the figures of other galleries to go by."""
+        gap, bell = gain * priors.DESCRIBED_GAP, gain * priors.DESCRIBED_SCATTER * BELL
+        known, unknown = (ScoreDistribution.of(bar + side * gap + bell) for side in (1, -1))
+        assumed, trials = (
+            Assumptions.about(1, False)._replace(look_alikes=0),
+            priors.WORTH_OF_COPIES,
+        )
+        frames = unknown.scores[:1]
+        return cls(known, unknown, np.zeros(0), frames, assumed, "descriptions", trials, trials)
 
     @property
     def lead(self) -> float:

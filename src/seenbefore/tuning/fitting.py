@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from seenbefore import priors
+from seenbefore.scoring.descriptions import Descriptions
 from seenbefore.scoring.examples import NEGATIVE, Examples
 from seenbefore.scoring.model import Model, Scores
 from seenbefore.scoring.scorers import SCORERS, is_own
 from seenbefore.scoring.scorers.base import Settings
+from seenbefore.scoring.texts import Texts
 from seenbefore.scoring.wear import WearProbe, WornCopies
 from seenbefore.scoring.whitening import Whitening, origin_of
 from seenbefore.tuning.calibration import Calibration, Goal, calibrate, rates
@@ -18,8 +20,10 @@ from seenbefore.tuning.config import TunedConfig
 from seenbefore.tuning.expectation import Assumptions, Expectation, needs_copies
 from seenbefore.tuning.field import Field
 from seenbefore.tuning.probability import ProbabilityCurve
-from seenbefore.tuning.validation import Validation, cross_validate
+from seenbefore.tuning.validation import Trials, Validation, cross_validate
 from seenbefore.tuning.worn import WornFit, fit_worn
+
+DESCRIBED_SCALE = 0.5, 10.0  # where there are only descriptions: scores mostly lie from 0 to 1
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,30 @@ class Fit:
     worn: WornFit | None
     curves: tuple[ProbabilityCurve, ...]  # for clean queries, then worn ones; none in format 3
     anchors: tuple[float, float] | None  # the usual unknown's score, and the usual known's lead
-    sizes: tuple[int, ...] = ()  # the gallery's examples, classes and negatives at the time
+    sizes: tuple[int, ...] = ()  # its examples, classes, negatives and counted names at the time
+    text_scale: tuple[float, float] | None = None  # see `Descriptions.scale`; came with format 5
+    descriptions: Descriptions | None = None  # stored apart, as `settings.names` is
+
+    @classmethod
+    def of_descriptions(cls, width: int, goal: Goal, field: Field | None) -> "Fit":
+        """For a gallery whose classes have no examples."""
+        scale = DESCRIBED_SCALE
+        expected = clean = Expectation.of_descriptions(*scale)
+        share = priors.UNKNOWN_SHARE
+        if field:
+            expected, share = field.expectation(clean, clean)
+        calibration = calibrate(expected, expected.negatives, goal, None, share)
+        curves = (ProbabilityCurve.fit(expected, Trials.none()),)
+        anchors = clean.imagined.median, clean.lead
+        space = Whitening.plain(width)
+        return cls(Settings(), space, calibration, 1, 0, None, curves, anchors, text_scale=scale)
+
+    def with_texts(self, texts: Texts) -> "Fit":
+        described = texts.descriptions
+        if described and self.text_scale:
+            described = replace(described, scale=self.text_scale)
+        settings = replace(self.settings, names=texts.names)
+        return replace(self, settings=settings, descriptions=described)
 
     @property
     def predates_checksums(self) -> bool:
@@ -57,10 +84,13 @@ class Fit:
 
     def model(self, examples: Examples, worn: bool = False, mapped: bool = False) -> Model:
         """For `worn` queries, or for clean ones."""
+        described = self.descriptions
         if worn and (own := self.worn):
             settings = replace(self.settings, worn=True)
-            return Model(examples, own.whitening, settings, own.length, mapped, own.scale)
-        return Model(examples, self.whitening, self.settings, self.length, mapped)
+            return Model(
+                examples, own.whitening, settings, own.length, mapped, own.scale, described
+            )
+        return Model(examples, self.whitening, self.settings, self.length, mapped, None, described)
 
 
 @dataclass(frozen=True)
@@ -127,6 +157,7 @@ class Fitter:
             calibration = replace(calibration, poorer_camera=poorer_camera)
         curves = tuple(map(ProbabilityCurve.fit, expectations, tried))
         anchors = clean.imagined.median, clean.lead
+        gain = priors.DESCRIBED_CREDIT * clean.lead / priors.DESCRIBED_GAP
         return Fit(
             settings,
             model.whitening,
@@ -136,6 +167,7 @@ class Fitter:
             worn,
             curves,
             anchors,
+            text_scale=(clean.balanced_threshold(), gain),
         )
 
     def _without_worn_negatives(

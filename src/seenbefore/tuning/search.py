@@ -7,9 +7,11 @@ import numpy as np
 
 from seenbefore import priors
 from seenbefore.encoders.encoder_set import EncoderSet
+from seenbefore.encoders.registry import TEXT_VIEW
 from seenbefore.encoders.spec import COLOUR, Shape, View
 from seenbefore.parallel import THREADS, one_blas_thread, ordered_map
 from seenbefore.scoring.examples import Examples
+from seenbefore.scoring.names import NameEvidence, text_cosines
 from seenbefore.scoring.scorers.base import Settings
 from seenbefore.scoring.wear import WornCopies
 from seenbefore.tuning.first_guess import Weights
@@ -45,14 +47,15 @@ def layout_view(weights: Weights) -> View | None:
 
 
 def gains(weights: Weights, pooled: Mapping[View, Examples]) -> dict[View, float]:
-    """What to multiply each view by, so that it holds its weight's share of the variance."""
+    """What to multiply each view by, so that it holds its weight's share of the variance.
+    The view that texts are compared with comes last, where `text_cosines` looks for it."""
     total = sum(weights.values())
     return {
         view: (
             weight / total / max(float(pooled[view].vectors.var(0).sum()), priors.LEAST_VARIANCE)
         )
         ** 0.5
-        for view, weight in weights.items()
+        for view, weight in sorted(weights.items(), key=lambda item: item[0] == TEXT_VIEW)
     }
 
 
@@ -62,6 +65,8 @@ class CrossValidator:
     def __init__(self, encoders: EncoderSet, folds: np.ndarray, tick: Callable[[], None]) -> None:
         self.pooled: dict[Shape, dict[View, Examples]] = {}
         self.worn: tuple[np.ndarray, dict[View, Examples]] | None = None  # copies of those rows
+        self.names: NameEvidence | None = None  # for the text view, at a gain of 1
+        self.cost_exponent = priors.COST_EXPONENT
         self._worn_errors: dict[str, float] = {}
         self._encoders = encoders
         self._folds = folds
@@ -78,10 +83,11 @@ class CrossValidator:
         return self._encoders.cost(candidate.weights, candidate.shape)
 
     def loss(self, candidate: Configuration) -> float:
-        error = 1 - self._result(candidate)[1]
-        return float(
-            np.log(error + priors.ERROR_FLOOR) + priors.COST_EXPONENT * np.log(self.cost(candidate))
-        )
+        error = self.soft_error(candidate) + priors.ERROR_FLOOR
+        return float(np.log(error) + self.cost_exponent * np.log(self.cost(candidate)))
+
+    def soft_error(self, candidate: Configuration) -> float:
+        return 1 - self._result(candidate)[1]
 
     def better(
         self, holder: Configuration, rivals: Iterable[Configuration], proof: float = 1
@@ -117,6 +123,9 @@ class CrossValidator:
                 for part in (pooled, worn)
             )
             settings = Configuration.usual(candidate.shape, candidate.weights).settings
+            if self.names and TEXT_VIEW in factors:
+                names = replace(self.names, axes=self.names.axes / factors[TEXT_VIEW])
+                settings = replace(settings, names=names)
             validation = cross_validate(clean, self._folds, settings, WornCopies(rows, copies))
             oscr = validation.oscr(priors.OSCR_SOFTNESS) if len(validation.known) else 0
             self._worn_errors[key] = 1 - oscr
@@ -130,7 +139,13 @@ class CrossValidator:
 
     def _try(self, candidates: Collection[Configuration]) -> None:
         def result(candidate: Configuration) -> tuple[float, float]:
-            validation = cross_validate(self._examples(candidate), self._folds, candidate.settings)
+            examples, settings = self._examples(candidate), candidate.settings
+            if self.names and TEXT_VIEW in candidate.weights:  # into the examples' coordinates
+                vectors = self.pooled[candidate.shape][TEXT_VIEW].vectors
+                cosines = text_cosines(vectors, self.names.axes).astype(np.float64)
+                axes = np.linalg.solve(examples.vectors, cosines).T.astype(np.float32)
+                settings = replace(settings, names=replace(self.names, axes=axes))
+            validation = cross_validate(examples, self._folds, settings)
             return validation.oscr(), validation.oscr(priors.OSCR_SOFTNESS)
 
         new = {key: each for each in candidates if (key := repr(each)) not in self._results}
@@ -165,10 +180,10 @@ def choose_views(validator: CrossValidator, guess: Configuration) -> Configurati
         unused = [view for view in views if view not in best.weights]
         if not unused:
             break
-        trials = [_joined(best.unchecked, view, priors.JOINING_WEIGHTS[1]) for view in unused]
+        trials = [joined(best.unchecked, view, priors.JOINING_WEIGHTS[1]) for view in unused]
         view = unused[trials.index(validator.best(trials))]
         wider = validator.better(
-            best, [_joined(best, view, weight) for weight in priors.JOINING_WEIGHTS]
+            best, [joined(best, view, weight) for weight in priors.JOINING_WEIGHTS]
         )
         if wider is best:
             break
@@ -207,5 +222,5 @@ def without_one_view(candidate: Configuration) -> list[Configuration]:
     return [replace(candidate, weights=weights) for weights in narrower if set(weights) - {COLOUR}]
 
 
-def _joined(candidate: Configuration, view: View, weight: float) -> Configuration:
+def joined(candidate: Configuration, view: View, weight: float) -> Configuration:
     return replace(candidate, weights=candidate.weights | {view: weight})

@@ -10,6 +10,7 @@ from seenbefore.scoring.model import Model
 from seenbefore.scoring.scorers.base import Settings
 from seenbefore.scoring.wear import ScoreMap, WearProbe, WornCopies
 from seenbefore.scoring.whitening import Whitening, origin_of
+from seenbefore.tuning.config import TunedConfig
 from seenbefore.tuning.expectation import Assumptions, Expectation, needs_copies
 from seenbefore.tuning.validation import Trials, cross_validate
 
@@ -23,13 +24,14 @@ class WornFit:
     floor: float  # the usual score of blanks and noise
 
 
-def wanted_copies(labels: np.ndarray, layouts: bool) -> list[tuple[int, int]]:
+def wanted_copies(labels: np.ndarray, config: TunedConfig) -> list[tuple[int, int]]:
     """The row and the number of each worn copy that a fit needs, spread evenly over the classes.
     A further example changes few of them."""
     own = np.flatnonzero(labels != NEGATIVE)
     own = own[np.argsort(places(labels[own]), kind="stable")].tolist()
     fewest, most = priors.WORN_COPY_RANGE
-    each = max(priors.WORN_COPIES["design" if layouts else "photo"], -(-fewest // len(own)))
+    most = priors.STRONG_WORN_COPIES if config.text_gain else most
+    each = max(priors.WORN_COPIES["design" if config.layouts else "photo"], -(-fewest // len(own)))
     numbers = range(min(each, priors.MOST_WORN_COPIES))
     return sorted([(row, number) for number in numbers for row in own[:most]][:most])
 

@@ -36,17 +36,25 @@ def add(
     unknown: Annotated[
         bool, Option("--unknown", help="These belong to no class; they sharpen the threshold.")
     ] = False,
+    describe: Annotated[
+        str | None,
+        Option(metavar="TEXT", help="What the class, or an --unknown, looks like; needs no image."),
+    ] = None,
+    descriptions: Annotated[
+        Path | None, Option(metavar="FILE", help="A CSV of class and, if wanted, description.")
+    ] = None,
     encoder: Encoder = None,
     boxes: BoxesFile = None,
     device: Device = "auto",
 ) -> None:
     """Add examples; makes the gallery if it is missing.
 
-    With no PATH, it only sets groups: --label NAME --group NAME, or --groups FILE.
+    With no PATH, it takes only words: --label NAME with --describe TEXT or --group NAME, or a
+    table of --descriptions or --groups.
     """
     at_most_one(label=label, unknown=unknown)
     at_most_one(group=group, unknown=unknown)
-    if not (paths or groups or (label and group is not None)):
+    if describe is None and not (paths or groups or descriptions or (label and group is not None)):
         raise typer.BadParameter("name the gallery, then the folder or images to add")
     with watched(gallery) as opened:
         report = opened.add(
@@ -57,6 +65,8 @@ def add(
             unknown=unknown,
             encoder=encoder,
             boxes=boxes,
+            describe=describe,
+            descriptions=descriptions,
         )
     say(*summaries.addition(report, opened.info()))
     raise typer.Exit(1 if report.failed else 0)

@@ -22,7 +22,7 @@ from seenbefore.cli.shared import (
 )
 from seenbefore.errors import SeenBeforeError
 from seenbefore.extras import require
-from seenbefore.progress import counted
+from seenbefore.progress import counted, watched_by
 from seenbefore.wording import count
 
 FORMATS = {".csv": RowFormat.csv, ".jsonl": RowFormat.jsonl, ".ndjson": RowFormat.jsonl}
@@ -87,7 +87,8 @@ def _here(
 
     opened, format, tally = Gallery(gallery), format or _format_of(output), Counter[str]()
     ask = partial(opened.classify, paths, top=top, sort_into=sort_into, lazy=True)
-    predictions = ask(boxes=boxes, cache=cache)
+    with progress_bar() as loading, watched_by(loading):  # weights may have to be downloaded
+        predictions = ask(boxes=boxes, cache=cache)
     watch = DriftWatch()
     with ExitStack() as held:
         options = f"{format} {top} {sort_into} {rows.LAST_COLUMNS}"

@@ -136,4 +136,5 @@ def _each(
                 printable(f"{query}: {explanation.prediction}; see {target}"),
                 flush=True,
             )
+            say(*filter(None, [explanation.note]))
     return status

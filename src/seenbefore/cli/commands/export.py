@@ -15,5 +15,8 @@ def export(gallery: GalleryPath, folder: Annotated[Path, Argument(help="A new fo
     with watched(gallery) as opened:
         written = opened.export(folder)
     say(f"Wrote {count(written, 'image')} to {folder}.")
-    if opened.info().strangers:
+    held = opened.info()
+    if held.strangers or held.unknown_descriptions:
         say("Those of no class are in its subfolder .unknown, which add --unknown takes.")
+    if held.descriptions or held.unknown_descriptions:
+        say("Descriptions are in descriptions.csv, which add takes with --descriptions.")

@@ -11,6 +11,7 @@ from seenbefore.cli import summaries
 from seenbefore.cli.console import printable, say, watched
 from seenbefore.cli.shared import GalleryPath, at_most_one
 from seenbefore.errors import SeenBeforeError
+from seenbefore.names import clean
 from seenbefore.wording import count
 
 
@@ -41,11 +42,14 @@ def remove(
     if example is not None:
         what = f"example {doomed[0].id} ({doomed[0].full_name})"
     elif label is not None:
-        what = f"the class {doomed[0].label!r} and its {count(len(doomed), 'example')}"
+        held = count(len(doomed), "example") if doomed else "description"
+        what = f"the class {clean(label)!r} and its {held}"
     elif provisional:
         what = count(len({each.label for each in doomed}), "provisional class")
     else:
         what = f"{count(len(doomed), 'image')} of no class"
+        if texts := Gallery(gallery).info().unknown_descriptions:
+            what = what.replace(" of no", f" and {count(len(texts), 'description')} of no")
     if not yes:
         print(printable(f"Erase {what}? This cannot be undone. [y/N] "), end="", file=sys.stderr)
         sys.stderr.flush()
@@ -55,5 +59,5 @@ def remove(
         opened.remove(
             label, example=example, unknown=unknown, provisional=provisional, confirmed=doomed
         )
-    held = opened.info()
-    say(f"Removed {what}. The gallery has {summaries.size(held)}.", *held.advice)
+    left = opened.info()
+    say(f"Removed {what}. The gallery has {summaries.size(left)}.", *left.advice)

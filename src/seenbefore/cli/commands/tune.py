@@ -63,7 +63,11 @@ def tune(
         int | None, Option(min=1, metavar="K", help="For a knn scorer. [default: 3]")
     ] = None,
     fast: Annotated[
-        bool, Option("--fast", help="Give up at most 2 points of OSCR, as measured, for speed.")
+        bool,
+        Option("--fast", help="For speed: small encoders, less up to 2 points of OSCR."),
+    ] = False,
+    best: Annotated[
+        bool, Option("--best", help="Go for the highest quality, whatever it costs.")
     ] = False,
     any_orientation: Annotated[
         bool | None,
@@ -84,6 +88,7 @@ def tune(
     at_most_one(
         keep_known=keep_known, reject_unknown=reject_unknown, balanced=balanced, threshold=given
     )
+    at_most_one(fast=fast, best=best)
     at_most_one(field=field, forget_field=forget_field)
     if not field and (stray := more or (boxes and [str(boxes)])):
         raise BadParameter(f"{stray[0]} needs --field; tune takes no other images")
@@ -102,6 +107,7 @@ def tune(
             reject_by=reject_by and reject_by.value,
             neighbours=neighbours,
             fast=fast,
+            best=best,
             encoder=encoder,
         )
     say(*summaries.tuning(before, held))

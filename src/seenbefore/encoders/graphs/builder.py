@@ -1,10 +1,9 @@
 """A thin helper for writing ONNX graphs as ordinary expressions."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-
-from seenbefore.encoders.spec import Shape
 
 OPSET = 20
 FLOAT, UINT8 = 1, 2  # as in onnx.TensorProto
@@ -14,8 +13,9 @@ PIXELS = "pixels"
 class Graph:
     """Collects nodes. Calling it adds one and returns the name of its result."""
 
-    def __init__(self, shape: Shape) -> None:
-        self._shape = shape
+    def __init__(self, shape: Sequence[int], kind: int = UINT8) -> None:
+        """Of its one input, less the batch axis and the three channels that pixels have."""
+        self._input = kind, [1, *shape, *[3] * (kind == UINT8)]
         self._nodes: list[tuple[str, list[str], str, dict[str, Any]]] = []
         self._constants: dict[str, np.ndarray] = {}
         self._outputs: list[str] = []
@@ -40,7 +40,7 @@ class Graph:
         graph = helper.make_graph(
             [helper.make_node(kind, ins, [out], **more) for kind, ins, out, more in self._nodes],
             "encoder",
-            [helper.make_tensor_value_info(PIXELS, UINT8, [1, *self._shape, 3])],
+            [helper.make_tensor_value_info(PIXELS, *self._input)],
             [helper.make_tensor_value_info(name, FLOAT, None) for name in self._outputs],
             [numpy_helper.from_array(array, name) for name, array in self._constants.items()],
         )

@@ -12,6 +12,7 @@ from seenbefore.encoders.spec import IMAGENET_MEAN, IMAGENET_STD, Pooling, Shape
 from seenbefore.files import open_input, real_path
 
 MAX_BYTES = 900 * 10**6  # a gallery holds the graph in one SQLite value
+MOST_PREFIX_TOKENS = 9  # a class token, and registers
 SAME_STRIDE = 1.3  # padding and rounding leave a map's two strides up to this far apart
 
 
@@ -132,7 +133,12 @@ def name_outputs(model: Any, results: list[np.ndarray], image: Shape) -> list[tu
         shape = result.shape
         if sum(size > 1 for size in shape) == 1:
             offer(then("Reshape", source, [1, -1]), layer, "token")
-        elif len(shape) == 2:  # a transformer's tokens, the class token first
+        elif len(shape) == 2 and (grid := _grid(shape[0], image)):
+            if prefix := shape[0] - grid[0] * grid[1]:  # the class token comes first
+                offer(then("Gather", source, 0, axis=1), layer, "token")
+            patches = then("Gather", source, np.arange(prefix, shape[0]), axis=1)
+            offer(then("Reshape", patches, [1, *grid, shape[1]]), layer, "mean", "centre", "grid")
+        elif len(shape) == 2:  # tokens that lie in no grid
             offer(then("Gather", source, 0, axis=1), layer, "token")
             offer(then("Reshape", source, [1, 1, *shape]), layer, "mean")
         elif len(shape) == 3:
@@ -142,6 +148,13 @@ def name_outputs(model: Any, results: list[np.ndarray], image: Shape) -> list[tu
     if not views:
         raise ValueError("none of its outputs is a vector, a row of tokens or a feature map")
     return sorted(views, key=lambda view: view[1] != "token")
+
+
+def _grid(tokens: int, image: Shape) -> tuple[int, int] | None:
+    """The rows and columns of square patches that leave the fewest tokens over."""
+    grids = ((image.height // side, image.width // side) for side in range(2, min(image) // 2 + 1))
+    fitting = [grid for grid in grids if 0 <= tokens - grid[0] * grid[1] <= MOST_PREFIX_TOKENS]
+    return fitting[0] if fitting else None
 
 
 def _channels_last(output: np.ndarray, image: Shape) -> bool:

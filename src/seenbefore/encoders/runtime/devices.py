@@ -11,7 +11,7 @@ from seenbefore.options import DEVICES
 if TYPE_CHECKING:
     from seenbefore.encoders.spec import Runnable
 
-KEPT_NETWORKS = 4  # so that a change of the gallery does not load them again
+KEPT_NETWORKS = 6  # so that a change of the gallery does not load them again
 
 _wanted = "auto"
 _loaded: "OrderedDict[tuple[str, bool], Runnable]" = OrderedDict()

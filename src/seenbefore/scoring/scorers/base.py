@@ -9,6 +9,7 @@ import numpy as np
 from seenbefore import priors
 from seenbefore.arrays import unit
 from seenbefore.encoders.spec import Head
+from seenbefore.scoring.names import NameEvidence
 
 META = "meta"
 RejectBy = Literal["distance", "confidence"]
@@ -25,6 +26,7 @@ class Settings:
     negatives_lower_scores: bool = True  # False only in a fit that was stored in format 2
     worn: bool = False  # whether it judges worn queries
     head: Head | None = field(default=None, repr=False, compare=False)  # the encoder's
+    names: NameEvidence | None = field(default=None, repr=False, compare=False)
 
     def with_head(self, head: Head | None) -> "Settings":
         """With the encoder's meta-classifier. A wish for one lapses while there is none."""

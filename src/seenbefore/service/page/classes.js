@@ -48,9 +48,10 @@ export function classesView(classes) {
 }
 
 function tile(row) {
-  const facts = [count(row.examples, "example"), row.group].filter(Boolean).join(" · ");
+  const facts = [row.examples ? count(row.examples, "example") : "only described", row.group].filter(Boolean).join(" · ");
   const onclick = () => edit(row).catch((error) => notify(error.message, "error"));
-  const element = h("button.tile", { onclick }, thumbnail(`examples/${row.first_example}`), h("b", row.name), h("small", facts), row.provisional && h("span.tag", "provisional"));
+  const picture = row.examples ? thumbnail(`examples/${row.first_example}`) : h("q.faint", row.description);
+  const element = h("button.tile", { onclick }, picture, h("b", row.name), h("small", facts), row.provisional && h("span.tag", "provisional"));
   return acceptDrops(element, (files) => addFiles(row.name, files).then(refresh));
 }
 

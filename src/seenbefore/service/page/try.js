@@ -22,7 +22,7 @@ export function tryView(classes) {
 }
 
 async function answer(file, card) {
-  const { answer, image, maps, examples } = await call("POST", "explain", form("file", [file]));
+  const { answer, image, maps, examples, note } = await call("POST", "explain", form("file", [file]));
   const doubtful = !answer.label || answer.unsure;
   const items = doubtful ? (await call("POST", "inbox", form("files", [file]))).items : [];
   dispatchEvent(new Event("changed"));
@@ -46,8 +46,9 @@ async function answer(file, card) {
     h(answer.label ? "h2.known" : "h2.unknown", answer.label ?? "Unknown",
       answer.provisional && h("span.tag", "provisional"), answer.unsure && h("span.tag", "unsure")),
     h("p.faint", facts.filter(Boolean).join(" · ")),
+    h("p.faint", note ?? ""),
     h("div.pictures", figure(h("img", { src: image, alt: "" }), file.name), maps.map((map) => figure(h("img", { src: map.image, alt: "Heat map" }), map.title))),
-    h("h3", "Nearest examples"),
+    h("h3", examples.length ? "Nearest examples" : ""),
     h("div.tiles", examples.map(({ id, label }) => figure(thumbnail(`examples/${id}`), label))),
     actions);
 }

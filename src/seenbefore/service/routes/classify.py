@@ -69,7 +69,9 @@ def routes(state: AppState) -> APIRouter:
             found = gallery.explain(next(uploads([file])), against=against)
             maps = [Heat(title=m.title, image=found.data_url(m)) for m in found.maps]
             answer, image = Answer.of(found.prediction), found.data_url()
-            return Explained(answer=answer, image=image, maps=maps, examples=found.examples)
+            return Explained(
+                answer=answer, image=image, maps=maps, examples=found.examples, note=found.note
+            )
 
         return await on(state.reviewing, explained)
 

@@ -49,6 +49,14 @@ def routes(state: AppState) -> APIRouter:
         await on(state.changing, gallery.add, label=asked.label, group=asked.group)
         return Done(message=f"Set the group of {asked.label!r}.")
 
+    @router.post("/classes/describe")
+    async def describe(asked: schemas.Describing) -> Addition:
+        """Say in words what a class looks like, and make it if it is new."""
+        label, text = asked.label, asked.description
+        return await on(
+            state.changing, gallery.add, label=label, unknown=label is None, describe=text
+        )
+
     @router.delete("/classes")
     async def remove_class(label: str) -> Done:
         """For good."""

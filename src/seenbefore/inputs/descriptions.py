@@ -1,0 +1,69 @@
+"""Descriptions as users give them: one for a label, a mapping, or a table."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from os import PathLike as OsPathLike
+
+from seenbefore import priors
+from seenbefore.errors import SeenBeforeError
+from seenbefore.files import PathLike, user_path
+from seenbefore.names import clean, clean_description
+from seenbefore.tables import read_table
+
+CLASS = {"class": ("class", "class name", "label", "name")}
+DESCRIPTION = {"description": ("description",)}
+Given = PathLike | Mapping[str, str] | Sequence[str]
+
+
+@dataclass
+class Descriptions:
+    of_class: dict[str, str | None] = field(default_factory=dict)  # None: its name will do
+    groups: dict[str, str | None] = field(default_factory=dict)
+    of_no_class: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls, describe: str | None, given: Given | None, label: str | None, unknown: bool
+    ) -> "Descriptions":
+        """With `unknown`, all of them are of no class. A plain list holds names."""
+        found = cls()
+        if describe is not None and not (label or unknown):
+            raise SeenBeforeError("a description needs its class; give --label NAME, or --unknown")
+        if describe is not None:
+            found._put(label, clean_description(describe))
+        for place, row in _rows(() if given is None else given, unknown):
+            try:
+                text = row.get("description") and clean_description(row["description"])
+                if unknown and text:
+                    found._put(None, text)
+                elif not unknown:
+                    found._put(name := clean(row["class"]), text or None)
+                    found.groups |= {name: clean(row["group"], "group")} if row.get("group") else {}
+            except SeenBeforeError as error:
+                raise SeenBeforeError(f"{place}{error}") from None
+        if given is not None and not found:
+            raise SeenBeforeError(f"there is no class or description in {given}")
+        return found
+
+    def _put(self, name: str | None, text: str | None) -> None:
+        if max(len(self.of_class), len(self.of_no_class)) >= priors.MOST_NAMED:
+            raise SeenBeforeError(f"give at most {priors.MOST_NAMED:,} descriptions")
+        if name is None:
+            self.of_no_class.append(text or "")
+        elif self.of_class.setdefault(name, text) != text:
+            raise SeenBeforeError(f"{name!r} has another description already")
+
+    def __bool__(self) -> bool:
+        return bool(self.of_class or self.of_no_class)
+
+
+def _rows(given: Given, unknown: bool) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each with the words that place it in a message."""
+    if isinstance(given, str | OsPathLike):
+        path, required = user_path(given), DESCRIPTION if unknown else CLASS
+        for line, row in read_table(path, required, optional=["description", "group"]):
+            yield f"{path}, line {line}: ", row
+    elif isinstance(given, Mapping):
+        yield from (("", {"class": name, "description": text}) for name, text in given.items())
+    else:
+        yield from (("", {"description" if unknown else "class": text}) for text in given)

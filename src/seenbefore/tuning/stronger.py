@@ -1,0 +1,62 @@
+"""When a gallery tries the stronger encoders, how it weighs them, and when it keeps them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from seenbefore import priors
+from seenbefore.encoders.registry import DEFAULT_VIT, LARGE_VIT, STRONG_VIEWS, TEXT_VIEW
+from seenbefore.encoders.spec import COLOUR
+from seenbefore.tuning import search
+from seenbefore.tuning.first_guess import Weights
+from seenbefore.tuning.search import Configuration, CrossValidator
+
+
+def leaves_errors(validator: CrossValidator, best: Configuration, held_out: int) -> bool:
+    share, examples = priors.ERRORS_WORTH_A_TRY
+    return 1 - validator.oscr(best) >= max(share, examples / held_out)
+
+
+def with_text_view(small: Configuration, guess: Weights) -> Configuration:
+    """At the weight that suits the kind of images that the first `guess` saw. Examples are more
+    alike than queries will be, so they understate what it does for varieties of one thing."""
+    weights = priors.STRONG_WEIGHTS
+    varieties = guess.get(COLOUR, 0) / priors.COLOUR_WEIGHT
+    weight = weights["photo"] * (weights["variety"] / weights["photo"]) ** varieties
+    return weighted(small, weights["design"] if search.layout_view(small.weights) else weight)
+
+
+def weighted(small: Configuration, weight: float) -> Configuration:
+    """With the text view at that many times the weight of all the others."""
+    return search.joined(small, TEXT_VIEW, weight * sum(small.weights.values()))
+
+
+def enlarged(small: Configuration) -> Configuration:
+    """The large encoder in the small one's place, except for layouts, where it is not known to
+    do better."""
+    if search.layout_view(small.weights):
+        return small
+    weights = {
+        view._replace(encoder=LARGE_VIT.name) if view.encoder == DEFAULT_VIT.name else view: weight
+        for view, weight in small.weights.items()
+    }
+    return replace(small, weights=weights)
+
+
+def contest(
+    validator: CrossValidator, small: Configuration, usual: Configuration, wear: Callable[[], None]
+) -> tuple[Configuration, bool]:
+    """The best use of the strong encoder, starting from the `usual` one, and whether that removes
+    enough of the errors. `wear` embeds the worn copies, which a loser is spared."""
+    rivals = [weighted(small, weight) for weight in priors.STRONG_RIVALS]
+    rivals += [Configuration.usual(small.shape, {view: 1.0}) for view in STRONG_VIEWS]
+    rivals += [weighted(search.joined(small, view, 0.3), 0.3) for view in STRONG_VIEWS[1:]]
+
+    def gains_enough(candidate: Configuration) -> bool:
+        allowed = (1 - priors.STRONG_GAIN_SHARE) * validator.soft_error(small)
+        return validator.soft_error(candidate) < allowed
+
+    if not gains_enough(hopeful := validator.best([usual, *rivals])):
+        return hopeful, False
+    wear()
+    strong = validator.better(usual, rivals) if gains_enough(usual) else hopeful
+    return strong, validator.better(small, [strong]) is strong
