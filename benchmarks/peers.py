@@ -1,6 +1,7 @@
-"""What people use instead: frozen DINOv2-small with a usual classifier. Needs the extra `peers`."""
+"""What people use instead: a frozen encoder with a usual classifier. Needs the extra `peers`."""
 
 import os
+import re
 import sys
 import warnings
 from collections.abc import Callable
@@ -15,19 +16,23 @@ import numpy as np
 import openvino
 import torch
 from PIL import Image, ImageOps
+from scipy.special import softmax
 from sklearn.covariance import LedoitWolf
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
-from transformers import AutoModel
+from transformers import AutoModel, AutoTokenizer
 
 from seenbefore.encoders.spec import IMAGENET_MEAN, IMAGENET_STD
 from seenbefore.parallel import ordered_map
 
 BATCH, GPU_BATCH = 16, 64
+DINOV2, SIGLIP2 = "dinov2", "siglip2"
+REPOSITORIES = {DINOV2: "facebook/dinov2-small", SIGLIP2: "google/siglip2-base-patch16-224"}
+SCALING = {DINOV2: (IMAGENET_MEAN, IMAGENET_STD), SIGLIP2: (127.5, 127.5)}
 Recipe = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
-def _input(path: Path, cropped: bool = False) -> np.ndarray:
+def _input(path: Path, cropped: bool = False, encoder: str = DINOV2) -> np.ndarray:
     """The whole image, or its middle as the makers' preprocessing takes it."""
     with Image.open(path) as file:
         image = file.convert("RGB")
@@ -35,21 +40,25 @@ def _input(path: Path, cropped: bool = False) -> np.ndarray:
         ImageOps.crop(ImageOps.fit(image, (256, 256)), 16) if cropped else image.resize((224, 224))
     )
     pixels = np.asarray(image, np.float32)
-    scaled = (pixels - IMAGENET_MEAN.astype("f4")) / IMAGENET_STD.astype("f4")
+    mean, std = np.float32(SCALING[encoder])
+    scaled = (pixels - mean) / std
     return np.ascontiguousarray(np.moveaxis(scaled, 2, 0))
 
 
 @cache
-def _model() -> Any:
-    folder = os.environ.get("SEENBEFORE_WEIGHTS")  # then with its config.json
-    return AutoModel.from_pretrained(f"{folder or 'facebook'}/dinov2-small").eval()
+def _model(encoder: str = DINOV2) -> Any:
+    place = REPOSITORIES[encoder]
+    if folder := os.environ.get("SEENBEFORE_WEIGHTS"):  # then with its config.json
+        place = f"{folder}/{place.partition('/')[2]}"
+    return AutoModel.from_pretrained(place).eval()
 
 
 @cache
-def _requests() -> Any:
+def _requests(encoder: str) -> Any:
+    model = getattr(_model(encoder), "vision_model", _model(encoder))
     with warnings.catch_warnings(action="ignore"):
         sample = torch.zeros(1, 3, 224, 224)
-        converted = openvino.convert_model(_model(), example_input=sample, input=list(sample.shape))
+        converted = openvino.convert_model(model, example_input=sample, input=list(sample.shape))
     compiled = openvino.compile_model(converted, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"})
     return openvino.AsyncInferQueue(compiled)
 
@@ -70,8 +79,11 @@ def embed_with_transformers(paths: list[Path]) -> np.ndarray:
     return normalize(torch.cat([_model()(batch).pooler_output for batch in inputs]).numpy())
 
 
-def embed_with_openvino(paths: list[Path], cropped: bool = False) -> np.ndarray:
-    vectors, requests = np.empty((len(paths), 384)), _requests()
+def embed_with_openvino(
+    paths: list[Path], cropped: bool = False, encoder: str = DINOV2
+) -> np.ndarray:
+    requests = _requests(encoder)
+    vectors = np.empty((len(paths), requests[0].get_output_tensor(1).shape[-1]))
 
     def keep(request: Any, row: int) -> None:
         vectors[row] = request.get_output_tensor(1).data
@@ -79,9 +91,18 @@ def embed_with_openvino(paths: list[Path], cropped: bool = False) -> np.ndarray:
     _ = requests[0].get_output_tensor(1).data  # the first access must not race; see runtime.py
     requests.set_callback(keep)
     for row, path in enumerate(paths):
-        requests.start_async(_input(path, cropped)[None], row)
+        requests.start_async(_input(path, cropped, encoder)[None], row)
     requests.wait_all()
     return normalize(vectors)
+
+
+@torch.inference_mode()
+def embed_names(names: list[str]) -> np.ndarray:
+    """With the prompt of SigLIP 2's makers."""
+    texts = [f"This is a photo of {re.sub('[-_]', ' ', name)}.".lower() for name in names]
+    tokenizer = AutoTokenizer.from_pretrained(_model(SIGLIP2).name_or_path)
+    tokens = tokenizer(texts, padding="max_length", max_length=64, return_tensors="pt").input_ids
+    return normalize(_model(SIGLIP2).text_model(tokens).pooler_output.numpy())
 
 
 def _centres(examples: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -117,6 +138,20 @@ def relative_mahalanobis(
     within = LedoitWolf().fit(examples - centres[labels])
     background = LedoitWolf().fit(examples).mahalanobis(queries)
     return np.stack([background - within.mahalanobis(queries - centre) for centre in centres], 1)
+
+
+def zero_shot(names: np.ndarray, queries: np.ndarray) -> dict[str, np.ndarray]:
+    """By the highest cosine, and by the highest softmax (Ming et al., 2022)."""
+    cosines = queries @ names.T
+    return {"zero-shot, cosine": cosines, "zero-shot, softmax": softmax(cosines, axis=1)}
+
+
+def tip_adapter(
+    examples: np.ndarray, labels: np.ndarray, names: np.ndarray, queries: np.ndarray
+) -> np.ndarray:
+    """Names and examples together, at the defaults of Zhang et al. (2022)."""
+    cache = np.exp(5.5 * (queries @ examples.T - 1)) @ np.eye(len(names))[labels]
+    return 100 * queries @ names.T + cache
 
 
 RECIPES: dict[str, Recipe] = {

@@ -18,18 +18,47 @@ def oscr(task: Task, nearest: np.ndarray, scores: np.ndarray) -> float:
     return 100 * float(roc_auc_score(task.known, np.where(wrong, scores.min() - 1, scores)))
 
 
-def usual_recipes(task: Task, queries: np.ndarray, cropped: bool) -> dict[str, float]:
-    names, labels = np.unique(classes_of(task.examples), return_inverse=True)
-    examples = peers.embed_with_openvino(task.examples, cropped)
-    scored = {name: recipe(examples, labels, queries) for name, recipe in peers.RECIPES.items()}
-    return {name: oscr(task, names[s.argmax(axis=1)], s.max(axis=1)) for name, s in scored.items()}
+class Peer:
+    """One encoder's usual recipes on one data folder."""
+
+    def __init__(self, encoder: str, whole: Task) -> None:
+        self._encoder, paths = encoder, [*whole.examples, *whole.queries]
+        self._rows = {path: row for row, path in enumerate(paths)}
+        crops = (False, True) if encoder == peers.DINOV2 else (False,)  # as their makers do
+        self._vectors = [peers.embed_with_openvino(paths, crop, encoder) for crop in crops]
+        self._classes = np.unique(classes_of(whole.examples))
+        self._names = peers.embed_names(list(self._classes)) if encoder == peers.SIGLIP2 else None
+
+    def best(self, task: Task, shots: int) -> str:
+        """Picked on the test images, which favours it."""
+        found = [
+            (oscr(task, self._classes[scores.argmax(axis=1)], scores.max(axis=1)), recipe)
+            for vectors in self._vectors
+            for recipe, scores in self._scored(task, shots, vectors).items()
+        ]
+        return "{:.1f} ({})".format(*max(found)) if found else ""
+
+    def _scored(self, task: Task, shots: int, vectors: np.ndarray) -> dict[str, np.ndarray]:
+        examples, queries = (
+            vectors[[self._rows[path] for path in paths]] for paths in (task.examples, task.queries)
+        )
+        labels = np.searchsorted(self._classes, classes_of(task.examples))
+        scored = {name: r(examples, labels, queries) for name, r in peers.RECIPES.items() if shots}
+        if self._names is not None:
+            scored |= peers.zero_shot(self._names, queries)
+        if self._names is not None and shots:
+            scored["Tip-Adapter"] = peers.tip_adapter(examples, labels, self._names, queries)
+        return scored
 
 
-def ours(task: Task, fast: bool) -> list[float]:
+def ours(task: Task, shots: int, tuning: str | None) -> list[float]:
     with tempfile.TemporaryDirectory() as scratch:
         gallery = Gallery(Path(scratch, "gallery"))
-        gallery.add(copy_by_class(task.examples, Path(scratch, "examples")))
-        expected = (gallery.tune(fast=True) if fast else gallery.info()).expected
+        if shots:
+            gallery.add(copy_by_class(task.examples, Path(scratch, "examples")))
+        else:
+            gallery.add(descriptions=classes_of(task.examples).tolist())
+        expected = (gallery.tune(**{tuning: True}) if tuning else gallery.info()).expected
         answers = list(gallery.classify(task.queries))
     nearest, scores = np.array([a.nearest for a in answers]), np.array([a.score for a in answers])
     accepted = np.array([answer.label is not None for answer in answers])
@@ -41,22 +70,23 @@ def ours(task: Task, fast: bool) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", type=Path)
-    parser.add_argument("--shots", nargs="+", type=int, default=[1, 5, 20])
-    parser.add_argument("--fast", action="store_true", help="after tune --fast")
+    parser.add_argument("--shots", nargs="+", type=int, default=[0, 1, 5], help="0: names alone")
+    parser.add_argument("--tune", choices=["fast", "best"])
+    parser.add_argument(
+        "--peers", nargs="*", choices=peers.REPOSITORIES, default=peers.REPOSITORIES
+    )
     options = parser.parse_args()
     print_header(
         "set", "examples", "OSCR", "balanced", "known accepted", "its forecast",
-        "OSCR, nearest neighbour", "OSCR, best recipe",
+        *(f"best recipe, {encoder}" for encoder in options.peers),
     )  # fmt: skip
     for folder in options.folders:
-        paths = Task.read(folder, 1).queries
-        queries = {cropped: peers.embed_with_openvino(paths, cropped) for cropped in (False, True)}
+        whole = Task.read(folder, max(1, *options.shots))
+        rivals = [Peer(encoder, whole) for encoder in options.peers]
         for shots in options.shots:
-            task = Task.read(folder, shots)
-            theirs = [usual_recipes(task, vectors, crop) for crop, vectors in queries.items()]
-            plain = max(each["nearest neighbour"] for each in theirs)
-            best = max(max(each.values()) for each in theirs)
-            print_row(folder.name, shots, *ours(task, options.fast), plain, best)
+            task = Task.read(folder, shots or 1)
+            theirs = (rival.best(task, shots) for rival in rivals)
+            print_row(folder.name, shots, *ours(task, shots, options.tune), *theirs)
 
 
 if __name__ == "__main__":

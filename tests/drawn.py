@@ -1,7 +1,7 @@
 """Drawn plates for tests. Each design is of its own state, so the classes are clearly apart."""
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 from sklearn.datasets import load_sample_images
 
 from seenbefore.synthetic import draw_plate, invent_designs
@@ -33,9 +33,9 @@ def share(gallery, images, label):
     return labels(gallery, images).count(label) / len(images)
 
 
-def gradient_pixels():
-    """A 112x224 pattern from arithmetic alone, the same with any version of any library."""
-    y, x = np.mgrid[:112, :224]
+def gradient_pixels(shape=(112, 224)):
+    """A pattern from arithmetic alone, the same with any version of any library."""
+    y, x = np.mgrid[: shape[0], : shape[1]]
     return np.stack([x * y // 9, 5 * x + 3 * y, (x // 8 ^ y // 8) * 37], axis=-1).astype(np.uint8)
 
 
@@ -58,6 +58,19 @@ def objects(kind, count, seed=1):
     return images
 
 
+def figures(name, count, seed=1):
+    """What a name such as "red circle" says, somewhere on a pale ground."""
+    colour, form = name.split()
+    random, images = np.random.default_rng([*name.encode(), seed]), []
+    for _ in range(count):
+        image = Image.new("RGB", (200, 200), tuple(random.integers(225, 256, 3).tolist()))
+        (x, y), radius = random.uniform(80, 120, 2), random.uniform(50, 70)
+        sides = {"circle": 90, "square": 4, "triangle": 3}[form]
+        ImageDraw.Draw(image).regular_polygon((x, y, radius), sides, random.uniform(-9, 9), colour)
+        images.append(image)
+    return images
+
+
 def patch(seed):
     return np.random.default_rng(seed).integers(0, 256, (16, 16, 3), np.uint8)
 
@@ -68,3 +81,4 @@ NOTHING = [
     np.random.default_rng(5).integers(0, 256, (100, 200, 3), np.uint8),
     *load_sample_images().images,
 ]
+TEMPLE, FLOWER = NOTHING[-2:]

@@ -38,3 +38,23 @@ def mixing_model(path, size=(32, 32), channels=4, channels_last=False):
     )
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)]), path)
     return path
+
+
+def token_model(path, size, prefix):
+    """A row of tokens: `prefix` constant ones, then the mean colour of each 8x8 patch."""
+    nodes = [
+        helper.make_node("AveragePool", ["x"], ["map"], kernel_shape=[8, 8], strides=[8, 8]),
+        helper.make_node("Reshape", ["map", "flat"], ["planes"]),
+        helper.make_node("Transpose", ["planes"], ["patches"], perm=[0, 2, 1]),
+        helper.make_node("Concat", ["prefix", "patches"], ["y"], axis=1),
+    ]
+    constants = {"flat": np.array([1, 3, -1]), "prefix": np.ones((1, prefix, 3), np.float32)}
+    graph = helper.make_graph(
+        nodes,
+        "tokens",
+        [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, [1, 3, *size])],
+        [helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, None)],
+        [onnx.numpy_helper.from_array(value, name) for name, value in constants.items()],
+    )
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), path)
+    return path

@@ -111,13 +111,13 @@ WORN_NAME_WEIGHT, WORN_NAME_LOSS = 0.5, 0.04  # of the usual weight; and the mos
 MOST_NAMED = 20_000  # classes; each takes a third of an image's work, and 5 kB that a query loads
 
 # Descriptions. All but the weights are cosines between an image and a text.
-DESCRIBED_LEVELS = (0.57, 0.81), (0.176, 0.13)  # of own images, by the texts' cosine to "a photo."
-DESCRIBED_GAP = 0.025  # from that level down to the best threshold, which was 0.015 to 0.035
+DESCRIBED_LEVELS = (0.57, 0.81), (0.18, 0.135)  # of own images, by the texts' cosine to "a photo."
+DESCRIBED_GAP = 0.02  # from that level down to the best threshold, which was 0.005 to 0.03
 DESCRIBED_SCATTER = 0.022  # of own images, and of others
 DESCRIBED_CLEARANCE, NEGATIVES_BARRED = 0.01, 0.95  # above other classes; a share of negatives
 DESCRIBED_CREDIT = 0.25  # of the examples' lead, for that gap: in doubt, examples win
 RIVAL_DESCRIPTIONS, RIVAL_WEIGHT = 5, 0.4  # off: up to -5 among look-alikes, and 0 elsewhere
-RIVAL_FALL = 0.25  # of an image's cosine to a rival, for the distance between the two texts
+RIVAL_FALL = 0.36  # of the cosine to a rival, for the distance between the texts; 0.25 to 0.43
 NEGATIVE_CLEARANCE, LEAST_NEGATIVE_COSINE = 0.03, 0.08  # above a class's examples; and at least
 NEGATIVE_STEEPNESS = 4  # so that a description of no class leaves clear answers as they are
 

@@ -10,16 +10,32 @@ import numpy as np
 import timm
 import torch
 from drawn import gradient_pixels
-from transformers import AutoModel
+from transformers import AutoModel, AutoProcessor
 
 from seenbefore.encoders.registry import BUILT_IN
 
 SAMPLES = 24
+TEXTS = "a red fox", "Schneeeule", "柴犬", "long " * 80
 
 
 def sampled(tensor):
     values = tensor.reshape(-1).numpy()
     return [round(float(v), 4) for v in values[np.linspace(0, len(values) - 1, SAMPLES, dtype=int)]]
+
+
+@torch.inference_mode()
+def towers(release):
+    model, processor = (
+        kind.from_pretrained(release.repository, revision=release.revision)
+        for kind in (AutoModel, AutoProcessor)
+    )
+    texts = [text.lower() for text in TEXTS]  # as it was trained
+    fixed = {"padding": "max_length", "max_length": 64, "truncation": True}
+    given = processor(gradient_pixels((224, 224)), texts, return_tensors="pt", **fixed)
+    image = model.vision_model(given["pixel_values"])
+    words = torch.nn.functional.normalize(model.text_model(given["input_ids"]).pooler_output)
+    seen = {"token12": image.pooler_output, "patches12": image.last_hidden_state}
+    return seen, dict(zip(TEXTS, words, strict=True))
 
 
 @torch.inference_mode()
@@ -41,8 +57,11 @@ def outputs(name, release):
 
 
 if __name__ == "__main__":
-    golden = {
-        name: {key: sampled(value) for key, value in outputs(name, encoder.release).items()}
-        for name, encoder in BUILT_IN.items()
-    }
+    found = {}
+    for name, encoder in BUILT_IN.items():
+        if encoder.text:
+            found[name], found["texts"] = towers(encoder.release)
+        else:
+            found[name] = outputs(name, encoder.release)
+    golden = {name: {key: sampled(x) for key, x in part.items()} for name, part in found.items()}
     Path(__file__).with_name("golden.json").write_text(json.dumps(golden) + "\n")

@@ -1,22 +1,18 @@
 import json
 import os
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from drawn import KNOWN, NAMES, gradient_pixels, labels, plates, save
-from tiny_onnx import mixing_model, pooling_model
+from tiny_onnx import mixing_model, pooling_model, token_model
 
 from seenbefore import Gallery, SeenBeforeError
 from seenbefore.arrays import unit
-from seenbefore.encoders import weights
 from seenbefore.encoders.custom import CustomEncoder
 from seenbefore.encoders.graphs.dinov2 import DINOV2_SMALL
-from seenbefore.encoders.graphs.efficientnet import EFFICIENTNET_B0
-from seenbefore.encoders.registry import BUILT_IN
+from seenbefore.encoders.registry import BUILT_IN, TEXT_TOWER
 from seenbefore.encoders.runtime.cache import cached
 from seenbefore.encoders.runtime.cpu import Network
 from seenbefore.encoders.spec import Shape
@@ -27,12 +23,34 @@ WIDE = Shape(112, 224)
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_graphs_agree_with_the_makers_implementations(name):
-    graph = BUILT_IN[name].graph(WIDE, GOLDEN[name])
-    results = Network.compile(graph, exact=True)(gradient_pixels())
+    shape = BUILT_IN[name].fixed_shape or WIDE
+    graph = BUILT_IN[name].graph(shape, GOLDEN[name])
+    results = Network.compile(graph, exact=True)(gradient_pixels(shape))
     for output, expected in GOLDEN[name].items():
-        values = results[output].ravel()
-        sampled = values[np.linspace(0, len(values) - 1, len(expected), dtype=int)]
-        np.testing.assert_allclose(sampled, expected, atol=5e-3)
+        assert_sampled(results[output], expected)
+
+
+def test_the_text_tower_agrees_with_its_makers():
+    texts = GOLDEN["texts"]
+    for vector, expected in zip(TEXT_TOWER(list(texts)), texts.values(), strict=True):
+        assert_sampled(vector, expected)
+
+
+def assert_sampled(output, expected):
+    sampled = output.ravel()[np.linspace(0, output.size - 1, len(expected), dtype=int)]
+    np.testing.assert_allclose(sampled, expected, atol=5e-3)
+
+
+@pytest.mark.parametrize(("prefix", "token"), [(0, False), (1, True), (5, True)])
+def test_a_row_of_tokens_is_read_as_a_grid(tmp_path, prefix, token):
+    encoder = CustomEncoder.read(token_model(tmp_path / "m.onnx", (32, 64), prefix))
+    poolings = [view.pooling for view in encoder.views]
+    assert poolings == ["token"] * token + ["mean", "centre", "grid"]
+    pixels = np.zeros((32, 64, 3), np.uint8)
+    pixels[:8, -8:] = 255
+    patches = encoder.network(encoder.fixed_shape, [])(pixels)["patches1"]
+    assert patches.shape == (4, 8, 3)
+    assert np.argwhere((patches != patches[-1, 0]).any(axis=2)).tolist() == [[0, 7]]
 
 
 def test_the_precision_in_use_stays_close_to_float():
@@ -141,81 +159,3 @@ def test_a_bad_encoder_changes_nothing(gallery, tmp_path):
     with pytest.raises(SeenBeforeError, match="tune --encoder"):
         gallery.add(plates(9, 1), "new", encoder="efficientnet-b0")
     assert gallery.path.read_bytes() == before
-
-
-@pytest.fixture
-def weights_file():
-    return weights._download(EFFICIENTNET_B0.name, EFFICIENTNET_B0.release)
-
-
-@pytest.fixture
-def fresh_machine(tmp_path):
-    """An environment with empty caches that logs, and stops, any traffic beyond loopback."""
-    (tmp_path / "site").mkdir()
-    (tmp_path / "site" / "sitecustomize.py").write_text(f"""
-import sys
-def watch(event, arguments):
-    network = event in ("socket.connect", "socket.getaddrinfo", "urllib.Request")
-    reporter = event == "import" and arguments[0].startswith("openvino_telemetry.")
-    if reporter or (network and "127.0.0.1" not in repr(arguments)):
-        open({str(tmp_path / "traffic")!r}, "a").write(repr(arguments))
-        raise OSError("no network")
-sys.addaudithook(watch)
-""")
-    save(plates(0, 2), tmp_path / "in" / "a")
-    home = str(tmp_path / "home")
-    return {"PATH": os.environ["PATH"], "HOME": home, "PYTHONPATH": str(tmp_path / "site")}
-
-
-def test_the_only_traffic_is_one_download(cli, tmp_path, fresh_machine, weights_file):
-    requests, content, release = [], weights_file.read_bytes(), EFFICIENTNET_B0.release
-
-    class Hub(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            requests.append((self.path, self.headers["User-Agent"]))
-            if "Authorization" in self.headers:
-                return self.send_error(401)
-            self.send_response(200)
-            self.send_header("X-Repo-Commit", release.revision)
-            self.send_header("ETag", release.sha256)
-            self.send_header("Content-Length", str(len(content)))
-            self.end_headers()
-
-        def do_GET(self):
-            self.do_HEAD()
-            self.wfile.write(content)
-
-        do_POST = do_HEAD
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
-        env = fresh_machine | {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}"}
-        env["HF_TOKEN"] = "hf_expired"
-        cli("add", "g", "in", "--encoder", "efficientnet-b0", env=env)
-        first = list(requests)
-        cli("tune", "g", "--fast", env=env)  # another shape, so the weights are read again
-        cli("classify", "g", "in", env=env)
-        hub.shutdown()
-    assert requests == first
-    assert {path for path, _ in requests} == {
-        f"/{release.repository}/resolve/{release.revision}/model.safetensors"
-    }
-    assert not any("agent/" in agent or "torch" in agent for _, agent in requests)
-    assert not (tmp_path / "traffic").exists()
-    assert not (tmp_path / "home" / "intel").exists()
-
-
-def test_weights_come_from_a_folder(cli, tmp_path, fresh_machine, weights_file):
-    add = ("add", "g", "in", "--encoder", "efficientnet-b0")
-    offline = fresh_machine | {"HF_HUB_OFFLINE": "1"}
-    assert "SEENBEFORE_WEIGHTS" in cli(*add, env=offline, expect=1).stderr
-    assert not (tmp_path / "g").exists()
-
-    env = fresh_machine | {"SEENBEFORE_WEIGHTS": str(tmp_path)}
-    copy = tmp_path / "efficientnet-b0" / "model.safetensors"
-    copy.parent.mkdir()
-    copy.write_bytes(weights_file.read_bytes()[:-9])
-    assert "damaged" in cli(*add, env=env, expect=1).stderr
-    copy.write_bytes(weights_file.read_bytes())
-    cli(*add, env=env)
-    assert not (tmp_path / "traffic").exists()

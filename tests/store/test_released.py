@@ -40,7 +40,7 @@ def as_then(now, then):
 def assert_as_it_was(gallery, stored, **changed):
     then = json.loads(stored.with_suffix(".json").read_text())["opened"]
     now = account(gallery, stored.with_suffix(""))
-    later = {"advice": [*then["info"]["advice"], TUNE]}
+    later = {"advice": [*then["info"]["advice"], TUNE]} if then["info"]["format"] < 4 else {}
     assert as_then(now["info"], then["info"]) == then["info"] | later | changed
     assert (now["examples"], now["state"]) == (then["examples"], then["state"])
     # A user's encoder runs in float; int8 rounds differently on each processor.
