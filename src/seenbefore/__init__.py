@@ -8,7 +8,7 @@ from seenbefore.errors import ImageError, SeenBeforeError
 
 if TYPE_CHECKING:
     from seenbefore.gallery import Gallery
-    from seenbefore.index.weights import download
+    from seenbefore.index.prefetch import download
     from seenbefore.results import Prediction
     from seenbefore.training.train import train
 
@@ -24,7 +24,7 @@ __all__ = [
 _HOMES = {
     "Gallery": "gallery",
     "Prediction": "results",
-    "download": "index.weights",
+    "download": "index.prefetch",
     "train": "training.train",
 }
 

@@ -206,7 +206,7 @@ class Gallery:
         found = self._retried(
             lambda: discover(self._loader.predictor(), pile, _cache(cache), self._progress)
         )
-        found = replace(found, notes=stream.notes)
+        found = replace(found, notes=[*stream.notes, *found.notes])
         return self._edit(lambda database: growth.grow(database, found)) if grow else found
 
     def audit(self) -> list[Finding]:
@@ -280,21 +280,26 @@ class Gallery:
         example: int | str | None = None,
         unknown: bool = False,
         provisional: bool = False,
+        description: str | None = None,
         confirmed: Sequence[Example] | None = None,
     ) -> int:
         """Erase a class, one example (by id or file name), the images of no class, or all
         provisional classes, for good.
 
         A class's description goes with it, and the descriptions of no class with those images.
+        `description` erases just that text, and any class that has nothing else.
         Returns the number of images erased. Earlier changes can no longer be undone.
         `confirmed` is what `examples` listed to the user; if that has changed, nothing is erased.
         """
+        if description is not None:
+            return self._edit(lambda database: edits.remove_description(database, description))
         if label is None and example is None and not unknown and not provisional:
             raise SeenBeforeError("say what to remove: a class, an example or the unknown images")
 
         def remove(database: Connection) -> Edit[int]:
             chosen = select(database, label, example, unknown, provisional)
-            described = example is None and edits.forget_descriptions(database, label, unknown)
+            whole = example is None and not provisional
+            described = whole and edits.forget_descriptions(database, label, unknown)
             return edits.remove(database, chosen, confirmed, self.inbox(), described)
 
         return self._edit(remove)

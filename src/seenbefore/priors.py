@@ -99,6 +99,7 @@ CLASSES_WORTH_A_TRY = 10  # where nothing can be held out; one example each leav
 # Its weight beside all other views. Photos at 1: up to -2. Varieties without it: -3 to -8
 STRONG_WEIGHTS = {"photo": 0.3, "variety": 3.0, "design": 0.5}
 STRONG_RIVALS = 0.1, 0.3, 1.0, 3.0  # the weights that may prove better
+STRONG_PROOF = 2  # margins. On varieties all lie within a point, and examples favour the light ones
 STRONG_GAIN_SHARE = 0.1  # of the errors, which it must remove to be worth its work
 STRONG_WORN_COPIES = 200  # in a gallery; each costs as much as an example
 

@@ -168,18 +168,34 @@ def test_described_classes_can_be_edited_and_exported(words, tmp_path):
     assert words.classes() == before
 
 
-def test_a_class_outlives_its_examples_if_it_has_a_description(tmp_path):
+def test_any_encoder_takes_descriptions_and_erasing_never_needs_one(tmp_path):
     gallery, tiny = Gallery(tmp_path / "g"), pooling_model(tmp_path / "tiny.onnx", size=(16, 16))
-    gallery.add([patch(0)], "flower", describe=WORDS["flower"], encoder=tiny)
-    assert not any("siglip" in view for view in gallery.info().choice.views)
+    gallery.add([patch(0)], "noise", describe="coloured noise", encoder=tiny)
+    gallery.add([patch(1)], "static", describe="static")
+    assert "cannot read descriptions" in " ".join(gallery.info().advice)
     gallery.tune(threshold=0.3)
     with pytest.raises(SeenBeforeError, match="tune --balanced"):
         gallery.add(label="temple", describe=WORDS["temple"])
-    gallery.tune(balanced=True)
+    gallery.move(2, "noise")
+    assert gallery.info().classes == {"noise": 2}
+    gallery.undo()
     gallery.remove(example=1)
-    assert labels(gallery, [FLOWER, TEMPLE]) == ["flower", None]
-    gallery.remove("flower")
-    assert gallery.info().classes == {}
+    assert gallery.info().descriptions == {"static": "static"}
+    gallery.remove(description="static")
+    assert (gallery.info().classes, gallery.info().descriptions) == ({"static": 1}, {})
+
+
+def test_examples_come_and_go_beside_descriptions(words):
+    before = words.info()
+    for options in ({"scorer": "cosine"}, {"any_orientation": True}):
+        with pytest.raises(SeenBeforeError, match="need examples"):
+            words.tune(**options)
+    assert [row.label for row in words.discover([FLOWER, PLATE]).rows] == ["flower", None]
+    assert words.remove("flower", provisional=True) == 0
+    assert words.add([FLOWER], "flower").tuned
+    assert words.classify_one(FLOWER).example and labels(words, [TEMPLE]) == ["temple"]
+    words.undo()
+    assert (words.info().classes, words.info().threshold) == (before.classes, before.threshold)
 
 
 def test_the_command_line_marks_them_and_never_needs_the_text_tower_to_answer(cli, words, tmp_path):

@@ -97,6 +97,13 @@ def test_a_download_goes_on_where_it_stopped(hub):
     assert hub.sent == len(PART)
 
 
+def test_what_is_not_the_file_never_takes_its_name(hub, tmp_path):
+    hub.content = CONTENT[::-1]
+    with pytest.raises(MissingWeights, match="not the file"):
+        locate("net", TOWER)
+    assert not any(file.stat().st_size for file in tmp_path.rglob("model.*"))
+
+
 def test_a_mirror_may_ignore_ranges(hub):
     hub.ranges = False
     assert locate("net", TOWER).read_bytes() == PART
@@ -136,7 +143,7 @@ def test_the_only_traffic_is_one_download(cli, tmp_path, fresh_machine, weights_
     assert "1 file checked" in cli("download", "g", "--into", "kept", env=env).stderr
     offline = fresh_machine | {"HOME": str(tmp_path / "other"), "SEENBEFORE_WEIGHTS": "kept"}
     cli("classify", "g", "in", env=offline)
-    assert len(hub.requests) == 2
+    assert len(hub.requests) == 1
 
 
 def test_a_gallery_lists_just_the_weights_that_it_needs(gallery, quick):

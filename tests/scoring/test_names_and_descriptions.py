@@ -9,7 +9,7 @@ from seenbefore.encoders.phrases import offered_phrases
 from seenbefore.scoring.descriptions import Descriptions
 from seenbefore.scoring.examples import Examples
 from seenbefore.scoring.model import Model
-from seenbefore.scoring.names import NameEvidence
+from seenbefore.scoring.name_evidence import NameEvidence
 from seenbefore.scoring.scorers.base import Settings
 from seenbefore.scoring.whitening import origin_of
 
@@ -101,6 +101,7 @@ def test_descriptions_score_as_the_formula_says():
         (["SKU-4471", "SKU-4472", "SKU_9"], []),
         (["plate 1", "plate 2", "plate 3", "owl"], ["owl"]),
         (["001.Snowy_Owl", "RedFox", "A photo of a cat."], ["snowy owl", "red fox", "a cat"]),
+        (["2-door car", "4-door car", "07_van", "bus"], ["2 door car", "4 door car", "van", "bus"]),
         (["猫", "Bär", "Boeing 747"], ["猫", "bär", "boeing 747"]),
     ],
 )

@@ -8,7 +8,7 @@ from seenbefore.encoders.encoder_set import EncoderSet
 from seenbefore.encoders.registry import DEFAULT_VIT, STRONG_VIEWS, TEXT_VIEW
 from seenbefore.encoders.spec import COLOUR, Shape
 from seenbefore.scoring.examples import Examples
-from seenbefore.scoring.names import NameEvidence
+from seenbefore.scoring.name_evidence import NameEvidence
 from seenbefore.tuning import stronger
 from seenbefore.tuning.search import Configuration, CrossValidator, gains
 
@@ -30,7 +30,7 @@ def contest(clean, worn, names=False):
     validator.pooled[SHAPE], small = seen(*clean, 1), Configuration.usual(SHAPE, {SMALL: 1.0})
     if names:
         means = validator.pooled[SHAPE][TEXT_VIEW].class_means()
-        validator.names = NameEvidence.fit(means, dict(enumerate(0.2 * CENTRES[1, :, None])))
+        validator.names = NameEvidence.fit(means, dict(enumerate(0.08 * CENTRES[1, :, None])))
 
     def wear():
         validator.worn = np.arange(len(LABELS)), seen(*worn, 2)
@@ -53,13 +53,13 @@ def test_it_is_kept_where_it_removes_errors(clean, worn, kept, worn_out):
 
 
 def test_it_must_hold_on_worn_copies_too():
-    assert contest((1.7, 2.2), (0.5, 0.5))[0]
-    assert not contest((1.7, 2.2), (1.2, 99))[0]
+    assert contest((1.7, 4), (2.2, 4))[0]
+    assert not contest((1.7, 4), (1.2, 99))[0]
 
 
 def test_names_can_win_it_a_place():
-    assert not contest((1.7, 3.5), (2.2, 3.5))[0]
-    assert contest((1.7, 3.5), (2.2, 3.5), names=True)[0]
+    assert not contest((1.7, 5), (2.2, 5))[0]
+    assert contest((1.7, 5), (2.2, 5), names=True)[0]
 
 
 def test_varieties_lean_on_it_most_and_its_view_ends_the_embedding():

@@ -21,6 +21,7 @@ from seenbefore.results import Placement, Prediction, Proposal
 
 MOST_IMAGES = 200_000  # time grows with the square
 SAMPLED_CLASSES, RIVALS = 100, 2  # of a large gallery: to fit the space; for each image
+NO_EXAMPLES = "Nothing can be proposed until some examples show how alike a class's images are."
 AT_ONCE = 750  # vectors that are held at their full width
 
 
@@ -30,18 +31,13 @@ def discover(
     if len(images) > MOST_IMAGES:
         raise SeenBeforeError(f"a pile has at most {MOST_IMAGES:,} images; give it in parts")
     revision = predictor.revision
-    if len(revision.described) == len(revision.classes):
-        raise SeenBeforeError(
-            "{gallery} has only descriptions; add a few examples, which show how alike a class is",
-            revision.path,
-        )
     answers, space, pile = _look(predictor, images, cache, progress)
     rows = [
         Placement(a.path, label=None if _is_open(a) else a.label, box=a.box, error=a.error)
         for a in answers
     ]
     if space is None:
-        return Discovery(rows, [], images=images)
+        return Discovery(rows, [], images=images, notes=[NO_EXAMPLES] * revision.only_described)
 
     progress("Clustering", 0, None)
     near = {name for a in answers for name in (a.nearest, *(each.label for each in a.runners_up))}
@@ -107,7 +103,7 @@ def _look(
     def vectors() -> Iterator[np.ndarray]:
         for each in counted(revision.embedder.run(images, cache), progress, "Looking", len(images)):
             answers.append(predictor.answer(each, top=RIVALS))
-            if _is_open(answers[-1]):
+            if _is_open(answers[-1]) and not revision.only_described:
                 yield each.embedding.vector
 
     stream, space, parts = vectors(), None, []

@@ -19,7 +19,7 @@ class Discovery:
     proposals: list[Proposal]  # the largest first
     founded: dict[str, int] = field(default_factory=dict)  # with `grow`: new provisional classes
     joined: dict[str, int] = field(default_factory=dict)  # and examples for earlier ones
-    notes: list[str] = field(default_factory=list)  # about the boxes
+    notes: list[str] = field(default_factory=list)  # about the boxes, or the gallery
     images: list[Item] = field(default_factory=list, repr=False, compare=False)
 
     def contact_sheet(self) -> Illustration:

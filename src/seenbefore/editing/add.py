@@ -14,7 +14,7 @@ from seenbefore.errors import GALLERY, ImageError, SeenBeforeError
 from seenbefore.files import PathLike, user_path
 from seenbefore.index.selection import class_id
 from seenbefore.index.transaction import Edit, apply
-from seenbefore.inputs.descriptions import Descriptions, Given
+from seenbefore.inputs.descriptions import Given, GivenDescriptions
 from seenbefore.inputs.items import Images, Item
 from seenbefore.inputs.labels import groups_in, labelled
 from seenbefore.inputs.stream import ItemStream
@@ -46,7 +46,7 @@ def add(
     if unknown and (label is not None or group is not None):
         raise SeenBeforeError("images that belong to no class take no label or group")
     label = None if label is None else clean(label)
-    described = Descriptions.of(describe, descriptions, label, unknown)
+    described = GivenDescriptions.of(describe, descriptions, label, unknown)
     stream, report = ItemStream(images, boxes, subjects_only=True), Addition()
     found = list(ordered_map(_reduced_if_in_memory, stream, THREADS))
     groups = groups_in([] if groups_file else stream.roots)
@@ -70,7 +70,8 @@ def add(
         named = [label] if label else [item.label for item in items if item.label]
         named += described.of_class
         groups.of_class |= dict.fromkeys(named, clean(group, "group") if group else None)
-    if not items and (found or stream.roots or not (groups.of_class or groups_file or described)):
+    only_words = bool(described) or (not stream.roots and bool(groups.of_class or groups_file))
+    if not items and (found or not only_words or (stream.roots and descriptions is None)):
         raise _nothing_to_add(report, stream.roots)
     encoders = None if encoder is None else EncoderSet.named(encoder)
 
@@ -99,9 +100,9 @@ def add(
             done.notes.append(f"No group was set for {listing(unmatched)}: there is no such class.")
         done.notes += _naming_notes(database, done)
         if not total and (done.described or done.described_unknown):
-            return Edit(done, f"describe {listing(done.described) or 'no class'}", renamed=True)
+            return Edit(done, f"describe {listing(done.described) or 'no class'}", reworded=True)
         if not total:
-            return Edit(done, "set groups", needs_refit=False, renamed=bool(done.grouped))
+            return Edit(done, "set groups", needs_refit=False, reworded=bool(done.grouped))
         into = listing(list(done.added)) or "no class"
         return Edit(done, f"add {count(total, 'image')} to {into}", may_tune=True)
 

@@ -2,11 +2,11 @@
 
 from sqlite3 import Connection
 
-from seenbefore.inputs.descriptions import Descriptions
+from seenbefore.inputs.descriptions import GivenDescriptions
 from seenbefore.store import catalogue
 
 
-def set_descriptions(database: Connection, given: Descriptions) -> tuple[list[str], int]:
+def set_descriptions(database: Connection, given: GivenDescriptions) -> tuple[list[str], int]:
     """The classes that changed, and the number of new descriptions of no class."""
     classes = {row.name: row for row in catalogue.classes(database).values()}
     changed = []

@@ -8,7 +8,7 @@ from seenbefore.editing.inbox import Inbox
 from seenbefore.errors import SeenBeforeError
 from seenbefore.index.selection import class_id, pick, select
 from seenbefore.index.transaction import Edit
-from seenbefore.names import clean
+from seenbefore.names import LONGEST_DESCRIPTION, clean, clean_description
 from seenbefore.results import Example
 from seenbefore.store import catalogue, history
 from seenbefore.store.catalogue import Class
@@ -25,7 +25,7 @@ def rename(database: Connection, old: str, new: str) -> Edit[None]:
     after = before._replace(name=new, provisional=False, description=text)
     catalogue.put_class(database, renamed, after)
     # Once a class is confirmed, its examples help to set the threshold.
-    return Edit(None, f"rename {before.name!r} to {new!r}", before.provisional, renamed=True)
+    return Edit(None, f"rename {before.name!r} to {new!r}", before.provisional, reworded=True)
 
 
 def merge(database: Connection, labels: Sequence[str], into: str) -> Edit[None]:
@@ -47,7 +47,8 @@ def merge(database: Connection, labels: Sequence[str], into: str) -> Edit[None]:
     texts = [classes[number].description for number in sorted(joined, key=lambda n: n != target)]
     for number in sources:
         catalogue.describe(database, number, None)
-    catalogue.describe(database, target, "; ".join(dict.fromkeys(filter(None, texts))))
+    text = "; ".join(dict.fromkeys(filter(None, texts)))
+    catalogue.describe(database, target, text[:LONGEST_DESCRIPTION].strip())
     moved = [entry.id for entry in catalogue.entries(database, sources)]
     catalogue.move_examples(database, [(example, target) for example in moved])
     names = sorted(classes[number].name for number in sources - {target})
@@ -59,8 +60,31 @@ def move(database: Connection, examples: Sequence[int | str], to: str) -> Edit[N
     moved = {pick(listed, each).id for each in examples}
     target = catalogue.ensure_class(database, to)
     catalogue.confirm(database, [to])
+    _forget_emptied(database, moved, but=target)
     catalogue.move_examples(database, [(example, target) for example in moved])
     return Edit(None, f"move {count(len(moved), 'example')} to {to!r}")
+
+
+def _forget_emptied(database: Connection, leaving: set[int], but: int | None = None) -> None:
+    """A class goes with its last example, even if it has a description. To go on with that alone
+    could need weights that are not here, and nothing may stand in the way of erasing."""
+    labels = catalogue.labels(database)
+    staying = {label for example, label in labels.items() if example not in leaving}
+    for label in set(labels.values()) - staying - {but}:
+        catalogue.describe(database, label, None)
+
+
+def remove_description(database: Connection, text: str) -> Edit[int]:
+    text, negatives = clean_description(text), catalogue.negative_descriptions(database)
+    owners = [n for n, row in catalogue.classes(database).items() if row.description == text]
+    if not owners and text not in negatives:
+        raise SeenBeforeError(f"there is no description {text!r}; info lists them")
+    for owner in owners:
+        catalogue.describe(database, owner, None)
+    catalogue.put_negative_descriptions(database, [each for each in negatives if each != text])
+    catalogue.drop_empty_classes(database)
+    history.clear(database)
+    return Edit(0)
 
 
 def forget_descriptions(database: Connection, label: str | None, unknown: bool) -> bool:
@@ -90,6 +114,7 @@ def remove(
     ids = [example.id for example in chosen]
     files = (f for each in ids for f in catalogue.images(database, [each], strict=False).values())
     waiting = inbox.copies_of(files)
+    _forget_emptied(database, set(ids))
     catalogue.delete_examples(database, ids)
     history.clear(database)  # it could name what was removed
     return Edit(len(ids), last_step=partial(inbox.drop, waiting) if waiting else None)

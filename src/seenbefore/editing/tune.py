@@ -14,7 +14,8 @@ from seenbefore.encoders.encoder_set import EncoderSet
 from seenbefore.errors import GALLERY, SeenBeforeError, Stale
 from seenbefore.index.reader import Revision, fitted
 from seenbefore.index.recovery import retried
-from seenbefore.index.refit import Retuned, TuningSample, effort_of, embed_stored
+from seenbefore.index.refit import embed_stored
+from seenbefore.index.retuning import Retuned, TuningSample, effort_of
 from seenbefore.index.transaction import Edit, apply
 from seenbefore.inputs.items import Item
 from seenbefore.inputs.stream import ItemStream
@@ -135,7 +136,8 @@ def run(
         return []
     revision = retried(path, progress, partial(Revision.open, path))
     rejection = options.applied(revision.preferences).scoring.get("reject_by")
-    check_classes(path, len(revision.classes), rejection == "confidence")
+    shown = len(revision.classes) - len(revision.described)  # where there are any, they decide
+    check_classes(path, shown or len(revision.described), rejection == "confidence")
     items = sample(field)
     if options.need_search or options.scoring or revision.fit.predates_wear:
         change()  # the images must be scored as later queries will be
@@ -209,6 +211,15 @@ def _check(database: Connection, path: Path, options: TuneOptions, encoders: Enc
     if (options.scoring or {}).get("scorer") == META and not encoders.head:
         raise SeenBeforeError(NO_HEAD)
     goal = options.goal
+    by_examples = options.scoring or options.any_orientation
+    if (by_examples or (goal and goal.kind == "reject-unknown")) and not catalogue.sizes(
+        database
+    ).keys() - {NEGATIVE}:
+        raise SeenBeforeError(
+            "a scorer, any orientation and reject-unknown need examples, and {gallery} has only "
+            "descriptions",
+            path,
+        )
     negatives = catalogue.sizes(database)[NEGATIVE]
     if goal and goal.kind == "reject-unknown" and negatives < priors.ENOUGH_NEGATIVES:
         raise SeenBeforeError(

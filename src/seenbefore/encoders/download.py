@@ -1,6 +1,7 @@
 """Fetch a file from the hub, or some spans of it. The hub's own client can neither fetch a part
 nor go on after an interrupt."""
 
+import hashlib
 import logging
 import os
 from collections.abc import Iterator
@@ -10,14 +11,19 @@ from seenbefore.errors import MissingWeights
 from seenbefore.progress import watcher
 
 Span = tuple[int, int | None]  # bytes, from and up to; None is the end of the file
+WHOLE: tuple[Span, ...] = ((0, None),)
 HUB = "https://huggingface.co"
+HASHED_AT_ONCE = 2**22
 ATTEMPTS = 3  # in a row that bring nothing, once something has come
 OFFLINE = "Without a network, run seenbefore download --into FOLDER elsewhere, and set \
 SEENBEFORE_WEIGHTS to a copy of that folder"
 
 
-def download(address: str, spans: tuple[Span, ...], path: Path, title: str, megabytes: int) -> None:
-    """The spans are joined in `path`. What came before an interrupt is kept beside it."""
+def download(
+    address: str, spans: tuple[Span, ...], path: Path, title: str, megabytes: int, sha256: str
+) -> None:
+    """The spans are joined in `path`, once they are known to be right: other programs trust that
+    folder. What came before an interrupt is kept beside it."""
     from huggingface_hub import constants
     from huggingface_hub.utils import WeakFileLock  # type: ignore[attr-defined]
 
@@ -39,6 +45,9 @@ def download(address: str, spans: tuple[Span, ...], path: Path, title: str, mega
                         )
                     file.write(chunk)
                     progress(stage, file.tell() // 10**6, megabytes)
+            if sha256_of(partial) != sha256:
+                partial.unlink()
+                raise OSError("what came is not the file that was asked for")
             os.replace(partial, path)
     except Exception as error:  # the hub's own, its HTTP client's, or the disk's
         cause = (str(error).strip() or repr(error)).splitlines()[0]
@@ -75,6 +84,8 @@ def _range(address: str, start: int, stop: int | None) -> Iterator[bytes]:
         if answer.status_code == 416:  # the interrupt came after the last byte
             return
         answer.raise_for_status()
+        if "html" in answer.headers.get("Content-Type", ""):  # such as a network's sign-in page
+            raise OSError("a web page came in its place")
         place = start if answer.status_code == 206 else 0  # a mirror may send the whole file
         for chunk in answer.iter_bytes():
             if wanted := chunk[max(0, start - place) : stop and stop - place]:
@@ -82,3 +93,14 @@ def _range(address: str, start: int, stop: int | None) -> Iterator[bytes]:
             if stop and (place + len(chunk)) >= stop:
                 return
             place += len(chunk)
+
+
+def sha256_of(path: Path, spans: tuple[Span, ...] = WHOLE) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        for start, stop in spans:
+            stop = stop or path.stat().st_size
+            file.seek(start)
+            for place in range(start, stop, HASHED_AT_ONCE):
+                digest.update(file.read(min(HASHED_AT_ONCE, stop - place)))
+    return digest.hexdigest()

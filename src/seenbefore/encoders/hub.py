@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from seenbefore.atomic import written_whole
-from seenbefore.encoders.download import download
+from seenbefore.encoders.download import WHOLE, download
 from seenbefore.encoders.runtime.cache import cache_folder
 from seenbefore.encoders.weights import check_allowed
 from seenbefore.errors import SeenBeforeError
@@ -63,11 +63,11 @@ def _fetched(name: str) -> Path:
     if not (folder / WEIGHTS).exists():
         address = hf_hub_url(name, WEIGHTS, revision=folder.name)
         try:
-            megabytes = -(-(get_hf_file_metadata(address).size or 0) // 10**6)
+            facts = get_hf_file_metadata(address)
         except errors.HfHubHTTPError as error:
             raise SeenBeforeError(f"it has no {WEIGHTS}, the one safe form of weights") from error
-        if megabytes > LARGEST:
+        if (megabytes := -(-(facts.size or 0) // 10**6)) > LARGEST:
             raise SeenBeforeError(f"its weights are larger than {LARGEST:,} MB")
         check_allowed(megabytes, "Raise that")
-        download(address, ((0, None),), folder / WEIGHTS, name, megabytes)
+        download(address, WHOLE, folder / WEIGHTS, name, megabytes, facts.etag or "")
     return folder

@@ -12,7 +12,7 @@ from seenbefore.progress import Progress, counted
 
 VAGUE = "a photo."  # says nothing of any class
 _FRAME = re.compile(r"^(an? )?(photo(graph)?|picture|image) of |\.$", re.IGNORECASE)
-_NUMBERING = re.compile(r"^\d+[._-]\s*(?=\D)")  # as in 001.Black_footed_Albatross
+_NUMBERING = re.compile(r"^(\d+\.|0\d+[_-])\s*(?=\D)")  # 001.Snowy_Owl, but not 2-door car
 _JOINTS = re.compile(r"[\s_-]+|(?<=[a-z]{2})(?=[A-Z][a-z])")
 
 

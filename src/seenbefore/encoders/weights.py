@@ -1,19 +1,20 @@
 """The makers' files: where they lie on this machine, and what they hold."""
 
-import hashlib
 import json
 import os
+import shutil
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from seenbefore.encoders.download import Span, download
+from seenbefore.atomic import written_whole
+from seenbefore.encoders.download import WHOLE, Span, download, sha256_of
 from seenbefore.errors import MissingWeights, SeenBeforeError
+from seenbefore.files import make_folder
 
 FOLDER_VARIABLE, LIMIT_VARIABLE = "SEENBEFORE_WEIGHTS", "SEENBEFORE_MAX_DOWNLOAD"
-HASHED_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Release:
     licence: str
     file: str = "model.safetensors"
     part: str = ""
-    spans: tuple[Span, ...] = ((0, None),)  # of the part: the header, and a run of tensors
+    spans: tuple[Span, ...] = WHOLE  # of the part: the header, and a run of tensors
 
     @property
     def address(self) -> str:
@@ -50,6 +51,10 @@ def locate(encoder: str, release: Release, into: Path | None = None, asked: bool
     whole, path, title = folder / release.file, folder / release.saved_as, release.title(encoder)
     if whole.is_file():
         path = whole
+    elif not path.is_file() and asked and (held := _hub_folder(release) / path.name).is_file():
+        make_folder(folder)
+        with written_whole(path) as partial:
+            shutil.copyfile(held, partial)
     elif not path.is_file():
         try:
             if chosen and not asked:
@@ -59,12 +64,13 @@ def locate(encoder: str, release: Release, into: Path | None = None, asked: bool
                 )
             if not asked:
                 check_allowed(release.megabytes, "Run seenbefore download")
-            download(release.address, release.spans, path, title, release.megabytes)
+            download(release.address, release.spans, path, title, release.megabytes, release.sha256)
+            return path
         except MissingWeights as error:
             raise MissingWeights(
                 f"{title} ({release.megabytes:,} MB) is missing: {error}"
             ) from None
-    if _sha256(path, release.spans if path == whole else ((0, None),)) != release.sha256:
+    if sha256_of(path, release.spans if path == whole else WHOLE) != release.sha256:
         raise SeenBeforeError(
             f"{path.resolve()} is damaged or holds other weights; delete it, "
             f"or put {release.address} in its place"
@@ -105,14 +111,3 @@ def check_allowed(megabytes: int, remedy: str) -> None:
         raise SeenBeforeError(f"{LIMIT_VARIABLE} is a number of megabytes, not {limit!r}")
     if limit and megabytes > int(limit):
         raise MissingWeights(f"{LIMIT_VARIABLE} allows {limit} MB. {remedy}")
-
-
-def _sha256(path: Path, spans: tuple[Span, ...]) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        for start, stop in spans:
-            stop = stop or path.stat().st_size
-            file.seek(start)
-            for place in range(start, stop, HASHED_AT_ONCE):
-                digest.update(file.read(min(HASHED_AT_ONCE, stop - place)))
-    return digest.hexdigest()

@@ -50,7 +50,7 @@ def evaluate(
     revision = predictor.revision
     usual = revision.config.settings_for(revision.sizes.total() or 1, {}, revision.encoders.head)
     scorers, others = _rivals(compare, replace(usual, names=revision.texts.names))
-    if len(revision.described) == len(revision.classes) and (scorers or folder is None):
+    if revision.only_described and (scorers or folder is None):
         raise SeenBeforeError(
             "{gallery} has only descriptions, so it needs a test folder, and has no scorer",
             revision.path,

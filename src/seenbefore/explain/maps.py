@@ -136,4 +136,11 @@ class Maps:
 
     @cached_property
     def _losses(self) -> np.ndarray:
-        return self.scores.similarities - self._score(self._covered).similarities
+        """A described class's similarity moves with the other classes', so its score is taken."""
+        whole, covered, shown = (
+            self.scores,
+            self._score(self._covered),
+            self.scores.by_name.shape[1],
+        )
+        losses = whole.similarities - covered.similarities, whole.classes - covered.classes
+        return np.hstack([losses[0][:, :shown], losses[1][:, shown:]])

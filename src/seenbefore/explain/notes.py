@@ -3,7 +3,7 @@
 from seenbefore.index.reader import Revision
 from seenbefore.scoring.examples import Examples
 from seenbefore.scoring.model import Model, Scores
-from seenbefore.scoring.names import text_cosines
+from seenbefore.scoring.name_evidence import text_cosines
 
 
 def note_on_texts(revision: Revision, model: Model, query: Examples, scores: Scores) -> str | None:

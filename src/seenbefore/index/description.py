@@ -4,7 +4,7 @@ from sqlite3 import Connection
 
 from seenbefore import priors
 from seenbefore.index.choice import describe_choice
-from seenbefore.index.refit import newly_named, outgrown
+from seenbefore.index.retuning import newly_named, outgrown
 from seenbefore.results import Forecast, Info, Rates
 from seenbefore.scoring.examples import NEGATIVE
 from seenbefore.scoring.scorers import is_own
@@ -50,6 +50,8 @@ def describe(database: Connection) -> Info:
     texts = state.texts(database)
     lacked = {*(tuning.config.lacked if tuning else ()), texts.lacked} - {""}
     advice += [f"It might do better, but {cause}; then run tune." for cause in sorted(lacked)]
+    if tuning and not tuning.config.text_gain and any(row.description for row in rows.values()):
+        advice.append("Its encoders cannot read descriptions, so only the examples count.")
     if tuning and newly_named(database, tuning):
         advice.append("The classes have new names; tune may make use of their meaning.")
     if tuning and outgrown(tuning, sizes):

@@ -65,6 +65,11 @@ class Revision:
             return cls(path, database)
 
     @property
+    def only_described(self) -> bool:
+        """No class has an example."""
+        return len(self.described) == len(self.classes)
+
+    @property
     def number(self) -> int:
         return self.id[0]
 

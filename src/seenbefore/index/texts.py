@@ -12,7 +12,7 @@ from seenbefore.encoders.registry import TEXT_TOWER
 from seenbefore.errors import MissingWeights
 from seenbefore.scoring.descriptions import Descriptions
 from seenbefore.scoring.examples import NEGATIVE, Examples
-from seenbefore.scoring.names import NameEvidence
+from seenbefore.scoring.name_evidence import NameEvidence
 from seenbefore.scoring.texts import Texts
 from seenbefore.store import catalogue, centres
 from seenbefore.store.catalogue import Class

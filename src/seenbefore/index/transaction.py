@@ -7,7 +7,8 @@ from sqlite3 import Connection
 from typing import Generic, TypeVar
 
 from seenbefore.index.recovery import retried
-from seenbefore.index.refit import Retuned, names_matter, refit
+from seenbefore.index.refit import refit
+from seenbefore.index.retuning import Retuned, names_matter
 from seenbefore.progress import Progress
 from seenbefore.store.database import writing
 from seenbefore.store.history import Checkpoint
@@ -22,7 +23,7 @@ class Edit(Generic[Result]):
     result: Result
     description: str | None = None  # if it can be undone
     needs_refit: bool = True  # False if only names or groups changed
-    renamed: bool = False  # some did, which calls for a refit where the gallery reads them
+    reworded: bool = False  # names, groups or descriptions did; a gallery that reads them refits
     may_tune: bool = False  # the gallery may have outgrown its tuning
     retuned: Retuned | None = None
     last_step: Callable[[], object] | None = None  # outside the gallery, once the refit has worked
@@ -38,8 +39,8 @@ def apply(
         with writing(path, progress, create) as database:
             checkpoint = Checkpoint(database)
             done = edit(database)
-            if done.needs_refit or (done.renamed and names_matter(database)):
-                done.tuned = refit(database, progress, done.retuned, done.may_tune or done.renamed)
+            if done.needs_refit or (done.reworded and names_matter(database)):
+                done.tuned = refit(database, progress, done.retuned, done.may_tune)
             if done.description:
                 checkpoint.record(done.description)
             if done.last_step:

@@ -16,7 +16,7 @@ Given = PathLike | Mapping[str, str] | Sequence[str]
 
 
 @dataclass
-class Descriptions:
+class GivenDescriptions:
     of_class: dict[str, str | None] = field(default_factory=dict)  # None: its name will do
     groups: dict[str, str | None] = field(default_factory=dict)
     of_no_class: list[str] = field(default_factory=list)
@@ -24,7 +24,7 @@ class Descriptions:
     @classmethod
     def of(
         cls, describe: str | None, given: Given | None, label: str | None, unknown: bool
-    ) -> "Descriptions":
+    ) -> "GivenDescriptions":
         """With `unknown`, all of them are of no class. A plain list holds names."""
         found = cls()
         if describe is not None and not (label or unknown):

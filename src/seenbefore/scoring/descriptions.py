@@ -16,7 +16,7 @@ import numpy as np
 
 from seenbefore import priors
 from seenbefore.scoring.examples import Examples
-from seenbefore.scoring.names import RIVALS, text_cosines
+from seenbefore.scoring.name_evidence import RIVALS, text_cosines
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from seenbefore.scoring.descriptions import Descriptions
-from seenbefore.scoring.names import NameEvidence
+from seenbefore.scoring.name_evidence import NameEvidence
 
 
 @dataclass(frozen=True)

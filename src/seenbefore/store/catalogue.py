@@ -187,13 +187,13 @@ def move_examples(database: Connection, moves: Iterable[tuple[int, int]]) -> Non
     description goes."""
     query = f"UPDATE examples SET class_id = nullif(?, {NEGATIVE}) WHERE id = ?"
     database.executemany(query, [move[::-1] for move in moves])
-    _drop_empty_classes(database)
+    drop_empty_classes(database)
 
 
 def delete_examples(database: Connection, examples: Iterable[int]) -> None:
     """A class left with neither examples nor a description goes too."""
     database.executemany("DELETE FROM examples WHERE id = ?", [[each] for each in examples])
-    _drop_empty_classes(database)
+    drop_empty_classes(database)
 
 
 def unembedded(database: Connection, copies: int = 0) -> list[int]:
@@ -282,7 +282,7 @@ def patches_from(blob: bytes | None) -> np.ndarray | None:
     return np.frombuffer(blob, np.int8, offset=6).reshape(np.frombuffer(blob, "<u2", 3))
 
 
-def _drop_empty_classes(database: Connection) -> None:
+def drop_empty_classes(database: Connection) -> None:
     database.execute(
         """DELETE FROM classes WHERE NOT EXISTS (SELECT 1 FROM examples WHERE class_id = classes.id)
         AND NOT EXISTS (SELECT 1 FROM descriptions WHERE class_id = classes.id)"""

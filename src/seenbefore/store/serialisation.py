@@ -17,7 +17,7 @@ from seenbefore.options import AUTOMATIC
 from seenbefore.packing import pack, unpack
 from seenbefore.scoring.descriptions import Descriptions
 from seenbefore.scoring.examples import Examples
-from seenbefore.scoring.names import NameEvidence
+from seenbefore.scoring.name_evidence import NameEvidence
 from seenbefore.scoring.scorers.base import Settings
 from seenbefore.scoring.texts import Texts
 from seenbefore.scoring.wear import ScoreMap, WearProbe

@@ -23,7 +23,8 @@ from seenbefore.extras import require
 from seenbefore.files import PathLike, check_destination, make_folder, user_path
 from seenbefore.index.reader import Revision, fitted
 from seenbefore.index.recovery import retried
-from seenbefore.index.refit import TuningSample
+from seenbefore.index.retuning import TuningSample
+from seenbefore.index.texts import needs_text
 from seenbefore.index.transaction import apply
 from seenbefore.options import AUTOMATIC
 from seenbefore.progress import Progress, silent
@@ -59,6 +60,8 @@ def train(
         retried(source, progress, lambda: verify(source, progress))
         with reading(source) as database:
             fitted(database, source)
+            if options.recipe.startswith("meta") and needs_text(database):
+                raise SeenBeforeError("a meta-classifier cannot serve a gallery with descriptions")
             data = gallery_dataset(database)
     if options.boxes:
         data = with_boxes(data, user_path(options.boxes), progress)

@@ -11,7 +11,7 @@ from seenbefore.encoders.registry import TEXT_VIEW
 from seenbefore.encoders.spec import COLOUR, Shape, View
 from seenbefore.parallel import THREADS, one_blas_thread, ordered_map
 from seenbefore.scoring.examples import Examples
-from seenbefore.scoring.names import NameEvidence, text_cosines
+from seenbefore.scoring.name_evidence import NameEvidence, text_cosines
 from seenbefore.scoring.scorers.base import Settings
 from seenbefore.scoring.wear import WornCopies
 from seenbefore.tuning.first_guess import Weights

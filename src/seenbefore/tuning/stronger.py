@@ -58,5 +58,7 @@ def contest(
     if not gains_enough(hopeful := validator.best([usual, *rivals])):
         return hopeful, False
     wear()
-    strong = validator.better(usual, rivals) if gains_enough(usual) else hopeful
+    strong = (
+        validator.better(usual, rivals, priors.STRONG_PROOF) if gains_enough(usual) else hopeful
+    )
     return strong, validator.better(small, [strong]) is strong

@@ -22,7 +22,7 @@ from seenbefore.images.wear import flatness, worn_copy
 from seenbefore.parallel import one_blas_thread
 from seenbefore.progress import Progress, counted
 from seenbefore.scoring.examples import NEGATIVE, Examples, places
-from seenbefore.scoring.names import NameEvidence
+from seenbefore.scoring.name_evidence import NameEvidence
 from seenbefore.scoring.scorers.base import META
 from seenbefore.tuning import search, shapes, stronger
 from seenbefore.tuning.config import Contest, TunedConfig

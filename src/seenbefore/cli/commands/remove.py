@@ -23,6 +23,9 @@ def remove(
     ] = None,
     unknown: Annotated[bool, Option("--unknown", help="The images of no class.")] = False,
     provisional: Annotated[bool, Option("--provisional", help="Every provisional class.")] = False,
+    description: Annotated[
+        str | None, Option(metavar="TEXT", help="Only this description, as info shows it.")
+    ] = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
     state: Annotated[
         Path | None, Option(metavar="FOLDER", help="As given to serve: the inbox is there.")
@@ -31,15 +34,18 @@ def remove(
     """Erase a class or one example for good."""
     from seenbefore import Gallery
 
-    at_most_one(label=label, unknown=unknown, provisional=provisional)
-    if label is None and example is None and not unknown and not provisional:
+    at_most_one(label=label, unknown=unknown, provisional=provisional, description=description)
+    at_most_one(example=example, description=description)
+    if label is None and example is None and not (unknown or provisional or description):
         raise typer.BadParameter(
-            "say what to remove: --label, --example, --unknown or --provisional"
+            "say what to remove: --label, --example, --unknown, --provisional or --description"
         )
     doomed = Gallery(gallery).examples(
         label, example=example, unknown=unknown, provisional=provisional
     )
-    if example is not None:
+    if description:
+        what = f"the description {description!r}"
+    elif example is not None:
         what = f"example {doomed[0].id} ({doomed[0].full_name})"
     elif label is not None:
         held = count(len(doomed), "example") if doomed else "description"
@@ -57,7 +63,12 @@ def remove(
             raise SeenBeforeError("nothing was removed; answer y, or pass --yes")
     with watched(gallery, state) as opened:
         opened.remove(
-            label, example=example, unknown=unknown, provisional=provisional, confirmed=doomed
+            label,
+            example=example,
+            unknown=unknown,
+            provisional=provisional,
+            description=description,
+            confirmed=doomed,
         )
     left = opened.info()
     say(f"Removed {what}. The gallery has {summaries.size(left)}.", *left.advice)

@@ -9,7 +9,7 @@ import numpy as np
 from seenbefore import priors
 from seenbefore.arrays import unit
 from seenbefore.encoders.spec import Head
-from seenbefore.scoring.names import NameEvidence
+from seenbefore.scoring.name_evidence import NameEvidence
 
 META = "meta"
 RejectBy = Literal["distance", "confidence"]
