@@ -104,11 +104,15 @@ STRONG_GAIN_SHARE = 0.1  # of the errors, which it must remove to be worth its w
 STRONG_WORN_COPIES = 200  # in a gallery; each costs as much as an example
 
 # Names. With one example of each class they gain 5 to 12 points, with five 0 to 2.
-NAME_WEIGHTS = {"kernel": 14.0, "prototype": 5.0}  # by scorer; 8 to 16 are within a point
+# By scorer, for one example; and the power of the examples' number that divides it. With one
+# example, 14: up to -2.5. 28: from -0.4 to +2. With five, a power of 1.1: -0.1 to -1.1.
+NAME_WEIGHTS, NAME_FADING = {"kernel": 22.0, "prototype": 6.0}, 0.6
 MOST_NAME_GAIN = 0.015  # a cosine. Off: up to +0.3; with few classes and half the names wrong, -2
 NAMES_AGREE = 2.5  # a log likelihood; under it no name counts. Shuffled names never passed
 LEAST_NAME_TRUST = 0.25
-WORN_NAME_WEIGHT, WORN_NAME_LOSS = 0.5, 0.04  # of the usual weight; and the most cosine it takes
+# Of the usual weight, and the most cosine that it takes off. Names gain about 5 on worn photos and
+# 2 on photos beside artwork, and lose 2 on worn plates; unlimited, they lose 12 there.
+WORN_NAME_WEIGHT, WORN_NAME_LOSS = 1 / 3, 0.06
 MOST_NAMED = 20_000  # classes; each takes a third of an image's work, and 5 kB that a query loads
 
 # Descriptions. All but the weights are cosines between an image and a text.

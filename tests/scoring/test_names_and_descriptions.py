@@ -43,7 +43,7 @@ def test_names_add_what_the_formula_says():
     for q, c in np.ndindex(8, 8):
         k = len(own[c])
         lead = queries.vectors[q, 8:] @ texts[c] - level - k / (k + 1) * (own[c].mean() - level)
-        expected = names.trust[c] / k**0.5 * min(lead, priors.MOST_NAME_GAIN)
+        expected = names.trust[c] / k**0.6 * min(lead, priors.MOST_NAME_GAIN)
         added = named.similarities[q, c] - plain.similarities[q, c]
         assert added == pytest.approx(priors.NAME_WEIGHTS["kernel"] * expected, abs=1e-4)
 

@@ -1,10 +1,12 @@
 """Thresholds from a sample of made-up scores, judged by the rates that they really achieve."""
 
+from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
 import pytest
 
+from seenbefore.scoring.model import Scores
 from seenbefore.tuning.calibration import Goal, calibrate
 from seenbefore.tuning.expectation import Assumptions, Expectation
 from seenbefore.tuning.validation import Trials, Validation
@@ -15,7 +17,14 @@ BLANKS = np.full(12, -0.5)
 
 def trials(scores, count, seed):
     rows, ones = np.arange(count), np.ones(count)
-    return Trials(rows % 20, np.array(scores.samples(count, seed=seed)), ones, ones, rows)
+    drawn = np.array(scores.samples(count, seed=seed))
+    return Trials(rows % 20, drawn, ones, ones, rows, drawn)
+
+
+def scored(scores, by_name=0.0):
+    """Against one class."""
+    column, nothing = scores[:, None], np.zeros(len(scores))
+    return Scores(column, column, nothing, scores, nothing, column, 0 * column + by_name)
 
 
 def calibrated(goal, known=300, negatives=0, seed=0, blanks=BLANKS, copies=None, layouts=False):
@@ -24,6 +33,7 @@ def calibrated(goal, known=300, negatives=0, seed=0, blanks=BLANKS, copies=None,
         trials(UNKNOWN, 300, seed + 100),
         trials(NEGATIVES, negatives, seed + 200),
     )
+    copies = None if copies is None else scored(copies)
     expected = Expectation.of(validation, blanks, copies, Assumptions.about(20, layouts))
     return calibrate(expected, expected.negatives, goal, None, 0.3)
 
@@ -78,3 +88,17 @@ def test_copies_stand_in_for_examples_at_a_discount():
     found = calibrated(Goal("keep-known", 0.5), known=0, copies=np.full(48, 2.0))
     assert found.known_from == "copies"
     assert 0.6 < found.threshold < 1.2
+
+
+def test_what_names_give_is_not_marked_down_as_a_copys_lead_is():
+    hidden = trials(UNKNOWN, 300, 0)
+
+    def known(lost, gained):
+        validation = Validation(
+            Trials.none(), replace(hidden, scores=hidden.scores - lost), Trials.none()
+        )
+        copies = scored(np.ones(48) + gained, gained)
+        return Expectation.of(validation, BLANKS, copies, Assumptions.about(20, False)).known.median
+
+    assert known(0.5, 0) == pytest.approx(known(0, 0))
+    assert known(0, 0.2) == pytest.approx(known(0, 0) + 0.2, abs=1e-3)

@@ -29,6 +29,11 @@ class Scores(NamedTuple):
     by_name: np.ndarray  # (q, classes with examples): the part of a similarity that a name gave
 
     @property
+    def unnamed(self) -> np.ndarray:
+        """(q,) the score that it would have without names."""
+        return (self.classes[:, : self.by_name.shape[1]] - self.by_name).max(axis=1)
+
+    @property
     def margin(self) -> np.ndarray:
         """(q,) the best class's lead over the next; infinite if there is no other."""
         if self.similarities.shape[1] < 2:

@@ -1,6 +1,6 @@
 """What the meaning of a class's name adds to its score.
 
-    evidence(class) = weight * trust / sqrt(k) * (cos(query, its name) - usual)
+    evidence(class) = weight * trust / k^0.6 * (cos(query, its name) - usual)
     usual = level + k / (k + 1) * (the mean cosine of its k examples - level)
 
 The level is that mean over all classes. So a query gains nothing for being as like the name as the
@@ -73,7 +73,7 @@ class NameEvidence:
         # A picture that is too worn to be read is unlike every name, and must not choose by noise.
         least = -priors.WORN_NAME_LOSS if worn else -np.inf
         leads = (text_cosines(vectors, self.axes[rows]) - usual).clip(least, priors.MOST_NAME_GAIN)
-        evidence[:, named] = self.trust[rows] / np.sqrt(k) * leads
+        evidence[:, named] = self.trust[rows] / k**priors.NAME_FADING * leads
         return evidence
 
 

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from seenbefore import priors
+from seenbefore.scoring.model import Scores
 from seenbefore.scoring.wear import ScoreMap
 from seenbefore.tuning.distribution import BELL, QUANTILES, ScoreDistribution
 from seenbefore.tuning.validation import Trials, Validation
@@ -67,23 +68,26 @@ class Expectation:
         cls,
         validation: Validation,
         empty_frames: np.ndarray,
-        copies: np.ndarray | None,
+        copies: Scores | None,
         assumed: Assumptions,
     ) -> "Expectation":
         """`empty_frames` and `copies` are the full gallery's scores for images of nothing and for
         copies of examples; give `copies` only if `needs_copies`."""
         hidden = validation.hidden
-        imagined = ScoreDistribution.of(empty_frames)
+        imagined = unnamed = ScoreDistribution.of(empty_frames)
         if len(hidden):
             imagined = ScoreDistribution.of(hidden.scores, hidden.weights)
+            unnamed = ScoreDistribution.of(hidden.unnamed, hidden.weights)
         return cls(
-            _known(validation.known, copies, imagined.median, assumed),
+            _held_out(validation.known, imagined.median, assumed)
+            if copies is None
+            else _from_copies(copies, unnamed.median, assumed),
             imagined,
             validation.negatives.scores,
             empty_frames,
             assumed,
             "examples" if copies is None else "copies",
-            len(validation.known if copies is None else copies),
+            len(validation.known if copies is None else copies.score),
             len(hidden),
         )
 
@@ -147,14 +151,17 @@ def needs_copies(validation: Validation, examples: int) -> bool:
     return len(validation.known) < min(priors.ENOUGH_KNOWN, examples / 2)
 
 
-def _known(
-    tried: Trials, copies: np.ndarray | None, floor: float, assumed: Assumptions
-) -> ScoreDistribution:
-    """The held-out scores, mixed with an assumed normal distribution while they are few."""
+def _from_copies(copies: Scores, floor: float, assumed: Assumptions) -> ScoreDistribution:
+    """A copy is much nearer to its example than a new image will be, but no nearer to its name.
+    So only the rest of its lead is marked down; `floor` too is without names."""
+    lead, by_name = copies.unnamed.mean() - floor, copies.score - copies.unnamed
+    mean = floor + lead * assumed.credit * assumed.copy_credit + by_name.mean()
+    return ScoreDistribution.of(mean + np.hypot(lead * assumed.scatter, by_name.std()) * BELL)
+
+
+def _held_out(tried: Trials, floor: float, assumed: Assumptions) -> ScoreDistribution:
+    """Their scores, mixed with an assumed normal distribution while they are few."""
     bell = assumed.scatter * BELL
-    if copies is not None:
-        leads = (copies.mean() - floor) * (assumed.credit * assumed.copy_credit + bell)
-        return ScoreDistribution.of(floor + leads)
     mean = tried.weights @ tried.scores
     doubt = priors.TRUSTED_KNOWN**2 / (priors.TRUSTED_KNOWN**2 + len(tried) ** 2)
     weights = np.r_[(1 - doubt) * tried.weights, np.full(len(bell), doubt / len(bell))]

@@ -127,7 +127,7 @@ class Fitter:
         clean = Expectation.of(
             self._without_worn_negatives(validation, probe),
             model.score(self.empty_frames).score,
-            None if copies is None else model.score(copies).score,
+            None if copies is None else model.score(copies),
             assumed,
         )
         expectations, tried, worn = [clean], [validation.known], None

@@ -20,7 +20,7 @@ def with_text_view(small: Configuration, guess: Weights) -> Configuration:
     """At the weight that suits the kind of images that the first `guess` saw. Examples are more
     alike than queries will be, so they understate what it does for varieties of one thing."""
     weights = priors.STRONG_WEIGHTS
-    varieties = guess.get(COLOUR, 0) / priors.COLOUR_WEIGHT
+    varieties = min(1, 2 * guess.get(COLOUR, 0) / priors.COLOUR_WEIGHT)
     weight = weights["photo"] * (weights["variety"] / weights["photo"]) ** varieties
     return weighted(small, weights["design"] if search.layout_view(small.weights) else weight)
 

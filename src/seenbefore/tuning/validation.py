@@ -26,14 +26,15 @@ class Trials:
     right: np.ndarray
     margins: np.ndarray
     rows: np.ndarray  # among the examples
+    unnamed: np.ndarray  # the scores without names
 
     @classmethod
     def of(cls, rows: np.ndarray, labels: np.ndarray, scores: Scores) -> "Trials":
-        return cls(labels, scores.score, scores.best == labels, scores.margin, rows)
+        return cls(labels, scores.score, scores.best == labels, scores.margin, rows, scores.unnamed)
 
     @classmethod
     def none(cls) -> "Trials":
-        return cls(*(np.zeros(0, kind) for kind in (int, float, bool, float, int)))
+        return cls(*(np.zeros(0, kind) for kind in (int, float, bool, float, int, float)))
 
     @classmethod
     def joined(cls, parts: Iterable["Trials"]) -> "Trials":

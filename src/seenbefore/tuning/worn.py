@@ -55,7 +55,7 @@ def fit_worn(
         # The whitening would overlook the very copies that it has learnt from.
         asked = np.arange(len(copies.rows)) % 4 == 0
         unseen = Model.fit(examples, settings, origin, copies.embedded[~asked])
-        stand_ins = unseen.score(copies.embedded[asked]).score
+        stand_ins = unseen.score(copies.embedded[asked])
     expected = Expectation.of(validation, model.score(empty_frames).score, stand_ins, assumed)
     expected = expected.rescaled(scale := _scale(expected, clean))
     floor = float(np.median(expected.empty_frames))
