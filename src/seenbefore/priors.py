@@ -96,8 +96,9 @@ LEAST_HELP = 0.2  # less is not worth a second encoder. 0: OSCR +0.2, balanced -
 # benchmark sets, with cached features.
 ERRORS_WORTH_A_TRY = 0.015, 3  # of OSCR, and that many held-out examples' worth
 CLASSES_WORTH_A_TRY = 10  # where nothing can be held out; one example each leaves 7 to 36 points
-# Its weight beside all other views. Photos at 1: up to -2. Varieties without it: -3 to -8
-STRONG_WEIGHTS = {"photo": 0.3, "variety": 3.0, "design": 0.5}
+# Its weight beside all other views. Photos at 1: up to -2. Varieties without it: -3 to -8.
+# Designs at 0.1: up to -4; at 0.5, from -2 on worn ones to +1.
+STRONG_WEIGHTS = {"photo": 0.3, "variety": 3.0, "design": 0.25}
 STRONG_RIVALS = 0.1, 0.3, 1.0, 3.0  # the weights that may prove better
 STRONG_PROOF = 2  # margins. On varieties all lie within a point, and examples favour the light ones
 STRONG_GAIN_SHARE = 0.1  # of the errors, which it must remove to be worth its work
@@ -110,8 +111,9 @@ NAME_WEIGHTS, NAME_FADING = {"kernel": 22.0, "prototype": 6.0}, 0.6
 MOST_NAME_GAIN = 0.015  # a cosine. Off: up to +0.3; with few classes and half the names wrong, -2
 NAMES_AGREE = 2.5  # a log likelihood; under it no name counts. Shuffled names never passed
 LEAST_NAME_TRUST = 0.25
-# Of the usual weight, and the most cosine that it takes off. Names gain about 5 on worn photos and
-# 2 on photos beside artwork, and lose 2 on worn plates; unlimited, they lose 12 there.
+NAME_SHORTFALL = 0.06  # of a cosine, under that of the usual name; a pet's name falls further
+# Of the usual weight, and the most cosine that it takes off. Names gain about 5 on worn photos, and
+# 4 on photos beside artwork. Worn plates would lose 2, and without these limits 12.
 WORN_NAME_WEIGHT, WORN_NAME_LOSS = 1 / 3, 0.06
 MOST_NAMED = 20_000  # classes; each takes a third of an image's work, and 5 kB that a query loads
 

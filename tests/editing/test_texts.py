@@ -41,7 +41,7 @@ def mixed(originals, tmp_path):
 
 def weights_folder(folder, gallery, lacking):
     """Links to the weights that the gallery needs, less those that are `lacking`."""
-    for file in seenbefore.download(gallery.path):
+    for file in set(seenbefore.download(gallery.path)):
         name = next(n for n in ("siglip2", "dinov2", "efficientnet") if n in str(file))
         name = {"siglip2": "siglip2-base", "dinov2": "dinov2-small"}.get(name, "efficientnet-b0")
         if not any(part in f"{name}/{file.name}" for part in lacking):
@@ -198,17 +198,17 @@ def test_examples_come_and_go_beside_descriptions(words):
     assert (words.info().classes, words.info().threshold) == (before.classes, before.threshold)
 
 
-def test_the_command_line_marks_them_and_never_needs_the_text_tower_to_answer(cli, words, tmp_path):
+def test_the_command_line_marks_them_and_reads_no_text_to_answer(cli, words, tmp_path):
     (tmp_path / "t.csv").write_text(
         "My list\n\nName;Description;Group\nplate;a licence plate;cars\n"
     )
     assert "3 only described" in cli("add", "words", "--descriptions", "t.csv").stderr
     assert "plate  (group cars)  (only described: a licence plate)" in cli("info", "words").stdout
     save([Image.fromarray(FLOWER)], tmp_path / "in")
-    env = weights_folder(tmp_path / "weights", words, ["text-tower", "tokenizer"])
+    env = weights_folder(tmp_path / "weights", words, ["tokenizer"])
     assert "(described)" in cli("classify", "words", "in", env=env).stdout
     refused = cli("add", "words", "--label", "fox", "--describe", "a fox", env=env, expect=1)
-    assert "the text tower of siglip2-base (1,129 MB) is missing" in refused.stderr
+    assert "the tokenizer of siglip2-base (34 MB) is missing" in refused.stderr
     removed = cli("remove", "words", "--label", "plate", "-y", env=env)
     assert "'plate' and its description" in removed.stderr
 

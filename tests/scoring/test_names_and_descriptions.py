@@ -17,12 +17,12 @@ WIDTH = 64
 
 
 def world(classes, seed=0, each=3):
-    """Texts, and examples whose last part leans toward their own class's."""
+    """Texts, and examples whose last part leans toward their own class's as real images do."""
     random = np.random.default_rng(seed)
     texts, labels = unit(random.normal(size=(classes, WIDTH))), np.arange(classes).repeat(each)
     read = unit(texts[labels] + 1.2 * unit(random.normal(size=(len(labels), WIDTH))))
     vectors = np.hstack([random.normal(0, 0.1, (len(labels), 8)), read]).astype(np.float32)
-    return texts.astype(np.float32), Examples(2 * labels + 1, vectors)
+    return (0.2 * texts).astype(np.float32), Examples(2 * labels + 1, vectors)
 
 
 def fit(texts, examples):
@@ -48,6 +48,14 @@ def test_names_add_what_the_formula_says():
         assert added == pytest.approx(priors.NAME_WEIGHTS["kernel"] * expected, abs=1e-4)
 
 
+def test_a_worn_model_can_leave_the_text_view_unread():
+    (texts, examples), copies = world(8), world(8, seed=1)[1]
+    settings = Settings(names=fit(texts, examples), unread_when_worn=WIDTH)
+    model = Model.fit(examples, settings, origin_of(examples), copies)
+    other = Examples(examples.labels, np.hstack([examples.vectors[:, :8], copies.vectors[:, 8:]]))
+    np.testing.assert_array_equal(model.score(examples).classes, model.score(other).classes)
+
+
 def test_the_papers_scorers_take_no_names():
     texts, examples = world(8)
     settings = Settings("cosine", names=fit(texts, examples))
@@ -58,7 +66,7 @@ def test_the_papers_scorers_take_no_names():
 @pytest.mark.parametrize("seed", range(3))
 def test_right_names_count_and_shuffled_ones_do_not(classes, seed):
     texts, examples = world(classes, seed)
-    assert len(fit(texts, examples).labels) == classes
+    assert len(fit(texts, examples).labels) >= 0.99 * classes
     assert fit(np.roll(texts, 1, axis=0), examples) is None
 
 
@@ -117,3 +125,9 @@ def test_a_group_and_a_description_are_offered_too():
         3: ("c8", "g2", None),
     }
     assert offered_phrases(classes) == {1: ["kiwi", "kiwi, fruit"], 2: ["birds", "a brown kiwi"]}
+
+
+def test_among_few_names_one_that_means_nothing_does_not_count():
+    texts, examples = world(6)
+    texts[2] = world(7, seed=1)[0][6]
+    assert fit(texts, examples).labels.tolist() == [1, 3, 7, 9, 11]

@@ -49,4 +49,4 @@ class CentroidSearch:
     def _narrowed(self, vectors: np.ndarray) -> np.ndarray:
         if self._projection is None:
             return unit(self._whitening(vectors))
-        return unit((vectors - self._whitening.origin) @ self._projection)
+        return unit(self._whitening.centred(vectors) @ self._projection)

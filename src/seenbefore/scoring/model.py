@@ -88,6 +88,8 @@ class Model:
         if worn is not None:
             both, settings = with_worn_copies(examples, worn, origin), replace(settings, worn=True)
             shrinkage = priors.WORN_SHRINKAGE * settings.shrinkage
+            origin = origin[: len(origin) - settings.unread_when_worn]
+            both = Examples(both.labels, both.vectors[:, : len(origin)])
             whitening = Whitening.fit(
                 both, shrinkage, origin, 0, priors.WORN_STRESS, priors.WORN_AXES
             )
@@ -161,7 +163,8 @@ class Model:
         return self._references.directions[self.rows(column)].mean(axis=0)
 
     def _by_name(self, embedded: Examples) -> np.ndarray:
-        if not (names := self._settings.names) or not is_own(self._settings):
+        names, read = self._settings.names, len(self.whitening.origin) == embedded.vectors.shape[1]
+        if not (names and read and is_own(self._settings)):
             return np.zeros((len(embedded), len(self._shown)), np.float32)
         sizes = self._references.counts[self._first :]
         weight = priors.NAME_WEIGHTS[self._settings.scorer]

@@ -52,6 +52,8 @@ class NameEvidence:
         trust = _trust(named.vectors, axes, own)
         if not (kept := trust >= priors.LEAST_NAME_TRUST).any():
             return None
+        # Among few classes, even the last rank says little against a name.
+        kept &= own >= np.median(own[kept]) - priors.NAME_SHORTFALL
         level = float(np.average(own[kept], weights=trust[kept]))
         return cls(named.labels[kept], axes[kept], trust[kept], own[kept], level, chosen[kept])
 

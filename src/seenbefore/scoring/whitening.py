@@ -21,7 +21,7 @@ MAX_TELLING_AXES = 256  # with more classes than this, their centres span too mu
 
 @dataclass(frozen=True)
 class Whitening:
-    origin: np.ndarray  # (width,)
+    origin: np.ndarray  # (width,); of a wider embedding, the end is left out
     axes: np.ndarray  # (k, width)
     effects: np.ndarray  # (k, width): z = y + (y @ axes') @ effects, for y = x - origin
 
@@ -61,12 +61,15 @@ class Whitening:
         return cls(np.zeros(width, np.float32), nothing, nothing)
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
-        centred = vectors - self.origin
+        centred = self.centred(vectors)
         centred += centred @ self.axes.T @ self.effects
         return centred
 
+    def centred(self, vectors: np.ndarray) -> np.ndarray:
+        return vectors[..., : len(self.origin)] - self.origin
+
     def onto(self, axes: np.ndarray) -> np.ndarray:
-        """The one matrix for which `(x - origin) @ matrix` is `self(x) @ axes`."""
+        """The one matrix for which `centred(x) @ matrix` is `self(x) @ axes`."""
         return axes + self.axes.T @ (self.effects @ axes)
 
 

@@ -61,7 +61,7 @@ class TorchVisionTransformer(Backbone):
             self._side * encoder.patch_size, encoder.patch_size, num_classes=0, embed_dim=width,
             depth=max(layer for layer, _ in views), num_heads=width // encoder.head_width,
             init_values=1 if encoder.layer_scale else None, weight_init="skip",
-            global_pool="" if prefix else "map", act_layer=partial(nn.GELU, encoder.gelu),
+            global_pool=encoder.global_pool, act_layer=partial(nn.GELU, encoder.gelu),
             class_token="cls_token" in prefix, reg_tokens=prefix.get("reg_token", 0),
             no_embed_class=places == self._side**2,
         )  # fmt: skip

@@ -113,7 +113,7 @@ class Gradients:
                 part = pooled(output, view.pooling)[0]
             parts.append(gain * functional.normalize(part, dim=0))
         origin, axes, effects = (torch.tensor(a).float() for a in vars(self._whitening).values())
-        point = torch.cat(parts) - origin
+        point = torch.cat(parts)[: len(origin)] - origin
         point = point + point @ axes.T @ effects
         return functional.cosine_similarity(point, point.new_tensor(centre), dim=0)
 

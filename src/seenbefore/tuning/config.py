@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from seenbefore import priors
 from seenbefore.encoders.features import FeatureSpec
-from seenbefore.encoders.registry import STRONG, TEXT_VIEW
+from seenbefore.encoders.registry import STRONG, TEXT_TOWER, TEXT_VIEW
 from seenbefore.encoders.spec import Head, View
 from seenbefore.scoring.scorers.base import Settings
 from seenbefore.scoring.whitening import affordable_copies
@@ -44,6 +45,13 @@ class TunedConfig:
     def text_gain(self) -> float | None:
         """That of the view that texts can be compared with, if the gallery uses it."""
         return self.features.gains.get(TEXT_VIEW)
+
+    @property
+    def unread_when_worn(self) -> int:
+        """The text view knows a design by its legend, which a real camera's wear makes illegible
+        where worn copies do not. Beside drawings it stays, since there every photo is worn."""
+        unread = self.text_gain and self.layouts and self.flatness <= priors.DRAWING
+        return TEXT_TOWER.width if unread else 0
 
     @property
     def layouts(self) -> bool:

@@ -136,7 +136,7 @@ class Fitter:
             worn, expected, known = fit_worn(
                 examples,
                 self.folds,
-                settings,
+                replace(settings, unread_when_worn=self.config.unread_when_worn),
                 self.worn_copies(),
                 probe,
                 self.empty_frames,

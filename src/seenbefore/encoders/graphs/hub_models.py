@@ -31,7 +31,7 @@ def export(folder: Path) -> tuple[bytes, Spec]:
 
 def _depths(count: int) -> list[int]:
     """Among that many maps."""
-    places = (max(0, -(-2 * count // 3) - 1), max(0, count // 2 - 1), count - 1)
+    places = ((2 * count - 1) // 3, (count - 1) // 2, count - 1)
     return list(dict.fromkeys(places))
 
 

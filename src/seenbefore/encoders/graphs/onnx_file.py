@@ -151,8 +151,10 @@ def name_outputs(model: Any, results: list[np.ndarray], image: Shape) -> list[tu
 
 
 def _grid(tokens: int, image: Shape) -> tuple[int, int] | None:
-    """The rows and columns of square patches that leave the fewest tokens over."""
-    grids = ((image.height // side, image.width // side) for side in range(2, min(image) // 2 + 1))
+    """The rows and columns of square patches that leave few tokens over; at best, patches that
+    leave no pixels over."""
+    sides = sorted(range(2, min(image) // 2 + 1), key=lambda side: any(np.mod(image, side)))
+    grids = ((image.height // side, image.width // side) for side in sides)
     fitting = [grid for grid in grids if 0 <= tokens - grid[0] * grid[1] <= MOST_PREFIX_TOKENS]
     return fitting[0] if fitting else None
 

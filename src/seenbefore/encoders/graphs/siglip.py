@@ -35,6 +35,8 @@ RELEASE = Release(
 class PooledByAttention(VisionTransformer):
     """It has no class token: a learnt query attends to the patches."""
 
+    global_pool = "map"
+
     def _summary(self, layers: Transformer, tokens: str) -> str:
         graph, weight = layers.graph, layers.weight
         matrix, bias = (weight(f"attn_pool.in_proj_{kind}") for kind in ("weight", "bias"))

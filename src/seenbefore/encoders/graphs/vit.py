@@ -7,6 +7,7 @@ It names weights as timm does, and a spec says where the makers' file differs. O
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 from safetensors.numpy import load, save
@@ -28,6 +29,7 @@ from seenbefore.encoders.spec import Runnable, Shape
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class VisionTransformer(Pretrained):
+    global_pool: ClassVar[str] = ""  # timm's name for a summary that is not the first token
     depth: int
     head_width: int = 64
     prefix_tokens: tuple[str, ...] = ("cls_token",)  # the weights of those before the patches

@@ -25,6 +25,7 @@ class Settings:
     scale: float = 16.0  # of the similarities, in a confidence
     negatives_lower_scores: bool = True  # False only in a fit that was stored in format 2
     worn: bool = False  # whether it judges worn queries
+    unread_when_worn: int = 0  # so much of an embedding's end; the worn whitening remembers it
     head: Head | None = field(default=None, repr=False, compare=False)  # the encoder's
     names: NameEvidence | None = field(default=None, repr=False, compare=False)
 
