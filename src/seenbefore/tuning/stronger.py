@@ -51,14 +51,13 @@ def contest(
     rivals += [Configuration.usual(small.shape, {view: 1.0}) for view in STRONG_VIEWS]
     rivals += [weighted(search.joined(small, view, 0.3), 0.3) for view in STRONG_VIEWS[1:]]
 
-    def gains_enough(candidate: Configuration) -> bool:
-        allowed = (1 - priors.STRONG_GAIN_SHARE) * validator.soft_error(small)
-        return validator.soft_error(candidate) < allowed
-
-    if not gains_enough(hopeful := validator.best([usual, *rivals])):
+    hopeful, share = validator.best([usual, *rivals]), priors.STRONG_GAIN_SHARE
+    if validator.soft_error(hopeful) > (1 - share) * validator.soft_error(small):
         return hopeful, False
     wear()
-    strong = (
-        validator.better(usual, rivals, priors.STRONG_PROOF) if gains_enough(usual) else hopeful
-    )
-    return strong, validator.better(small, [strong]) is strong
+    if (winner := validator.better(small, [usual, *rivals])) is small:
+        return hopeful, False
+    # The examples tell whether it helps far better than they tell how much of it is best.
+    if validator.loss(usual) < validator.loss(small):
+        winner = validator.better(usual, rivals, priors.STRONG_PROOF)
+    return winner, True
