@@ -218,6 +218,7 @@ def test_with_one_example_each_it_takes_siglip_or_says_what_it_lacked(cli, mixed
     for name in (*names, "red triangle", "blue triangle"):
         save(figures(name, 1, seed=0), tmp_path / "in" / name)
     env = weights_folder(tmp_path / "weights", mixed, ["siglip2"])
+    env["SEENBEFORE_CACHE"] = str(tmp_path / "cache")  # a compiled graph needs no weights
     assert (
         "the image tower of siglip2-base (372 MB) is missing"
         in cli("add", "g", "in", env=env).stderr
@@ -225,6 +226,27 @@ def test_with_one_example_each_it_takes_siglip_or_says_what_it_lacked(cli, mixed
     held = Gallery(tmp_path / "g").tune()
     assert "times the work" in held.choice.description and len(held.counted_names) == 10
     assert "missing" not in json.dumps(held.advice)
+
+
+def test_it_tries_again_once_codes_have_become_names(tmp_path, monkeypatch):
+    monkeypatch.setattr(priors, "ERRORS_WORTH_A_TRY", (0, 0))
+    monkeypatch.setattr(priors, "STRONG_GAIN_SHARE", 1)
+    for number, name in enumerate(SHOWN[:4]):
+        save(figures(name, 3, seed=0), tmp_path / "in" / f"c{number}")
+    stages = set()
+    gallery = Gallery(tmp_path / "g", lambda stage, *_: stages.add(stage))
+    gallery.add(tmp_path / "in")
+    assert "also tried siglip2-base" in gallery.info().choice.description
+    for number, read in enumerate([False, True]):
+        gallery.rename(f"c{number}", SHOWN[number])
+        assert ("Reading names" in stages) == read
+
+    stages.clear()
+    held = gallery.tune(best=True)
+    assert {"Trying dinov2-base", "Trying siglip2-base"} <= stages and held.choice.best
+    assert gallery.classify_one(figures(SHOWN[1], 1)[0]).nearest == SHOWN[1]
+    with pytest.raises(SeenBeforeError, match="not both"):
+        gallery.tune(best=True, fast=True)
 
 
 def test_damage_to_what_was_drawn_from_texts_is_repaired(words):

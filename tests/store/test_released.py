@@ -10,9 +10,11 @@ from pathlib import Path
 
 import pytest
 from damage import flip
+from drawn import objects
 from make_released import account
 
-from seenbefore import Gallery, SeenBeforeError
+from seenbefore import Gallery, SeenBeforeError, priors
+from seenbefore.index import retuning
 from seenbefore.store import database, migrations
 from seenbefore.store.schema import FORMAT_VERSION
 
@@ -93,6 +95,15 @@ def test_its_changes_can_be_taken_back_and_its_goal_holds(stored, tmp_path):
         assert now["goal"] == "accept 90% of known images"
     assert gallery.classify_one(stored.with_suffix("") / "0.jpg").nearest == "first"
     assert gallery.classify_one(stored.with_suffix("") / "0.jpg").probability > 0
+
+
+def test_it_keeps_to_the_small_encoders_when_it_tunes_itself(tmp_path, monkeypatch):
+    monkeypatch.setattr(priors, "ERRORS_WORTH_A_TRY", (0, 0))
+    monkeypatch.setattr(priors, "CLASSES_WORTH_A_TRY", 0)
+    monkeypatch.setattr(retuning, "outgrown", lambda *_: True)
+    gallery = Gallery(shutil.copy(RELEASED / "format-2" / "photo.gallery", tmp_path))
+    assert gallery.add(objects(6, 1), "new").tuned
+    assert "siglip" not in gallery.info().choice.description
 
 
 def test_field_images_serve_one_that_was_never_refitted(tmp_path):

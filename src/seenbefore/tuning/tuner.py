@@ -148,12 +148,11 @@ class Tuner:
 
     def _reshaped(self, best: Configuration, fast: bool) -> Configuration:
         encoders, patch_size = self._encoders, self._encoders.main.patch_size
-        if all(encoders[view.encoder].fixed_shape for view in best.weights if view != COLOUR):
-            return best
+        fixed = all(encoders[view.encoder].fixed_shape for view in best.weights if view != COLOUR)
         if not self._measured:
             smaller = shapes.scaled(self._usual, priors.UNMEASURED_FAST_SCALE, patch_size)
-            return replace(best, shape=smaller) if fast else best
-        others = shapes.other_shapes(self._usual, fast, patch_size)
+            return replace(best, shape=smaller) if fast and not fixed else best
+        others = [] if fixed else shapes.other_shapes(self._usual, fast, patch_size)
         if fast:
             return self._fastest(best, others)
         for shape in others:
