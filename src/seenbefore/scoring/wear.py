@@ -36,11 +36,12 @@ class WearProbe:
 
     @classmethod
     def fit(
-        cls, examples: Examples, worn: WornCopies, layouts: bool, flatness: float
+        cls, examples: Examples, worn: WornCopies, layouts: bool, flatness: float, unread: int = 0
     ) -> "WearProbe":
-        """`flatness` is the usual example's."""
+        """`flatness` is the usual example's. So much of an embedding's end is left `unread`."""
+        width = examples.vectors.shape[1] - unread
         step = -(-len(worn.rows) // PROBE_SAMPLE)
-        clean, copies = examples.vectors[worn.rows], worn.embedded.vectors
+        clean, copies = examples.vectors[worn.rows, :width], worn.embedded.vectors[:, :width]
         mean, shift = clean.mean(axis=0), (copies - clean).mean(axis=0)
         scatter = np.vstack([clean[::step] - mean, copies[::step] - mean - shift])
         energy, axes = principal_axes(scatter, PROBE_AXES)
@@ -63,8 +64,9 @@ class WearProbe:
     def __call__(self, queries: Examples) -> np.ndarray:
         """Beside drawings, any photo comes from another camera, however little it is worn."""
         flatness = 1 if queries.flatness is None else queries.flatness
-        worse = (queries.vectors @ self.direction > self.cut) | (flatness < self.grainy_below)
-        return worse & (unit(queries.vectors) @ self.centre > self.least_cosine)
+        vectors = queries.vectors[:, : len(self.direction)]
+        worse = (vectors @ self.direction > self.cut) | (flatness < self.grainy_below)
+        return worse & (unit(vectors) @ self.centre > self.least_cosine)
 
 
 class ScoreMap(NamedTuple):

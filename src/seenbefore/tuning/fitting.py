@@ -121,8 +121,13 @@ class Fitter:
         copies = self.cropped_copies() if needs_copies(validation, len(own)) else None
         probe = None
         if is_own(settings):
+            config = self.config
             probe = WearProbe.fit(
-                examples, self.worn_copies(), self.config.layouts, self.config.flatness
+                examples,
+                self.worn_copies(),
+                config.layouts,
+                config.flatness,
+                config.unread_when_worn,
             )
         clean = Expectation.of(
             self._without_worn_negatives(validation, probe),
