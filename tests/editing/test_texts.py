@@ -9,6 +9,7 @@ import pytest
 from damage import flip
 from drawn import FLOWER, TEMPLE, figures, labels, patch, plates, save
 from PIL import Image
+from served import served
 from tiny_onnx import pooling_model
 
 import seenbefore
@@ -196,6 +197,20 @@ def test_examples_come_and_go_beside_descriptions(words):
     assert words.classify_one(FLOWER).example and labels(words, [TEMPLE]) == ["temple"]
     words.undo()
     assert (words.info().classes, words.info().threshold) == (before.classes, before.threshold)
+
+
+def test_the_server_takes_descriptions_and_shows_its_inbox(words, tmp_path):
+    (photo,) = save([PLATE], tmp_path / "in")
+    with served(words.path) as server:
+        post, upload = server.client.post, ("a.jpg", photo.read_bytes())
+        post("/inbox", files={"files": upload})
+        assert [heap["label"] for heap in server.client.get("/inbox").json()] == [None]
+        for label, text, status in (("p", "", 400), ("", "x", 400), ("p", "a licence plate", 200)):
+            asked = {"label": label, "description": text}
+            assert post("/classes/describe", json=asked).status_code == status
+        answer = post("/classify", content=upload[1]).json()
+        assert (answer["nearest"], answer["example"]) == ("p", None)
+        assert server.client.get("/classes").json()[1]["first_example"] is None
 
 
 def test_the_command_line_marks_them_and_reads_no_text_to_answer(cli, words, tmp_path):

@@ -309,6 +309,7 @@ def test_schemathesis_finds_no_server_error(gallery, tmp_path):
         ]
         command += ["--header", f"Authorization: Bearer {server.tokens['full']}", "--seed", "0"]
         command += ["--checks", "not_a_server_error,response_schema_conformance"]
+        command += ["--exclude-path", "/classes/describe"]  # every later call would run SigLIP
         command += [
             "--max-examples",
             "15",
