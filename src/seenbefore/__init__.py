@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from seenbefore.cores import use_threads
 from seenbefore.encoders.runtime.devices import use_device
 from seenbefore.errors import ImageError, SeenBeforeError
 
@@ -20,6 +21,7 @@ __all__ = [
     "download",
     "train",
     "use_device",
+    "use_threads",
 ]
 _HOMES = {
     "Gallery": "gallery",

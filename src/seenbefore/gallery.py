@@ -29,6 +29,7 @@ from seenbefore.inputs.stream import ItemStream
 from seenbefore.outputs.export import export
 from seenbefore.outputs.predictions import Predictions
 from seenbefore.outputs.sorting import Sorter
+from seenbefore.parallel import hold_blas_to_cores
 from seenbefore.progress import Progress, silent, watched_by
 from seenbefore.results import Addition, ClassSummary, Example, Finding, Info, Prediction, Trained
 from seenbefore.store import catalogue, history
@@ -63,6 +64,7 @@ class Gallery:
         self.path = user_path(path)
         self._state = None if state is None else user_path(state)
         self._progress = progress
+        hold_blas_to_cores()
         self._loader = Loader(self.path, progress)
         self._explaining: Explainer | None = None
 

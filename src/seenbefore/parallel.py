@@ -1,6 +1,5 @@
 """Keep the cores busy without reading far ahead."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -12,19 +11,21 @@ from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from seenbefore.cores import core_limit, cores
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-THREADS = min(8, os.cpu_count() or 1)  # more would only queue for the GIL
+MOST_THREADS = 8  # more would only queue for the GIL
 
 _blas_lock = threading.Lock()
 
 
 def ordered_map(
-    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
 ) -> Iterator[Result]:
     """A lazy `map` on threads. `Executor.map` would take in every item at once."""
-    items = iter(items)
+    items, threads = iter(items), threads or min(MOST_THREADS, cores())
     first = list(islice(items, 2))
     if len(first) < 2:  # not worth a thread
         yield from map(work, first)
@@ -45,6 +46,13 @@ def ordered_map(
 @cache
 def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
+
+
+def hold_blas_to_cores() -> None:
+    """Left alone, it starts a thread for each of the host's cores."""
+    if most := core_limit():
+        with _blas_lock:
+            _blas().limit(limits=most)
 
 
 @contextmanager

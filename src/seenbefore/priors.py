@@ -233,9 +233,11 @@ REGION_SOFTNESS = 0.5  # of a region's edge, in its mean squared radius
 COVERED_SHARE = 0.2  # of the regions, in each probe
 OCCLUSION_RIDGE = 0.1  # there are few more probes than regions
 
-# int8
+# Precision
 INT8_HEADROOM = 1.1  # photos reach a little further than the drawn images that ranges come from
-INT8_LEAST_COSINE = 0.985  # to float; DINOv2-small has about 0.995
+INT8_OUTLIER = 3  # times the reach of nearly all units. Off, DINOv2-base's cosine to float is 0.90
+LEAST_COSINE = 0.985  # to 32 bits; on photos, the transformers have 0.995 to 0.997 in int8
+QUICKER = 0.9  # the share of the time that a coarser precision may take, to be worth its drift
 
 # Training
 LEAST_GAIN, LEAST_GAIN_SHARE = 0.002, 0.1  # of OSCR, and of the error, to be worth a new encoder

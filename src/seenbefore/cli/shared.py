@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from seenbefore import use_device
+from seenbefore import use_device, use_threads
 from seenbefore.options import DEVICES
 
 
@@ -48,6 +48,10 @@ def _device(context: typer.Context, name: str) -> str:
 
 
 Device = Annotated[str, Option(metavar="NAME", callback=_device, help=f"{', '.join(DEVICES)}.")]
+Threads = Annotated[
+    int | None,
+    Option(metavar="N", min=1, callback=use_threads, help="Keep at most N cores busy."),
+]
 BoxesFile = Annotated[
     Path | None,
     Option(metavar="FILE", help="Take each box as an image: CSV, COCO or MegaDetector JSON."),

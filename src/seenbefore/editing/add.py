@@ -19,7 +19,7 @@ from seenbefore.inputs.items import Images, Item
 from seenbefore.inputs.labels import groups_in, labelled
 from seenbefore.inputs.stream import ItemStream
 from seenbefore.names import as_text, clean, is_hidden
-from seenbefore.parallel import THREADS, ordered_map
+from seenbefore.parallel import ordered_map
 from seenbefore.progress import Progress, counted
 from seenbefore.results import Addition, Problem
 from seenbefore.store import catalogue, state
@@ -48,7 +48,7 @@ def add(
     label = None if label is None else clean(label)
     described = GivenDescriptions.of(describe, descriptions, label, unknown)
     stream, report = ItemStream(images, boxes, subjects_only=True), Addition()
-    found = list(ordered_map(_reduced_if_in_memory, stream, THREADS))
+    found = list(ordered_map(_reduced_if_in_memory, stream))
     groups = groups_in([] if groups_file else stream.roots)
     if groups_file:
         groups.read(user_path(groups_file))
@@ -112,7 +112,7 @@ def add(
 
 def store(database: Connection, items: list[Item], report: Addition, progress: Progress) -> None:
     """Each item under its label, or as a negative if it has none."""
-    copies = counted(ordered_map(Item.reduced, items, THREADS), progress, "Reading", len(items))
+    copies = counted(ordered_map(Item.reduced, items), progress, "Reading", len(items))
     for item, copy in zip(items, copies, strict=True):
         label = item.label
         if isinstance(copy, ImageError):

@@ -14,7 +14,7 @@ from seenbefore.images.decode import encode, thumbnail
 from seenbefore.images.duplicates import digest, miniature, same_pictures
 from seenbefore.inputs.items import Item
 from seenbefore.names import MAX_LENGTH, as_text
-from seenbefore.parallel import THREADS, ordered_map
+from seenbefore.parallel import ordered_map
 from seenbefore.store.connection import file_uri
 
 MOST_IMAGES = 2000  # reduced copies, of about 100 kB each
@@ -66,13 +66,13 @@ class Inbox:
     def copies_of(self, files: Iterable[bytes]) -> list[int]:
         """The ids of the images that show the same picture as one of these reduced copies."""
         waiting = self.images(self.ids()) if self.path.exists() else {}
-        made = zip(waiting, ordered_map(_miniature, waiting.values(), THREADS), strict=True)
+        made = zip(waiting, ordered_map(_miniature, waiting.values()), strict=True)
         if not (readable := {number: each for number, each in made if each is not None}):
             return []
         ids, miniatures = list(readable), np.stack(list(readable.values()))
         return [
             ids[row]
-            for erased in ordered_map(_miniature, map(Item, files), THREADS)
+            for erased in ordered_map(_miniature, map(Item, files))
             if erased is not None
             for row in same_pictures(erased, miniatures)
         ]

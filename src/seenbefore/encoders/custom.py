@@ -53,7 +53,7 @@ class CustomEncoder:
         if self.adapted:
             return self.adapted.network(shape, outputs)
         # Nothing says that an unknown graph survives 16 bits.
-        return devices.load(self.key, lambda: self.graph, exact=True)
+        return devices.load(self.key, lambda _: self.graph)
 
     @classmethod
     def read(cls, path: Path, name: str = "") -> "CustomEncoder":

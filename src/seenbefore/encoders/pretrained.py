@@ -3,12 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from seenbefore.encoders.runtime import devices
+from seenbefore.encoders.runtime.trial import Precision, Trial
 from seenbefore.encoders.spec import Pooling, Runnable, Shape, TextEncoder, View
 from seenbefore.encoders.trained import Training
 from seenbefore.encoders.weights import Release, read_weights
+from seenbefore.images.patterns import SIDE, clutter
+
+TRIED_CLUTTER = range(100, 105)  # other seeds than those that int8 takes its ranges from
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -43,5 +49,30 @@ class Pretrained(ABC):
     def graph(self, shape: Shape, outputs: Collection[str]) -> bytes:
         """In float. It ends at the deepest of the outputs, which are named as in `View.output`."""
 
-    @abstractmethod
-    def network(self, shape: Shape, outputs: Collection[str]) -> Runnable: ...
+    def int8_graph(self, shape: Shape, outputs: Collection[str]) -> bytes:
+        """Needed if its `precisions` have int8."""
+        raise NotImplementedError
+
+    @property
+    def precisions(self) -> tuple[Precision, ...]:
+        """Those worth a trial against 32 bits."""
+        return ("16-bit",)
+
+    @property
+    def last_output(self) -> str:
+        """Of the deepest view that it may be asked for."""
+        offered = self.training.views if self.training else self.offered
+        return max((View(self.name, *view) for view in offered), key=lambda v: v.layer).output
+
+    def network(self, shape: Shape, outputs: Collection[str]) -> Runnable:
+        def built(shape: Shape, outputs: Collection[str], precision: Precision) -> bytes:
+            return (self.int8_graph if precision == "int8" else self.graph)(shape, outputs)
+
+        trial = Trial(
+            self.key,
+            partial(built, Shape(SIDE, SIDE), [self.last_output]),
+            lambda: [np.asarray(clutter(seed)) for seed in TRIED_CLUTTER],
+            self.precisions,
+        )
+        key = f"{self.key} {shape} {sorted(outputs)}"
+        return devices.load(key, partial(built, shape, outputs), trial)

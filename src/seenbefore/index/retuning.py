@@ -16,7 +16,7 @@ from seenbefore.errors import SeenBeforeError
 from seenbefore.images.decode import decode
 from seenbefore.index.subset import folds_of
 from seenbefore.index.texts import embedded_phrases, needs_text, phrases_of
-from seenbefore.parallel import THREADS, ordered_map
+from seenbefore.parallel import ordered_map
 from seenbefore.progress import Progress
 from seenbefore.scoring.examples import NEGATIVE
 from seenbefore.store import catalogue, state, worn_copies
@@ -76,7 +76,7 @@ class TuningSample:
         if not self.files:
             tuning = Tuning(TunedConfig.for_descriptions(), *self.size)
             return Retuned(encoders, tuning, {}, {}, self.embedded)
-        images = list(ordered_map(decode, self.files.values(), THREADS))
+        images = list(ordered_map(decode, self.files.values()))
         book = Phrasebook(self.embedded, progress)
         sampled = {n: self.phrases[n] for n in self.phrases.keys() & set(self.labels.tolist())}
         offered = partial(embedded_phrases, sampled, book)

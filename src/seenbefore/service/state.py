@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import shlex
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -12,6 +11,7 @@ from typing import Any, TypeVar
 from fastapi import HTTPException, UploadFile
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
+from seenbefore.cores import cores
 from seenbefore.drift import DriftWatch
 from seenbefore.gallery import Gallery, Item
 from seenbefore.results import Info, Prediction
@@ -28,7 +28,7 @@ class AppState:
     def __init__(self, gallery: Gallery, collect: bool) -> None:
         self.gallery, self.inbox, self.collect = gallery, gallery.inbox(), collect
         # Apart, so that a refit or a long review never holds up an answer.
-        self.answering = ThreadPoolExecutor((os.cpu_count() or 1) + 1)
+        self.answering = ThreadPoolExecutor(cores() + 1)
         self.changing, self.reviewing = ThreadPoolExecutor(1), ThreadPoolExecutor(2)
         self.auditing = ThreadPoolExecutor(1)
         self.registry = registry = CollectorRegistry()

@@ -1,6 +1,5 @@
 """Training images as batches of pixels."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache
 
@@ -9,6 +8,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from seenbefore.cores import cores
 from seenbefore.encoders.spec import Shape
 from seenbefore.images.augment import Augmenter, Size, masked_copy
 from seenbefore.images.decode import decode
@@ -54,7 +54,7 @@ class BatchLoader:
         self, make: Callable[..., np.ndarray], items: Iterable[object]
     ) -> Iterator[Tensor]:
         # On a CPU, threads would only take turns with torch's.
-        threads = min(4, os.cpu_count() or 1) if self._device.type == "cuda" else 0
+        threads = min(4, cores()) if self._device.type == "cuda" else 0
         for pixels in ordered_map(make, items, threads) if threads else map(make, items):
             yield torch.from_numpy(pixels).to(self._device)
 

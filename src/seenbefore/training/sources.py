@@ -17,7 +17,7 @@ from seenbefore.inputs.items import Item
 from seenbefore.inputs.labels import groups_in, labelled
 from seenbefore.inputs.stream import ItemStream
 from seenbefore.names import as_text
-from seenbefore.parallel import THREADS, ordered_map
+from seenbefore.parallel import ordered_map
 from seenbefore.progress import Progress, counted
 from seenbefore.results import Problem
 from seenbefore.store import catalogue, state
@@ -47,7 +47,7 @@ def folder_dataset(folder: Path, progress: Progress) -> Dataset:
     items, failed = labelled(ItemStream(folder), groups)
     items.sort(key=lambda item: item.label or "")
     items = [items[row] for row in even_sample(_numbered([item.label for item in items]))]
-    reduced = counted(ordered_map(Item.reduced, items, THREADS), progress, "Reading", len(items))
+    reduced = counted(ordered_map(Item.reduced, items), progress, "Reading", len(items))
     kept: dict[bytes, tuple[Item, ReducedCopy]] = {}  # by digest, so that a repeat counts once
     for item, copy in zip(items, reduced, strict=True):
         if isinstance(copy, ImageError):
@@ -82,7 +82,7 @@ def with_boxes(data: Dataset, path: Path, progress: Progress) -> Dataset:
             raise SeenBeforeError(f"{path} lists {image}: {error}") from None
         return pixels, np.array([marked.in_fractions(image) for marked in listed[image]])
 
-    measured = dict(counted(ordered_map(measure, listed, THREADS), progress, "Boxes", len(listed)))
+    measured = dict(counted(ordered_map(measure, listed), progress, "Boxes", len(listed)))
     digests = (original for original, _ in data.digests)
     boxes = {row: measured[each] for row, each in enumerate(digests) if each in measured}
     if not boxes:

@@ -9,7 +9,7 @@ from seenbefore import priors
 from seenbefore.encoders.encoder_set import EncoderSet
 from seenbefore.encoders.registry import TEXT_VIEW
 from seenbefore.encoders.spec import COLOUR, Shape, View
-from seenbefore.parallel import THREADS, one_blas_thread, ordered_map
+from seenbefore.parallel import one_blas_thread, ordered_map
 from seenbefore.scoring.examples import Examples
 from seenbefore.scoring.name_evidence import NameEvidence, text_cosines
 from seenbefore.scoring.scorers.base import Settings
@@ -150,7 +150,7 @@ class CrossValidator:
 
         new = {key: each for each in candidates if (key := repr(each)) not in self._results}
         with one_blas_thread():  # the matrices are too small to share out
-            for key, found in zip(new, ordered_map(result, new.values(), THREADS), strict=True):
+            for key, found in zip(new, ordered_map(result, new.values()), strict=True):
                 self._results[key] = found
                 self._tick()
 

@@ -13,6 +13,7 @@ from seenbefore.cli.shared import (
     Device,
     Encoder,
     GalleryPath,
+    Threads,
     at_most_one,
 )
 
@@ -46,6 +47,7 @@ def add(
     encoder: Encoder = None,
     boxes: BoxesFile = None,
     device: Device = "auto",
+    threads: Threads = None,
 ) -> None:
     """Add examples; makes the gallery if it is missing.
 

@@ -18,6 +18,7 @@ from seenbefore.cli.shared import (
     Device,
     GalleryPath,
     RowFormat,
+    Threads,
     at_most_one,
 )
 from seenbefore.errors import SeenBeforeError
@@ -53,6 +54,7 @@ def classify(
         ),
     ] = None,
     device: Device = "auto",
+    threads: Threads = None,
 ) -> None:
     """Name each image's class, or say that it is unknown."""
     if ray:

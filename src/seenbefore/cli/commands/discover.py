@@ -11,7 +11,7 @@ from typer import Argument, Option
 from seenbefore.cli import summaries
 from seenbefore.cli.console import printable, say, watched
 from seenbefore.cli.rows import EDGES
-from seenbefore.cli.shared import BoxesFile, Cache, Device, GalleryPath, RowFormat
+from seenbefore.cli.shared import BoxesFile, Cache, Device, GalleryPath, RowFormat, Threads
 from seenbefore.errors import SeenBeforeError
 from seenbefore.files import check_new_folder, check_picture
 from seenbefore.results import Placement, Proposal
@@ -41,6 +41,7 @@ def discover(
     boxes: BoxesFile = None,
     cache: Cache = False,
     device: Device = "auto",
+    threads: Threads = None,
 ) -> None:
     """Propose new classes in a pile of known and new images."""
     if sheet:

@@ -12,6 +12,7 @@ from seenbefore.cli.shared import (
     Device,
     GalleryPath,
     InfoFormat,
+    Threads,
 )
 from seenbefore.extras import require
 from seenbefore.files import check_output
@@ -40,6 +41,7 @@ def evaluate(
     ] = None,
     boxes: BoxesFile = None,
     device: Device = "auto",
+    threads: Threads = None,
 ) -> None:
     """Measure how good the gallery is and where it fails.
 

@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 from seenbefore.cli.console import printable, say, watched
-from seenbefore.cli.shared import BoxesFile, Device, GalleryPath, at_most_one
+from seenbefore.cli.shared import BoxesFile, Device, GalleryPath, Threads, at_most_one
 from seenbefore.errors import ImageError, SeenBeforeError
 from seenbefore.files import check_picture, identity, real_path
 from seenbefore.names import as_text, safe_file_name
@@ -64,6 +64,7 @@ def explain(
     ] = None,
     boxes: BoxesFile = None,
     device: Device = "auto",
+    threads: Threads = None,
 ) -> None:
     """Draw where in an image the answer came from."""
     from seenbefore.gallery import ItemStream

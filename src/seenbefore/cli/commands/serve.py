@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from seenbefore.cli.console import say
-from seenbefore.cli.shared import Device, GalleryPath
+from seenbefore.cli.shared import Device, GalleryPath, Threads
 from seenbefore.extras import require
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ def serve(
         Path | None, Option(metavar="FOLDER", help="For tokens and inbox. [default: the gallery's]")
     ] = None,
     device: Device = "auto",
+    threads: Threads = None,
 ) -> None:
     """Start the HTTP API and the review page; makes the gallery if it is missing."""
     require("serve")

@@ -12,6 +12,7 @@ from seenbefore.cli.shared import (
     Encoder,
     GalleryPath,
     RejectByChoice,
+    Threads,
     at_most_one,
     fraction,
 )
@@ -79,6 +80,7 @@ def tune(
     ] = None,
     encoder: Encoder = None,
     device: Device = "auto",
+    threads: Threads = None,
 ) -> None:
     """Choose views and scorer anew, or state a goal for the threshold.
 

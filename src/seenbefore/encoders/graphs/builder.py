@@ -7,7 +7,7 @@ import numpy as np
 
 OPSET = 20
 FLOAT, UINT8 = 1, 2  # as in onnx.TensorProto
-PIXELS = "pixels"
+PIXELS, BATCH = "pixels", "batch"
 
 
 class Graph:
@@ -15,7 +15,8 @@ class Graph:
 
     def __init__(self, shape: Sequence[int], kind: int = UINT8) -> None:
         """Of its one input, less the batch axis and the three channels that pixels have."""
-        self._input = kind, [1, *shape, *[3] * (kind == UINT8)]
+        sides: list[str | int] = [BATCH, *shape, *[3] * (kind == UINT8)]
+        self._input = kind, sides
         self._nodes: list[tuple[str, list[str], str, dict[str, Any]]] = []
         self._constants: dict[str, np.ndarray] = {}
         self._outputs: list[str] = []
@@ -29,6 +30,22 @@ class Graph:
 
     def float_pixels(self) -> str:
         return self("Cast", PIXELS, to=FLOAT)
+
+    def int8_product(
+        self,
+        x: str,
+        step: float,
+        zero: np.uint8,
+        whole: np.ndarray,
+        steps: np.ndarray,
+        bias: np.ndarray,
+    ) -> str:
+        """A linear layer on (batch, tokens, in), with `whole` weights (out, in) in `steps` (out,).
+        It is written as a convolution, for which OpenVINO has a fast kernel without VNNI too."""
+        x = self("DequantizeLinear", self("QuantizeLinear", x, step, zero), step, zero)
+        kernel = self("DequantizeLinear", whole.astype(np.int8)[..., None], steps, axis=0)
+        y = self("Conv", self("Transpose", x, perm=[0, 2, 1]), kernel, bias)
+        return self("Transpose", y, perm=[0, 2, 1])
 
     def output(self, name: str, value: str) -> None:
         self._nodes.append(("Identity", [value], name, {}))

@@ -6,8 +6,8 @@ import numpy as np
 
 from seenbefore.encoders.graphs.builder import Graph
 from seenbefore.encoders.pretrained import Pretrained
-from seenbefore.encoders.runtime import devices
-from seenbefore.encoders.spec import IMAGENET_MEAN, IMAGENET_STD, Runnable, Shape
+from seenbefore.encoders.runtime.trial import Precision
+from seenbefore.encoders.spec import IMAGENET_MEAN, IMAGENET_STD, Shape
 from seenbefore.encoders.weights import Release
 
 STAGE_BLOCKS = (1, 2, 2, 3, 3, 4, 1)
@@ -20,10 +20,10 @@ class EfficientNet(Pretrained):
     def cost(self, layer: int) -> float:
         return self.full_cost * (layer + 2) / 10
 
-    def network(self, shape: Shape, outputs: Collection[str]) -> Runnable:
-        key = f"{self.key} {shape} {sorted(outputs)}"
-        # Trained batch norms can magnify the rounding of 16 bits.
-        return devices.load(key, lambda: self.graph(shape, outputs), exact=bool(self.training))
+    @property
+    def precisions(self) -> tuple[Precision, ...]:
+        # Trained batch norms can magnify the rounding of 16 bits, on images unlike a trial's.
+        return () if self.training else super().precisions
 
     def graph(self, shape: Shape, outputs: Collection[str]) -> bytes:
         return _build(self, shape, outputs)

@@ -2,52 +2,72 @@
 
 int8 follows SmoothQuant (Xiao et al., 2023): channel c of the input is divided by
 s_c = range_c^a / |weights_c|^a and its weights are multiplied by s_c, so that no outlying
-channel sets the step for all the others.
+channel sets the step for all the others. A few hidden units reach too far even for that, and are
+worked out apart, in float (Dettmers et al., 2022).
 """
 
-import platform
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
 from seenbefore import priors
-from seenbefore.arrays import unit
 from seenbefore.encoders.graphs.builder import Graph
-from seenbefore.encoders.runtime.cpu import Network
-from seenbefore.encoders.spec import Shape
-from seenbefore.images.patterns import SIDE, clutter
+from seenbefore.encoders.spec import Runnable
+from seenbefore.images.patterns import clutter
+from seenbefore.parallel import ordered_map
 
-# (graph, the layer's name, input, matrix (out, in), bias) to output
-Linear = Callable[[Graph, str, str, np.ndarray, np.ndarray], str]
-
-RANGE_IMAGES, DRIFT_IMAGES = 24, 8
+RANGE_IMAGES = 24
 GELU_MINIMUM = -0.17
-OBSERVED = "/ranges"  # ends the names of the outputs of `observed_linear`
+OBSERVED = "/ranges"  # ends the names of the outputs of `ObservedLinear`
 
 
-def float_linear(graph: Graph, name: str, x: str, matrix: np.ndarray, bias: np.ndarray) -> str:
-    return graph("Add", graph("MatMul", x, matrix.T), bias)
+class Linear:
+    """Writes linear layers, in float."""
+
+    def __call__(
+        self, graph: Graph, name: str, x: str, matrix: np.ndarray, bias: np.ndarray
+    ) -> str:
+        """From (batch, tokens, in) and a `matrix` (out, in) to (batch, tokens, out)."""
+        return graph("Add", graph("MatMul", x, matrix.T), bias)
+
+    def outliers(self, name: str) -> np.ndarray:
+        """The input channels that the layer leaves out, and its caller must add."""
+        return np.zeros(0, int)
 
 
-def observed_linear(graph: Graph, name: str, x: str, matrix: np.ndarray, bias: np.ndarray) -> str:
-    """Float, with an output (1, 3, in): each input channel's minimum, maximum and mean."""
-    figures = (graph(f"Reduce{kind}", x, [1]) for kind in ("Min", "Max", "Mean"))
-    graph.output(name + OBSERVED, graph("Concat", *figures, axis=1))
-    return float_linear(graph, name, x, matrix, bias)
+class ObservedLinear(Linear):
+    """With an output (batch, 3, in): each input channel's minimum, maximum and mean."""
+
+    def __call__(
+        self, graph: Graph, name: str, x: str, matrix: np.ndarray, bias: np.ndarray
+    ) -> str:
+        figures = (graph(f"Reduce{kind}", x, [1]) for kind in ("Min", "Max", "Mean"))
+        graph.output(name + OBSERVED, graph("Concat", *figures, axis=1))
+        return FLOAT_LINEAR(graph, name, x, matrix, bias)
 
 
-def int8_linear(ranges: Mapping[str, np.ndarray]) -> Linear:
-    """For the layers that have `ranges`, from `calibrate_int8`. The others stay in float."""
+@dataclass(frozen=True)
+class Int8Linear(Linear):
+    ranges: Mapping[str, np.ndarray]  # from `observed_ranges`; other layers stay in float
+    largest_weight: int
 
-    def linear(graph: Graph, name: str, x: str, matrix: np.ndarray, bias: np.ndarray) -> str:
-        if name not in ranges:
-            return float_linear(graph, name, x, matrix, bias)
-        low, high, mean = ranges[name]
-        pull = np.linalg.norm(matrix, axis=0).clip(1e-6)
-        zero: np.integer
-        if name.endswith("fc2"):
+    def outliers(self, name: str) -> np.ndarray:
+        if name not in self.ranges or not _follows_gelu(name):
+            return super().outliers(name)
+        high = self.ranges[name][1]
+        return np.flatnonzero(high > priors.INT8_OUTLIER * _high_but_usual(high))
+
+    def __call__(
+        self, graph: Graph, name: str, x: str, matrix: np.ndarray, bias: np.ndarray
+    ) -> str:
+        if name not in self.ranges:
+            return FLOAT_LINEAR(graph, name, x, matrix, bias)
+        (low, high, mean), pull = self.ranges[name], np.linalg.norm(matrix, axis=0).clip(1e-6)
+        kept = ~np.isin(np.arange(len(high)), self.outliers(name))
+        if _follows_gelu(name):
             # A unit that drawn images never excite may still fire on photos: give all room.
-            high = np.maximum(high, np.quantile(high, 0.98))
+            high = np.maximum(high * kept, _high_but_usual(high * kept))
             smoothing = (high / pull) ** 0.3
             smoothing = (smoothing / smoothing.max()).clip(0.2)
             bottom = GELU_MINIMUM / smoothing.min()
@@ -56,43 +76,36 @@ def int8_linear(ranges: Mapping[str, np.ndarray]) -> Linear:
         else:
             reach = np.maximum(high, -low).clip(1e-4)
             smoothing = np.sqrt(reach / pull)
-            step = priors.INT8_HEADROOM * (reach / smoothing).max() / 127
-            zero = np.int8(0)
-        x = graph("QuantizeLinear", graph("Mul", x, 1 / smoothing), step, zero)
-        x = graph("DequantizeLinear", x, step, zero)
+            step, zero = priors.INT8_HEADROOM * (reach / smoothing).max() / 127, np.uint8(128)
 
-        smoothed = matrix * smoothing
-        steps = np.abs(smoothed).max(axis=1).clip(1e-12) / 127
+        smoothed = matrix * smoothing * kept
+        steps = np.abs(smoothed).max(axis=1).clip(1e-12) / self.largest_weight
         whole = np.rint(smoothed / steps[:, None])
         rounding_shift = (smoothed - whole * steps[:, None]) @ (mean / smoothing)
-        stored = graph("DequantizeLinear", whole.T.astype(np.int8), steps, axis=1)
-        return graph("Add", graph("MatMul", x, stored), bias + rounding_shift)
-
-    return linear
+        x = graph("Mul", x, 1 / smoothing)
+        return graph.int8_product(x, step, zero, whole, steps, bias + rounding_shift)
 
 
-def calibrate_int8(
-    build: Callable[[Shape, Collection[str], Linear], bytes],
-    outputs: list[str],
-    kept_in_float: tuple[str, ...],
-) -> dict[str, np.ndarray]:
-    """Each layer's ranges on drawn clutter, or none where int8 is no faster or drifts from float.
-    `outputs` are those of the graph's last layer; drift is measured on the first."""
-    if platform.machine().lower() not in ("x86_64", "amd64"):
-        return {}
-    shape = Shape(SIDE, SIDE)
-    observer = Network.compile(build(shape, outputs, observed_linear))
-    images = [np.asarray(clutter(seed)) for seed in range(RANGE_IMAGES + DRIFT_IMAGES)]
-    seen = [observer(image) for image in images]
+FLOAT_LINEAR = Linear()
+
+
+def observed_ranges(observer: Runnable, kept_in_float: tuple[str, ...]) -> dict[str, np.ndarray]:
+    """Of each layer, on drawn clutter. The `observer` was built with `ObservedLinear`."""
+    seen = list(
+        ordered_map(lambda n: observer(np.asarray(clutter(n))), range(RANGE_IMAGES), observer.lanes)
+    )
     ranges = {}
     for name in seen[0]:
         if name.endswith(OBSERVED) and not name.startswith(kept_in_float):
-            low, high, mean = np.stack([each[name] for each in seen[:RANGE_IMAGES]], axis=1)
+            low, high, mean = np.stack([each[name] for each in seen], axis=1)
             figures = low.min(axis=0), high.max(axis=0), mean.mean(axis=0)
             ranges[name.removesuffix(OBSERVED)] = np.stack(figures)
-    quantised = Network.compile(build(shape, outputs[:1], int8_linear(ranges)))
-    cosines = [
-        unit(quantised(image)[outputs[0]].ravel()) @ unit(exact[outputs[0]].ravel())
-        for image, exact in zip(images[RANGE_IMAGES:], seen[RANGE_IMAGES:], strict=True)
-    ]
-    return ranges if np.mean(cosines) >= priors.INT8_LEAST_COSINE else {}
+    return ranges
+
+
+def _follows_gelu(name: str) -> bool:
+    return name.endswith("fc2")
+
+
+def _high_but_usual(high: np.ndarray) -> float:
+    return float(np.quantile(high, 0.98))

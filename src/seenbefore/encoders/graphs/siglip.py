@@ -11,12 +11,20 @@ from seenbefore.encoders.graphs.builder import FLOAT, PIXELS, Graph
 from seenbefore.encoders.graphs.transformer import Transformer, timm_reader
 from seenbefore.encoders.graphs.vit import VisionTransformer
 from seenbefore.encoders.runtime import devices
+from seenbefore.encoders.runtime.trial import Trial
 from seenbefore.encoders.spec import Shape
 from seenbefore.encoders.weights import Release, locate, read_weights
 from seenbefore.parallel import ordered_map
 
 NAME, DEPTH, HEAD_WIDTH, GELU = "siglip2-base", 12, 64, "tanh"
 TOKENS = 64  # of a text; it was trained with padding to this length, and no mask
+TRIED_TEXTS = (
+    "fox",
+    "a photo of a red bicycle.",
+    "milk, 1 litre",
+    "ein Igel",
+    "the harbour at night",
+)
 HEADER, IMAGE_TOWER, END = 49_024, 1_129_264_008, 1_500_800_904  # where they end, start and end
 QKV = tuple(f"self_attn.{part}_proj" for part in "qkv")
 BLOCKS = {"norm1": "layer_norm1", "norm2": "layer_norm2", "attn.proj": "self_attn.out_proj"}
@@ -38,15 +46,22 @@ class PooledByAttention(VisionTransformer):
     global_pool = "map"
 
     def _summary(self, layers: Transformer, tokens: str) -> str:
+        """The query is fixed, so keys and values need not be worked out for each patch."""
         graph, weight = layers.graph, layers.weight
-        matrix, bias = (weight(f"attn_pool.in_proj_{kind}") for kind in ("weight", "bias"))
-        width = matrix.shape[1]
-        query = (weight("attn_pool.latent") @ matrix[:width].T + bias[:width]) / HEAD_WIDTH**0.5
-        both = layers.linear(
-            graph, "attn_pool.kv", layers.norm(tokens), matrix[width:], bias[width:]
+        gain, shift = weight("norm.weight"), weight("norm.bias")
+        width = len(gain)
+        queries, keys, values = weight("attn_pool.in_proj_weight").reshape(3, -1, HEAD_WIDTH, width)
+        of_query, _, of_value = weight("attn_pool.in_proj_bias").reshape(3, -1, HEAD_WIDTH)
+        query = (queries @ weight("attn_pool.latent").ravel() + of_query) / HEAD_WIDTH**0.5
+        x = layers.normal(tokens, width)
+        logits = graph("MatMul", x, np.einsum("hd,hdw->wh", query, keys * gain))
+        shares = graph("Softmax", graph("Transpose", logits, perm=[0, 2, 1]), axis=-1)
+        means = graph("Reshape", graph("MatMul", shares, x), [0, -1, 1, width])
+        heads = graph("MatMul", means, (values * gain).transpose(0, 2, 1))
+        joined = graph(
+            "Add", graph("Reshape", heads, [0, 1, -1]), (values @ shift + of_value).ravel()
         )
-        key, value = (graph("Slice", both, [n * width], [(n + 1) * width], [2]) for n in range(2))
-        pooled = layers.dense(layers.attention(query, key, value, width), "attn_pool.proj")
+        pooled = layers.dense(joined, "attn_pool.proj")
         return layers.with_mlp(pooled, "attn_pool.norm", "attn_pool")
 
 
@@ -67,12 +82,14 @@ class TextTower:
         tokenizer = Tokenizer.from_file(str(locate(NAME, self.tokenizer)))
         tokenizer.enable_truncation(TOKENS)
         tokenizer.encode_special_tokens = True  # "<eos>" in a name is only text
-        network = devices.load(self.weights.sha256, self.graph)
 
-        def embed(text: str) -> np.ndarray:
-            return unit(network(table[tokenizer.encode(text.lower()).ids])["text"])
+        def rows(text: str) -> np.ndarray:
+            return table[tokenizer.encode(text.lower()).ids]
 
-        return ordered_map(embed, texts, network.lanes)
+        key = self.weights.sha256
+        trial = Trial(key, lambda _: self.graph(), lambda: list(map(rows, TRIED_TEXTS)))
+        network = devices.load(key, trial.graph, trial)
+        return ordered_map(lambda text: unit(network(rows(text))["text"]), texts, network.lanes)
 
     def graph(self) -> bytes:
         """From the tokens' rows of the vocabulary, which is too large to lie in the graph."""
@@ -87,7 +104,7 @@ class TextTower:
         for layer in range(DEPTH):
             x = layers.block(f"blocks.{layer}", x)
         last = layers.norm(graph("Slice", x, [TOKENS - 1], [TOKENS], [1]))
-        graph.output("text", graph("Reshape", layers.dense(last, "head"), [1, -1]))
+        graph.output("text", graph("Reshape", layers.dense(last, "head"), [0, -1]))
         return graph.serialise()
 
 
@@ -116,8 +133,7 @@ SIGLIP2_BASE = PooledByAttention(
         "norm.": "vision_model.post_layernorm.",
     },
     qkv=QKV,
-    # Its hidden units have outliers: with these in int8 too, the cosine to float falls to 0.97.
-    kept_in_float=("attn_pool", *(f"blocks.{block}.mlp.fc2" for block in range(DEPTH))),
+    kept_in_float=("blocks.0.mlp.fc2",),
     text=TextTower(
         replace(
             RELEASE,

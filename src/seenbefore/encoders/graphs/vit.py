@@ -7,29 +7,31 @@ It names weights as timm does, and a spec says where the makers' file differs. O
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 from safetensors.numpy import load, save
 
 from seenbefore.encoders.graphs.builder import Graph
 from seenbefore.encoders.graphs.quantisation import (
+    FLOAT_LINEAR,
+    Int8Linear,
     Linear,
-    calibrate_int8,
-    float_linear,
-    int8_linear,
+    ObservedLinear,
+    observed_ranges,
 )
 from seenbefore.encoders.graphs.transformer import Transformer, Weight, makers_names, timm_reader
 from seenbefore.encoders.pretrained import Pretrained
-from seenbefore.encoders.runtime import devices
 from seenbefore.encoders.runtime.cache import cached
-from seenbefore.encoders.runtime.cpu import machine
-from seenbefore.encoders.spec import Runnable, Shape
+from seenbefore.encoders.runtime.cpu import Network, largest_int8_weight
+from seenbefore.encoders.runtime.trial import Precision
+from seenbefore.encoders.spec import Shape
+from seenbefore.images.patterns import SIDE
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class VisionTransformer(Pretrained):
-    global_pool: ClassVar[str] = ""  # timm's name for a summary that is not the first token
+    global_pool: ClassVar[Literal["", "map"]] = ""  # timm's name for how it sums up; "": no pooling
     depth: int
     head_width: int = 64
     prefix_tokens: tuple[str, ...] = ("cls_token",)  # the weights of those before the patches
@@ -48,21 +50,21 @@ class VisionTransformer(Pretrained):
     def cost(self, layer: int) -> float:
         return self.full_cost * layer / self.depth
 
-    def network(self, shape: Shape, outputs: Collection[str]) -> Runnable:
-        def quantised() -> bytes:
-            ranges = cached(f"{machine()} {self.key} ranges", lambda: save(self._int8_ranges()))
-            return self.graph(shape, outputs, int8_linear(load(ranges)))
+    def int8_graph(self, shape: Shape, outputs: Collection[str]) -> bytes:
+        def ranges() -> bytes:
+            # Of the patches, or the last layer would be observed on its first token alone.
+            outputs = [self.last_output.replace("token", "patches")]
+            graph = self.graph(Shape(SIDE, SIDE), outputs, ObservedLinear())
+            return save(observed_ranges(Network.compile(graph, exact=True), self.kept_in_float))
 
-        key = f"{self.key} {shape} {sorted(outputs)}"
-        return devices.load(key, lambda: self.graph(shape, outputs), for_cpu=quantised)
+        linear = Int8Linear(load(cached(f"{self.key} ranges", ranges)), largest_int8_weight())
+        return self.graph(shape, outputs, linear)
 
-    def _int8_ranges(self) -> dict[str, np.ndarray]:
-        depth = max(layer for layer, _ in self.training.views) if self.training else self.depth
-        outputs = [f"token{depth}"] * ((depth, "token") in self.offered or bool(self.prefix_tokens))
-        outputs.append(f"patches{depth}")
-        return calibrate_int8(self.graph, outputs, self.kept_in_float)
+    @property
+    def precisions(self) -> tuple[Precision, ...]:
+        return "int8", *super().precisions
 
-    def graph(self, shape: Shape, outputs: Collection[str], linear: Linear = float_linear) -> bytes:
+    def graph(self, shape: Shape, outputs: Collection[str], linear: Linear = FLOAT_LINEAR) -> bytes:
         graph, weight = Graph(shape), self.timm_weights()
         layers = Transformer(graph, weight, self.head_width, self.gelu, self.layer_scale, linear)
         rows, columns = shape.height // self.patch_size, shape.width // self.patch_size
@@ -74,10 +76,10 @@ class VisionTransformer(Pretrained):
             first_only = layer == depth and patches not in outputs and first > 0
             x = layers.block(f"blocks.{layer - 1}", x, first_only)
             if token in outputs:
-                graph.output(token, graph("Reshape", self._summary(layers, x), [1, -1]))
+                graph.output(token, graph("Reshape", self._summary(layers, x), [0, -1]))
             if patches in outputs:
                 normal = layers.norm(graph("Slice", x, [first], [first + rows * columns], [1]))
-                graph.output(patches, graph("Reshape", normal, [1, rows, columns, -1]))
+                graph.output(patches, graph("Reshape", normal, [0, rows, columns, -1]))
         return graph.serialise()
 
     def _summary(self, layers: Transformer, tokens: str) -> str:
@@ -92,15 +94,16 @@ class VisionTransformer(Pretrained):
         # Pixels less 128 are exact in bfloat16; the rest of the mean moves into the bias.
         bias = weight("patch_embed.proj.bias") + (kernel * (128 - self.mean)).sum(axis=(1, 2, 3))
         x = graph("Sub", graph.float_pixels(), 128.0)
-        x = graph("Reshape", x, [rows, self.patch_size, columns, -1])
-        x = graph("Reshape", graph("Transpose", x, perm=[0, 2, 1, 3]), [1, rows * columns, -1])
-        x = graph("MatMul", x, kernel.reshape(len(kernel), -1).T)
-        x = graph("Add", x, (resized + bias).reshape(1, rows * columns, -1))
-        if not self.prefix_tokens:
-            return x
-        prefix = np.concatenate(list(map(weight, self.prefix_tokens)), axis=1)
-        prefix[0, : len(of_prefix)] += of_prefix
-        return graph("Concat", prefix, x, axis=1)
+        x = graph("Reshape", x, [-1, self.patch_size, columns, 3 * self.patch_size])
+        x = graph("Transpose", x, perm=[0, 2, 1, 3])
+        x = graph("Reshape", x, [-1, rows * columns, kernel[0].size])
+        added = (resized + bias).reshape(1, rows * columns, -1)
+        if self.prefix_tokens:  # as patches of zeros, so that it takes any batch
+            prefix = np.concatenate(list(map(weight, self.prefix_tokens)), axis=1)
+            prefix[0, : len(of_prefix)] += of_prefix
+            x = graph("Pad", x, [0, prefix.shape[1], 0, 0, 0, 0])
+            added = np.concatenate([prefix, added], axis=1)
+        return graph("Add", graph("MatMul", x, kernel.reshape(len(kernel), -1).T), added)
 
 
 def _bicubic(old: int, new: int, a: float = -0.75) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Derived files that are slow to make and safe to lose: compiled graphs and int8 ranges."""
+"""Derived files that are slow to make and safe to lose: compiled graphs, int8 ranges and trials."""
 
 import hashlib
 import os
@@ -43,7 +43,7 @@ def cached(key: str, make: Callable[[], bytes]) -> bytes:
 def _code() -> bytes:
     """Entries made by other versions of the graph builders must not be found."""
     code = b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py"))))
-    return code + repr((priors.INT8_HEADROOM, priors.INT8_LEAST_COSINE)).encode()
+    return code + repr((priors.INT8_HEADROOM, priors.INT8_OUTLIER, priors.LEAST_COSINE)).encode()
 
 
 def _drop_least_used(folder: Path) -> None:

@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import cache
 from importlib.util import find_spec
@@ -9,8 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from seenbefore.encoders.graphs.builder import BATCH, Graph
+from seenbefore.encoders.runtime.batching import Batcher
+from seenbefore.encoders.runtime.cache import cached
+from seenbefore.encoders.runtime.trial import EXACT, Precision, Trial
+from seenbefore.parallel import MOST_THREADS
+
 PROVIDER = "CUDAExecutionProvider"
-MOST_LANES = 8
+BATCH_SIZE = 32
 
 
 @cache
@@ -28,10 +35,7 @@ def missing() -> str | None:
     """Why CUDA cannot be used, if it cannot."""
     if not find_spec("onnxruntime") or PROVIDER not in _runtime().get_available_providers():
         return "it needs the extra 'cuda'; in seenbefore's folder, run: pip install '.[cuda]'"
-    from seenbefore.encoders.graphs.builder import Graph
-    from seenbefore.encoders.spec import Shape
-
-    graph = Graph(Shape(1, 1))
+    graph = Graph((1, 1))
     graph.output("pixels as floats", graph.float_pixels())
     try:
         with redirect_stdout(io.StringIO()):  # it prints its troubles, where our results go
@@ -51,21 +55,35 @@ def halved(graph: bytes) -> bytes:
 
 
 class CudaNetwork:
-    """Like the CPU's network, it takes one image a call, from any number of threads."""
+    """Like the CPU's network, it takes one image a call, from any number of threads. Those of
+    a graph that has a batch axis run together."""
 
-    lanes = min(MOST_LANES, os.cpu_count() or 1)
-
-    def __init__(self, graph: bytes) -> None:
+    def __init__(self, graph: bytes, provider: str = PROVIDER) -> None:
         options = _runtime().SessionOptions()
         options.intra_op_num_threads = 1
         self._session = _runtime().InferenceSession(
-            graph, options, [(PROVIDER, {"use_tf32": 0})], enable_fallback=0
+            graph, options, [(provider, {"use_tf32": 0})], enable_fallback=0
         )
-        if PROVIDER not in self._session.get_providers():
+        if provider not in self._session.get_providers():
             raise RuntimeError("its CUDA libraries did not load")
-        self._input = self._session.get_inputs()[0].name
+        (self._input,) = self._session.get_inputs()
         self._names = [output.name for output in self._session.get_outputs()]
+        size = BATCH_SIZE if self._input.shape[0] == BATCH else 1
+        self.lanes, self._batcher = max(2 * size, MOST_THREADS), Batcher(self._run, size)
 
     def __call__(self, pixels: np.ndarray) -> dict[str, np.ndarray]:
-        results = self._session.run(None, {self._input: pixels[None]})
-        return {name: value[0] for name, value in zip(self._names, results, strict=True)}
+        return self._batcher(pixels)
+
+    def _run(self, batch: np.ndarray) -> dict[str, np.ndarray]:
+        results = self._session.run(None, {self._input.name: batch})
+        return dict(zip(self._names, results, strict=True))
+
+
+def load(key: str, graph: Callable[[Precision], bytes], trial: Trial | None) -> CudaNetwork:
+    def compiled(graph: bytes, precision: Precision) -> CudaNetwork:
+        return CudaNetwork(graph if precision == EXACT else halved(graph))
+
+    machine = f"CUDA {_runtime().__version__}"
+    if trial and trial.verdict(machine, compiled, ["16-bit"], timed=False) != EXACT:
+        return CudaNetwork(cached(f"half {key}", lambda: halved(graph("16-bit"))))
+    return CudaNetwork(graph(EXACT))

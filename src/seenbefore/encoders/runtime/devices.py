@@ -5,16 +5,18 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from seenbefore.cores import core_limit
 from seenbefore.errors import SeenBeforeError
 from seenbefore.options import DEVICES
 
 if TYPE_CHECKING:
+    from seenbefore.encoders.runtime.trial import Precision, Trial
     from seenbefore.encoders.spec import Runnable
 
 KEPT_NETWORKS = 6  # so that a change of the gallery does not load them again
 
 _wanted = "auto"
-_loaded: "OrderedDict[tuple[str, bool], Runnable]" = OrderedDict()
+_loaded: "OrderedDict[tuple[str, str, int | None], Runnable]" = OrderedDict()
 _lock = threading.RLock()
 
 
@@ -32,24 +34,15 @@ def use_device(name: str) -> None:
 
 
 def load(
-    key: str,
-    graph: Callable[[], bytes],
-    exact: bool = False,
-    for_cpu: Callable[[], bytes] | None = None,
+    key: str, graph: "Callable[[Precision], bytes]", trial: "Trial | None" = None
 ) -> "Runnable":
-    """`graph` builds it in float, and runs only if `key` is new to this machine. `exact` keeps to
-    32 bits where 16 would be used."""
-    from seenbefore.encoders.runtime import cuda
-    from seenbefore.encoders.runtime.cache import cached
-    from seenbefore.encoders.runtime.cpu import Network
+    """`graph` runs only if `key` is new to this machine. With no `trial` it keeps to 32 bits."""
+    from seenbefore.encoders.runtime import cpu, cuda
 
     with _lock:
-        on_gpu = _wanted != "cpu" and not cuda.missing()
-        network = _loaded.pop((key, on_gpu), None)
-        if network is None and on_gpu:
-            halved = graph() if exact else cached(f"half {key}", lambda: cuda.halved(graph()))
-            network = cuda.CudaNetwork(halved)
-        _loaded[key, on_gpu] = network = network or Network.load(key, for_cpu or graph, exact)
+        device = cuda if _wanted != "cpu" and not cuda.missing() else cpu
+        place = key, device.__name__, core_limit()
+        _loaded[place] = network = _loaded.pop(place, None) or device.load(key, graph, trial)
         while len(_loaded) > KEPT_NETWORKS:
             _loaded.popitem(last=False)
         return network
