@@ -190,11 +190,11 @@ def remember_outputs() -> Callable:
     """Each image goes through the encoders once."""
     kept, run = {}, Embedder._outputs
 
-    def outputs(embedder: Embedder, image: object) -> dict:
+    def outputs(embedder: Embedder, image: object, known: dict | None = None) -> dict:
         views = embedder.features.gains
         own = kept.setdefault((embedder.features.shape, hashlib.md5(image.tobytes()).digest()), {})
         if not own.keys() >= views.keys():
-            own |= run(embedder, image)
+            own |= run(embedder, image, known)
         return {view: own[view] for view in views}
 
     return outputs

@@ -130,8 +130,8 @@ class Gallery:
             names = [row.name for row in predictor.revision.classes.values()]
             sorter = Sorter(user_path(sort_into), names)
         queries = ItemStream(images, boxes, output=sorter)
-        self._retried(predictor.revision.embedder.load)
-        embedded = predictor.revision.embedder.run(queries, _cache(cache))
+        self._retried(predictor.load)
+        embedded = predictor.embedded(queries, _cache(cache))
         answers = self._loader.answers(predictor, embedded, top)
         if sorter:
             answers = map(sorter, answers) if lazy else iter(list(map(sorter, answers)))
@@ -141,8 +141,8 @@ class Gallery:
         """As `classify`, for one image; raises ImageError if it cannot be read."""
         _check_top(top)
         query, predictor = _one(image), self._loader.predictor()
-        self._retried(predictor.revision.embedder.load)
-        (embedded,) = predictor.revision.embedder.run([query])
+        self._retried(predictor.load)
+        (embedded,) = predictor.embedded([query])
         embedded.check()
         return next(self._loader.answers(predictor, [embedded], top))
 

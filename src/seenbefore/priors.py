@@ -72,7 +72,7 @@ WORN_COPIES = {"design": 3, "photo": 1}  # of each example; twice as many gain u
 WORN_COPY_RANGE, MOST_WORN_COPIES = (48, 660), 8  # in a gallery; of one example
 WEAR_RIDGE = 0.005  # of the scatter, in the probe for wear
 # Examples are at 0 and worn copies at 1. On mild wear, designs at 0.6: -2.5; photos at 0.3: -1.2
-WORN_FROM = {"design": 0.35, "photo": 0.7}
+WORN_FROM = {"design": 0.35, "photo": 0.7, "first stage": 0.4}
 WORN_DEVIATIONS = 3  # of the examples on that scale, if that is more
 WORN_LIKENESS = 0.8  # of a copy's cosine to their mean; road crops have over 0.9, junk under 0.75
 DRAWING = 0.06  # the flat share of an image; photos of plates have 0.02, their artwork 0.12
@@ -104,6 +104,16 @@ STRONG_PROOF = 2  # margins. On varieties all lie within a point, and examples f
 STRONG_GAIN_SHARE = 0.1  # of the errors, which it must remove to be worth its work
 STRONG_WORN_COPIES = 200  # in a gallery; each costs as much as an example
 
+# The cascade
+ENOUGH_FOR_A_CASCADE = 30  # held-out examples, as known queries and as unknown ones
+FIRST_STAGE_SHARE = 0.5  # of the variance. With less, what it calls unknown may only be unfamiliar
+# The distances from the threshold to try, in errors of a stage's score. On birds and cub, OSCR is
+# lost almost only below: up to -1.8 at 1, and -0.6 at 2. Above, 1 lets in up to 0.5 more unknowns.
+EXITS_BELOW, EXITS_ABOVE = (2, 2.5, 3, 4, 100), (1.4, 2, 3)
+CASCADE_DOUBT = 50  # over the number of trials, it widens that error: a few show no outliers
+CASCADE_LOSS, EARLIER_STAGE_LOSS = 0.004, 0.002  # of OSCR and of right answers, when held out
+CASCADE_WORK = 0.85  # the most that is worth a second network, as a share of one pass
+
 # Names. With one example of each class they gain 5 to 12 points, with five 0 to 2.
 # By scorer, for one example; and the power of the examples' number that divides it. With one
 # example, 14: up to -2.5. 28: from -0.4 to +2. With five, a power of 1.1: -0.1 to -1.1.
@@ -133,6 +143,8 @@ OBLONG, TURNS_OF_OBLONGS, TURNS = 1.4, 2, 8  # an aspect; a long side already te
 
 # The search. Without it, balanced -0.8; large, OSCR -1.6.
 ENOUGH_TO_SEARCH = 10  # examples that can be held out
+# Another shape first runs a heat on one class in so many; and the least size of that
+HEAT_SHARE, ENOUGH_FOR_A_HEAT, CLASSES_FOR_A_HEAT = 4, 60, 8
 MOST_VIEWS = 4  # bounds the width of an embedding
 JOINING_WEIGHTS = 0.1, 0.3, 1.0  # of a further view; the middle one picks the view
 SHRINKAGES = 0.003, 0.01, 0.03  # to try. None: OSCR 0.0; large -0.1, at worst -0.8

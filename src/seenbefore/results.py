@@ -147,6 +147,7 @@ class Choice:
     any_orientation: bool
     description: str
     best: bool = False
+    going_on: float | None = None  # the share of images that a cascade expects to need every view
 
 
 @dataclass(frozen=True)

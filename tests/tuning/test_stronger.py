@@ -26,18 +26,21 @@ def seen(small, strong, seed):
 
 
 def contest(clean, worn, names=False):
-    validator = CrossValidator(EncoderSet("auto"), np.arange(len(LABELS)) % 4, lambda: None)
+    asked = []
+
+    def wear(views):
+        asked.append(views)
+        return np.arange(len(LABELS)), seen(*worn, 2)
+
+    validator = CrossValidator(EncoderSet("auto"), np.arange(len(LABELS)) % 4, lambda: None, wear)
     validator.pooled[SHAPE], small = seen(*clean, 1), Configuration.usual(SHAPE, {SMALL: 1.0})
     if names:
         means = validator.pooled[SHAPE][TEXT_VIEW].class_means()
         validator.names = NameEvidence.fit(means, dict(enumerate(0.08 * CENTRES[1, :, None])))
 
-    def wear():
-        validator.worn = np.arange(len(LABELS)), seen(*worn, 2)
-
     wanted = stronger.leaves_errors(validator, small, len(LABELS))
     usual = stronger.with_text_view(small, small.weights)
-    return wanted and stronger.contest(validator, small, usual, wear)[1], bool(validator.worn)
+    return wanted and stronger.contest(validator, small, usual)[1], bool(asked)
 
 
 @pytest.mark.parametrize(

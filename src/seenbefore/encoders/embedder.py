@@ -1,8 +1,9 @@
 """The one loop from items to embeddings."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -12,7 +13,7 @@ from seenbefore.encoders.embedding_cache import EmbeddingCache
 from seenbefore.encoders.encoder_set import EncoderSet
 from seenbefore.encoders.features import Embedding, FeatureSpec, Output, Outputs
 from seenbefore.encoders.pooling import Layout
-from seenbefore.encoders.spec import COLOUR, Runnable
+from seenbefore.encoders.spec import COLOUR, Runnable, View
 from seenbefore.errors import ImageError
 from seenbefore.images.augment import SHIFTED, turned
 from seenbefore.images.duplicates import digest
@@ -31,12 +32,19 @@ class Embedded:
     """What became of one item."""
 
     def __init__(self, item: Item, features: FeatureSpec) -> None:
-        self.item, self._features = item, features
+        self.item, self.features = item, features
         self.error: ImageError | None = None
         self.image: Image.Image | None = None  # unless it failed, or came from the cache
         self.outputs: list[Outputs] = []  # of the image, then of each augmented copy
         self.pooled: Embedding | None = None
         self.flatness: float | None = None
+        self.early: Embedded | None = None  # what a first stage made of it, if that settled it
+
+    @property
+    def answering(self) -> tuple[int, "Embedded"]:
+        """How many stages it was spared, and what the one that answers made of it."""
+        spared, own = self.early.answering if self.early else (-1, self)
+        return spared + 1, own
 
     def check(self) -> None:
         """Raises the `error`, if there is one, with the image's name."""
@@ -50,10 +58,19 @@ class Embedded:
         self.check()
         if self.pooled is None:
             with one_blas_thread():
-                own, *copies = map(self._features.embed, self.outputs)
+                own, *copies = map(self.features.embed, self.outputs)
             raw = np.stack([copy.raw for copy in copies]) if copies else None
             self.pooled = own._replace(copies=raw, flatness=self.flatness)
         return self.pooled
+
+
+class Gate(NamedTuple):
+    """The first stage of a cascade."""
+
+    embedder: "Embedder"
+    settles: Callable[[Embedding], bool]
+    stops: bool  # otherwise a settled item gets its whole embedding too
+    earlier: "Gate | None"
 
 
 class Embedder:
@@ -63,39 +80,65 @@ class Embedder:
         self.encoders, self.features = encoders, features
 
     def run(
-        self, items: Iterable[Item], cache: EmbeddingCache | None = None, copies: int = 0
+        self,
+        items: Iterable[Item],
+        cache: EmbeddingCache | None = None,
+        copies: int = 0,
+        gate: Gate | None = None,
     ) -> Iterator[Embedded]:
         """In order, and only a few items ahead. The augmented `copies` of an image depend on its
         pixels alone."""
-        networks, stamp = self._networks, self.stamp if cache else b""
-
-        def encode(item: Item) -> tuple[Embedded, bytes | None]:
-            each, key = Embedded(item, self.features), cache.key(stamp, item) if cache else None
-            if cache and key and (kept := cache.get(key)):
-                each.pooled = kept
-                return each, None
-            try:
-                each.image = image = item.decode()
-            except ImageError as error:
-                each.error = error
-                return each, None
-            each.outputs.append(self._outputs(image))
-            each.flatness = flatness(image)
-            if copies:
-                random = np.random.default_rng(list(digest(image)))
-                each.outputs += [self._outputs(SHIFTED(image, random)) for _ in range(copies)]
-            return each, key
-
         # More threads than run at once, so that a decoded image is always waiting.
-        threads = 2 + max((network.lanes for network in networks.values()), default=1)
+        threads = 2 + max((network.lanes for network in self._networks.values()), default=1)
         try:
-            for each, key in ordered_map(encode, items, threads):
-                if cache and key:
-                    cache.put(key, each.embedding)
-                yield each
+            yield from ordered_map(
+                lambda item: self._gated(item, cache, copies, gate), items, threads
+            )
         finally:
             if cache:
                 cache.flush()
+
+    def _gated(
+        self, item: Item, cache: EmbeddingCache | None, copies: int, gate: Gate | None
+    ) -> Embedded:
+        if not gate:
+            return self._encoded(item, cache, copies)
+        first = gate.embedder._gated(item, cache, 0, gate.earlier)
+        settled = not first.error and (first.early or gate.settles(first.embedding))
+        if first.error or (settled and gate.stops):
+            each = Embedded(item, self.features)
+            each.error = first.error
+        else:
+            each = self._encoded(item, cache, copies, first)
+        each.early = first if settled else None
+        return each
+
+    def _encoded(
+        self,
+        item: Item,
+        cache: EmbeddingCache | None,
+        copies: int = 0,
+        first: Embedded | None = None,
+    ) -> Embedded:
+        """It repeats none of the work that a `first` stage did."""
+        each, key = Embedded(item, self.features), cache.key(self.stamp, item) if cache else None
+        if cache and key and (kept := cache.get(key)):
+            each.pooled = kept
+            return each
+        try:
+            each.image = image = (first and first.image) or item.decode()
+        except ImageError as error:
+            each.error = error
+            return each
+        alike = first and first.outputs and first.features.shape == self.features.shape
+        each.outputs.append(self._outputs(image, first.outputs[0] if first and alike else None))
+        each.flatness = first.flatness if first and first.image else flatness(image)
+        if copies:
+            random = np.random.default_rng(list(digest(image)))
+            each.outputs += [self._outputs(SHIFTED(image, random)) for _ in range(copies)]
+        if cache and key:
+            cache.put(key, each.embedding)
+        return each
 
     def embeddings(
         self, images: Iterable[bytes | Image.Image], copies: int = 0
@@ -133,25 +176,25 @@ class Embedder:
             for name in {view.encoder for view in views if view != COLOUR}
         }
 
-    def _outputs(self, image: Image.Image) -> Outputs:
-        if self.features.turns == 1:
-            return self._upright_outputs(image)
-        first, *others = map(self._upright_outputs, turned(image, self.features.turns))
-        return {view: _mean([each[view] for each in (first, *others)]) for view in first}
+    def _outputs(self, image: Image.Image, known: Outputs | None = None) -> Outputs:
+        views = [view for view in self.features.gains if view not in (known or ())]
+        turns = [image] if self.features.turns == 1 else turned(image, self.features.turns)
+        first, *others = (self._upright_outputs(each, views) for each in turns)
+        if others:
+            first = {view: _mean([each[view] for each in (first, *others)]) for view in first}
+        return first | (known or {})
 
-    def _upright_outputs(self, image: Image.Image) -> Outputs:
-        usual = self.features.shape
-        shapes = {name: self.encoders.shape(name, usual) for name in self._networks}
+    def _upright_outputs(self, image: Image.Image, views: list[View]) -> Outputs:
+        usual, names = self.features.shape, {view.encoder for view in views if view != COLOUR}
+        shapes = {name: self.encoders.shape(name, usual) for name in names}
         sized = {
             shape: image.resize(shape[::-1], Image.Resampling.BICUBIC)
             for shape in {usual, *shapes.values()}
         }
         resized = sized[usual]
-        results = {
-            name: run(np.asarray(sized[shapes[name]])) for name, run in self._networks.items()
-        }
+        results = {name: self._networks[name](np.asarray(sized[shapes[name]])) for name in names}
         outputs: Outputs = {}
-        for view in self.features.gains:
+        for view in views:
             output = (
                 pooling.colour(resized) if view == COLOUR else results[view.encoder][view.output]
             )

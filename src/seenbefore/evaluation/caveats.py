@@ -15,7 +15,7 @@ BOTH_KINDS = "AUROC, OSCR, false accepts and balanced accuracy"
 def caveats(
     case: Case, test: TestSet | None, outcomes: Outcomes, trained: np.ndarray | None
 ) -> list[str]:
-    revision, subset, _ = case
+    revision, subset = case.revision, case.subset
     known, lone = outcomes.known, len(revision.classes) == 1
     notes = _of_test(revision, test, known) if test else _of_folds(known, lone)
     if test:

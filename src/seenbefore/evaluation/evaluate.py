@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from seenbefore.encoders.embedder import Embedder
 from seenbefore.encoders.features import Embedding
 from seenbefore.errors import ImageError, SeenBeforeError, Stale
 from seenbefore.evaluation.caveats import caveats
@@ -24,7 +25,7 @@ from seenbefore.evaluation.test_set import Case, TestSet
 from seenbefore.files import PathLike, user_path
 from seenbefore.images.decode import thumbnail
 from seenbefore.index.choice import describe_choice
-from seenbefore.index.fitter import embed_empty_frames, embed_worn, fitter
+from seenbefore.index.fitter import embed_copies, embed_empty_frames, fitter
 from seenbefore.index.predictor import Predictor
 from seenbefore.index.reader import Revision
 from seenbefore.index.refit import embed_stored
@@ -88,7 +89,7 @@ def evaluate(
         revision=revision.number,
         method=describe_choice(
             revision.config,
-            revision.fit.settings,
+            revision.fit,
             revision.preferences,
             revision.texts,
             revision.sizes,
@@ -176,8 +177,8 @@ def _contenders(
         case = _with_copies(case, max(map(copies_needed, scorers.values())), progress)
         frames = embed_empty_frames(revision.embedder)
 
-        def worn(keys: list[Key]) -> dict[Key, Embedding]:
-            return dict(embed_worn(revision.embedder, revision.images, keys))
+        def worn(embedder: Embedder, keys: list[Key]) -> dict[Key, Embedding]:
+            return dict(embed_copies(revision.images, embedder, keys))
 
         fitting = fitter(
             case.subset, revision.config, revision.embedder, frames, revision.images, worn
@@ -192,7 +193,7 @@ def _contenders(
 
 def _with_copies(case: Case, copies: int, progress: Progress) -> Case:
     """Embed augmented copies of the examples, in memory, unless the gallery holds them."""
-    revision, subset, _ = case
+    revision, subset = case.revision, case.subset
     held, ids = subset.embedded.copies, [entry.id for entry in subset.entries]
     if copies <= (0 if held is None else held.shape[1]):
         return case

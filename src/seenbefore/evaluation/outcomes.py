@@ -1,12 +1,13 @@
 """What a gallery answered for labelled queries: test images, or its own examples held out."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from seenbefore.evaluation.test_set import Case
-from seenbefore.scoring.examples import NEGATIVE
-from seenbefore.scoring.model import NO_EXAMPLE, Scores
+from seenbefore.scoring.examples import NEGATIVE, Examples
+from seenbefore.scoring.model import NO_EXAMPLE, Model, Scores
 from seenbefore.tuning.fitting import Fit
 from seenbefore.tuning.validation import class_folds, example_folds, held_out
 
@@ -74,12 +75,11 @@ def outcomes_of(case: Case, fit: Fit) -> Outcomes:
         )
 
     if test is not None:
-        worn, everyone = fit.is_worn(test), np.arange(len(examples))
-        for kind in np.unique(worn).tolist():
-            model, asked = fit.model(examples, kind), np.flatnonzero(worn == kind)
-            for rows in np.split(asked, range(QUERIES_AT_ONCE, len(asked), QUERIES_AT_ONCE)):
-                scores = model.score(test[rows], recurring=True)
-                keep(rows, test.labels[rows], scores, everyone, kind)
+        for model, asked, queries in _judges(case, test, fit):
+            for start in range(0, len(asked), QUERIES_AT_ONCE):
+                rows = asked[part := slice(start, start + QUERIES_AT_ONCE)]
+                scores = model.score(queries[part], recurring=True)
+                keep(rows, test.labels[rows], scores, np.arange(len(examples)), model.worn)
     else:
         for split, truths in (
             (example_folds(examples.labels, case.folds), examples.labels),
@@ -93,3 +93,19 @@ def outcomes_of(case: Case, fit: Fit) -> Outcomes:
         among_known = np.argsort(columns[0][columns[1] >= 0])
         columns = [*(c[order] for c in columns[:-2]), *(c[among_known] for c in columns[-2:])]
     return Outcomes(fit.calibration.threshold, *columns)
+
+
+def _judges(case: Case, test: Examples, fit: Fit) -> Iterator[tuple[Model, np.ndarray, Examples]]:
+    """Each model that `classify` would use, with the rows that it judges and their embeddings."""
+    examples, stage, number = case.subset.embedded, fit, 0
+    spared, left = np.array([each[0] for each in case.answering]), np.ones(len(test), bool)
+    while stage.cascade:
+        stage, number = stage.first_stage(), number + 1
+        if len(rows := np.flatnonzero(spared == number)):
+            left[rows] = False
+            queries = Examples.of_queries(case.answering[row][1] for row in rows.tolist())
+            yield stage.model(examples), rows, queries
+    worn = fit.is_worn(test)
+    for kind in np.unique(worn[left]).tolist():
+        rows = np.flatnonzero(left & (worn == kind))
+        yield fit.model(examples, kind), rows, test[rows]

@@ -1,6 +1,6 @@
 """A folder of labelled test images, embedded for one or more galleries."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from seenbefore.encoders.features import Embedding
 from seenbefore.errors import SeenBeforeError
 from seenbefore.files import PathLike
 from seenbefore.images.duplicates import digest, fingerprint, fingerprint_vectors
+from seenbefore.index.predictor import Predictor
 from seenbefore.index.reader import Revision
 from seenbefore.index.subset import Subset, folds_of
 from seenbefore.inputs.items import Item
@@ -23,6 +24,8 @@ from seenbefore.results import Example
 from seenbefore.scoring.examples import NEGATIVE, Examples
 from seenbefore.store.catalogue import Class
 
+Answering = tuple[int, Embedding]  # see `Embedded.answering`
+
 
 class Case(NamedTuple):
     """One gallery to evaluate."""
@@ -30,6 +33,7 @@ class Case(NamedTuple):
     revision: Revision
     subset: Subset  # all of it, or of a large one the part that the evaluation needs
     queries: Examples | None = None  # the test images, with its labels; None: cross-validate
+    answering: Sequence[Answering] = ()  # for each test image
 
     @property
     def classes(self) -> dict[int, Class]:
@@ -52,6 +56,7 @@ class _TestImage(NamedTuple):
     digest: bytes
     fingerprint: bytes
     embeddings: list[Embedding]  # for each gallery
+    answering: list[Answering]
 
 
 @dataclass
@@ -94,21 +99,22 @@ class TestSet:
             labels = np.array([ids.get(item.label or "", NEGATIVE) for item in test.items], int)
             embeddings = [image.embeddings[number] for image in images]
             queries = Examples.stack(labels, embeddings) if images else subset.embedded[:0]
-            test.cases.append(Case(revision, subset, queries))
+            answering = [image.answering[number] for image in images]
+            test.cases.append(Case(revision, subset, queries, answering))
         return test
 
     def _embed(
         self, items: list[Item], revisions: list[Revision], progress: Progress
     ) -> Iterator[_TestImage]:
-        runs = zip(*(revision.embedder.run(items) for revision in revisions), strict=True)
+        runs = zip(*(Predictor(r).embedded(items, whole=True) for r in revisions), strict=True)
         for row in counted(runs, progress, "Testing", len(items)):
             item, image = row[0].item, row[0].image
             if errors := [each.error for each in row if each.error]:
                 self.failed[str(item)] = str(errors[0])
             elif image:
-                yield _TestImage(
-                    item, digest(image), fingerprint(image), [e.embedding for e in row]
-                )
+                whole = [each.embedding for each in row]
+                early = [(spared, own.embedding) for spared, own in (e.answering for e in row)]
+                yield _TestImage(item, digest(image), fingerprint(image), whole, early)
 
 
 def _repeats(subset: Subset, images: list[_TestImage], gallery: int) -> dict[int, Example]:

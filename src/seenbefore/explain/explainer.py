@@ -38,8 +38,12 @@ class Explainer:
         """`candidates` stand in for the gallery's examples."""
         self.predictor, self._revision, self._candidates = predictor, predictor.revision, candidates
         self._networks: dict[bool, Gradients] = {}  # for clean queries, and worn
+        self._first = Explainer(predictor.first) if predictor.first and not candidates else None
 
     def explain(self, query: Item, against: str | None, method: str) -> Explanation:
+        """By the stage that gives the answer."""
+        if self._first and next(self.predictor.embedded([query])).early:
+            return self._first.explain(query, against, method)
         support, asked = self._support(method), [] if against is None else [self._id(against)]
         maps, candidates = self._maps(query, asked)
         prediction = self.predictor.prediction(query, candidates, maps.embedded, maps.scores, top=2)

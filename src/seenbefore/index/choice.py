@@ -4,25 +4,28 @@ from collections import Counter
 
 from seenbefore import priors
 from seenbefore.encoders.registry import BUILT_IN, LARGE_VIT, STRONG
-from seenbefore.encoders.spec import COLOUR
+from seenbefore.encoders.spec import COLOUR, Shape
 from seenbefore.results import Choice
 from seenbefore.scoring.examples import NEGATIVE
 from seenbefore.scoring.scorers import SCORERS, is_own
 from seenbefore.scoring.scorers.base import Settings
 from seenbefore.scoring.texts import Texts
 from seenbefore.store.serialisation import Preferences
+from seenbefore.tuning.cascade import Cascade
 from seenbefore.tuning.config import TunedConfig
+from seenbefore.tuning.fitting import Fit
 from seenbefore.wording import count
 
 
 def describe_choice(
     config: TunedConfig,
-    settings: Settings,
+    fit: Fit,
     preferences: Preferences,
     texts: Texts,
     sizes: Counter[int],
 ) -> Choice:
     features, shares = config.features, {str(view): share for view, share in config.shares.items()}
+    settings = fit.settings
     used = [BUILT_IN.get(view.encoder) for view in features.gains if view != COLOUR]
     shape = (used[0] and used[0].fixed_shape) or features.shape
     checked = bool(features.patch_view and settings.scorer in priors.PATCH_WEIGHTS)
@@ -30,7 +33,7 @@ def describe_choice(
     if classes := len(sizes.keys() - {NEGATIVE}):
         sentences[0] += _method(shares, settings)
         sentences += _details(config, settings, checked, "scorer" in preferences.scoring)
-        sentences += _contest(config) + _speed(config)
+        sentences += _contest(config) + _speed(config) + _cascade(features.shape, fit.cascade)
         sentences += _names(texts, classes) if config.text_gain and is_own(settings) else []
     else:
         sentences[0] += f", and compares each with the descriptions, through {STRONG.name}."
@@ -46,6 +49,7 @@ def describe_choice(
         any_orientation=features.turns > 1,
         description=" ".join(sentences),
         best=preferences.best,
+        going_on=fit.cascade.going_on if fit.cascade else None,
     )
 
 
@@ -99,6 +103,20 @@ def _speed(config: TunedConfig) -> list[str]:
     if config.loss is not None:
         cost = f"a measured cost of {max(0, 100 * config.loss):.1f} points of OSCR"
     return [f"Tuned for speed, it does {1 / config.speedup:.0%} of the work, at {cost}."]
+
+
+def _cascade(shape: Shape, cascade: Cascade | None) -> list[str]:
+    """`shape` is that of the stage that follows."""
+    if not cascade:
+        return []
+    height, width = own = cascade.stage.shape
+    how = f"without {STRONG.name}" if own == shape else f"at {width}x{height}"
+    look = "A second look" if cascade.earlier else "A first look"
+    return [
+        *_cascade(own, cascade.earlier),
+        f"{look} {how} settles the clear images; about {cascade.going_on:.0%} of all images are "
+        "expected to go on from there.",
+    ]
 
 
 def _names(texts: Texts, classes: int) -> list[str]:

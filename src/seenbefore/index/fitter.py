@@ -6,10 +6,10 @@ from functools import cache, partial
 from sqlite3 import Connection
 
 import numpy as np
+from PIL import Image
 
-from seenbefore import priors
 from seenbefore.encoders.embedder import Embedder
-from seenbefore.encoders.features import Embedding
+from seenbefore.encoders.features import Embedding, FeatureSpec
 from seenbefore.images.augment import CROPPED
 from seenbefore.images.decode import decode
 from seenbefore.images.patterns import empty_frames
@@ -21,12 +21,14 @@ from seenbefore.scoring.wear import WornCopies
 from seenbefore.store import catalogue, worn_copies
 from seenbefore.store.worn_copies import Key
 from seenbefore.tuning.bursts import near_copy_distance
+from seenbefore.tuning.cascade import UNWORN, CascadeFitter
 from seenbefore.tuning.config import TunedConfig
 from seenbefore.tuning.fitting import Fitter
 from seenbefore.tuning.worn import wanted_copies
 
 CROPPED_COPIES = 48
 Images = Callable[[list[int], bool], dict[int, bytes]]  # reads reduced copies, strictly or not
+Copies = Callable[[Embedder, list[Key]], dict[Key, Embedding]]  # those that can be had
 
 
 def fitter(
@@ -35,23 +37,22 @@ def fitter(
     embedder: Embedder,
     frames: Examples,
     images: Images,
-    worn: Callable[[list[Key]], dict[Key, Embedding]],
+    embedded_copies: Copies,
+    cascade: bool = False,
 ) -> Fitter:
-    """`worn` gives those of the worn copies that can be had."""
     near = near_copy_distance(subset.embedded)
     folds = folds_of(subset.entries, subset.classes, embedder.encoders, subset.embedded)
     if not (kept := subset.distinct_rows(near)).all():
         subset, folds = subset[np.flatnonzero(kept)], folds[kept]
+    labels = subset.embedded.labels
 
-    @cache
-    def worn_of_examples() -> WornCopies:
-        wanted = wanted_copies(subset.embedded.labels, config)
-        found = worn(keys := [(subset.entries[row].id, number) for row, number in wanted])
+    def copies_in(features: FeatureSpec, wanted: list[tuple[int, int]]) -> WornCopies:
+        keys = [(subset.entries[row].id, number) for row, number in wanted]
+        found = embedded_copies(Embedder(embedder.encoders, features), keys)
         rows = np.array([row for (row, _), key in zip(wanted, keys, strict=True) if key in found])
-        copies = [found[key] for key in keys if key in found]
-        if not copies:
+        if not (copies := [found[key] for key in keys if key in found]):
             raise catalogue.damaged_examples(sorted({example for example, _ in keys}))
-        return WornCopies(rows, Examples.stack(subset.embedded.labels[rows], copies))
+        return WornCopies(rows, Examples.stack(labels[rows], copies))
 
     @cache
     def cropped_copies() -> Examples:
@@ -62,32 +63,39 @@ def fitter(
         return Examples.of_queries(embedder.embeddings(crops))
 
     examples = subset.embedded
-    if config.layouts and config.flatness > priors.DRAWING:  # a negative's grain then counts too
+    if config.drawings:  # a negative's grain then counts too
         files = images([entry.id for entry in subset.entries if entry.label == NEGATIVE], False)
         flat = [flatness(decode(files[e.id])) if e.id in files else 1 for e in subset.entries]
         examples = replace(examples, flatness=np.array(flat))
-    return Fitter(examples, folds, near, config, frames, cropped_copies, worn_of_examples)
+    worn = cache(lambda: copies_in(config.features, wanted_copies(labels, config)))
+    cascades = CascadeFitter(config, embedder.encoders, copies_in) if cascade else None
+    return Fitter(examples, folds, near, config, frames, cropped_copies, worn, cascades)
 
 
-def embed_worn(
-    embedder: Embedder, images: Images, keys: list[Key]
+def embed_copies(
+    images: Images, embedder: Embedder, keys: list[Key]
 ) -> Iterator[tuple[Key, Embedding]]:
     """Examples that are damaged, or have gone, are passed over."""
     files = images(list({example for example, _ in keys}), False)
     keys = [key for key in keys if key[0] in files]
-    copies = (worn_copy(decode(files[example]), number) for example, number in keys)
-    return zip(keys, embedder.embeddings(copies), strict=True)
+
+    def copy(key: Key) -> Image.Image:
+        image, number = decode(files[key[0]]), key[1]
+        return image if number == UNWORN else worn_copy(image, max(number, 0))
+
+    return zip(keys, embedder.embeddings(map(copy, keys)), strict=True)
 
 
-def keep_worn_copies(
-    database: Connection, embedder: Embedder, progress: Progress, wanted: list[Key]
+def keep_copies(
+    database: Connection, progress: Progress, embedder: Embedder, wanted: list[Key]
 ) -> dict[Key, Embedding]:
-    """Just those stay in the file."""
-    held = worn_copies.read(database)
-    worn_copies.delete(database, held.keys() - set(wanted))
+    """Of their kind, just those stay in the file. Each negative number is a kind of its own."""
+    held, kind = worn_copies.read(database), min(wanted[0][1], 0)
+    unwanted = (key for key in held.keys() - set(wanted) if min(key[1], 0) == kind)
+    worn_copies.delete(database, unwanted)
     missing = [key for key in wanted if key not in held]
-    made = embed_worn(embedder, partial(catalogue.images, database), missing)
-    for key, copy in counted(made, progress, "Wearing", len(missing)):
+    made = embed_copies(partial(catalogue.images, database), embedder, missing)
+    for key, copy in counted(made, progress, "Reducing" if kind else "Wearing", len(missing)):
         worn_copies.put(database, key, copy)
     return worn_copies.read(database) if missing else {key: held[key] for key in wanted}
 

@@ -54,9 +54,9 @@ class Loader:
         def answer(each: Embedded) -> Prediction:
             nonlocal current
             predictor, current = current or self.predictor(), None  # dropped if it fails
-            embedder = predictor.revision.embedder
-            if predictor is not first and embedder.stamp != first.revision.embedder.stamp:
-                (each,) = embedder.run([each.item])
+            alike = predictor.revision.embedder.stamp == first.revision.embedder.stamp
+            if predictor is not first and not (alike and predictor.can_answer(each)):
+                (each,) = predictor.embedded([each.item])
             prediction, current = predictor.answer(each, top), predictor
             return prediction
 

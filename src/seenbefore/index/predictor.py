@@ -1,11 +1,15 @@
 """From a query's embedding to its answer."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from seenbefore import priors
-from seenbefore.encoders.embedder import Embedded
+from seenbefore.encoders.embedder import Embedded, Gate
+from seenbefore.encoders.embedding_cache import EmbeddingCache
+from seenbefore.encoders.features import Embedding
+from seenbefore.errors import Stale, StorageError
 from seenbefore.index.reader import Revision
 from seenbefore.index.subset import Candidates
 from seenbefore.inputs.items import Item
@@ -20,9 +24,48 @@ class Predictor:
     def __init__(self, revision: Revision) -> None:
         self.revision = revision
         self._has_groups = any(row.group for row in revision.classes.values())
+        early = revision.first_stage()
+        self.first = Predictor(early) if early else None
+
+    def load(self) -> None:
+        """Its networks: now, and not at the first image."""
+        self.revision.embedder.load()
+        if self.first:
+            self.first.load()
+
+    def embedded(
+        self, items: Iterable[Item], cache: EmbeddingCache | None = None, whole: bool = False
+    ) -> Iterator[Embedded]:
+        """As far as each one's answer needs, or the `whole` way."""
+        return self.revision.embedder.run(items, cache, gate=self._gate(stops=not whole))
+
+    def _gate(self, stops: bool) -> Gate | None:
+        if not (first := self.first):
+            return None
+        return Gate(first.revision.embedder, self._settles, stops, first._gate(stops))
+
+    def can_answer(self, embedded: Embedded) -> bool:
+        """What was embedded in the same features, but went through another revision's stages."""
+        if not (early := embedded.early):
+            return True
+        if not self.first:
+            return False
+        return self.first.can_answer(early) if early.early else self._settles(early.embedding)
+
+    def _settles(self, embedding: Embedding) -> bool:
+        assert self.first
+        query = Examples.of_queries([embedding])
+        try:
+            with one_blas_thread():
+                scores = self.first.revision.candidates(query).model.score(query)
+                return bool(self.revision.fit.settled(query, scores)[0])
+        except (Stale, StorageError):  # its answer will meet that too, where it can be dealt with
+            return False
 
     def answer(self, embedded: Embedded, top: int) -> Prediction:
         """One query at a time: in a batch, rounding would depend on its neighbours."""
+        if self.first and embedded.early:
+            return self.first.answer(embedded.early, top)
         item = embedded.item
         if embedded.error:
             return Prediction(item.path, box=item.box, error=str(embedded.error))

@@ -7,6 +7,7 @@ large one stays in its file and is read in parts, which raises `Stale` if the fi
 import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -63,6 +64,15 @@ class Revision:
     def open(cls, path: Path) -> "Revision":
         with reading(path) as database:
             return cls(path, database)
+
+    def first_stage(self) -> "Revision | None":
+        """The same gallery, as the first stage of its cascade sees it."""
+        if not self.fit.cascade:
+            return None
+        first, features = copy(self), self.fit.cascade.stage.features(self.config.features)
+        first.config, first.fit = replace(self.config, features=features), self.fit.first_stage()
+        first.embedder, first._judges = Embedder(self.encoders, features), {}
+        return first
 
     @property
     def only_described(self) -> bool:

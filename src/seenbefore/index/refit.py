@@ -14,7 +14,7 @@ from seenbefore.encoders.features import Embedding
 from seenbefore.encoders.phrases import Phrasebook
 from seenbefore.encoders.registry import TEXT_TOWER
 from seenbefore.index.centroid_index import is_large, neighbourhoods
-from seenbefore.index.fitter import embed_empty_frames, fitter, keep_worn_copies
+from seenbefore.index.fitter import embed_empty_frames, fitter, keep_copies
 from seenbefore.index.retuning import Retuned, size_of, tuned
 from seenbefore.index.subset import Subset
 from seenbefore.index.texts import fit_texts
@@ -70,8 +70,9 @@ def refit(
         progress("Setting the threshold", 0, None)
         subset = Subset.read(database, classes, neighbourhoods(database) if large else None)
         images = partial(catalogue.images, database)
-        worn = partial(keep_worn_copies, database, embedder, progress)
-        fitting = fitter(subset, config, embedder, frames, images, worn)
+        exact = preferences.best or (texts and texts.descriptions)
+        copies = partial(keep_copies, database, progress)
+        fitting = fitter(subset, config, embedder, frames, images, copies, cascade=not exact)
         fit = fitting.fit(settings, preferences.goal, preferences.in_the_field)
     else:
         fit = Fit.of_descriptions(TEXT_TOWER.width, preferences.goal, preferences.in_the_field)

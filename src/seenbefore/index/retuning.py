@@ -82,9 +82,11 @@ class TuningSample:
         offered = partial(embedded_phrases, sampled, book)
         tuner = Tuner(encoders, images, self.labels, self.folds, progress, any_orientation, offered)
         config = tuner.tune(effort, self.needs_text)
-        made = dict(zip(self.files, tuner.embeddings(config.features), strict=False))
         ids = list(self.files)
-        worn = {ids[row]: copy for row, copy in tuner.worn_embeddings(config.features).items()}
+        made, worn = (
+            {ids[row]: each for row, each in tuner.views.embeddings(config.features, kind).items()}
+            for kind in (False, True)
+        )
         tuning = Tuning(config, *self.size, len(self.phrases), small_only=effort == "small")
         return Retuned(encoders, tuning, made, worn, book.known)
 

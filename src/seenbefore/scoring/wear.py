@@ -36,10 +36,10 @@ class WearProbe:
 
     @classmethod
     def fit(
-        cls, examples: Examples, worn: WornCopies, layouts: bool, flatness: float, unread: int = 0
+        cls, examples: Examples, worn: WornCopies, worn_from: float, grainy_below: float, width: int
     ) -> "WearProbe":
-        """`flatness` is the usual example's. So much of an embedding's end is left `unread`."""
-        width = examples.vectors.shape[1] - unread
+        """It reads so much of an embedding's start. For `worn_from`, examples are at 0 and their
+        copies at 1."""
         step = -(-len(worn.rows) // PROBE_SAMPLE)
         clean, copies = examples.vectors[worn.rows, :width], worn.embedded.vectors[:, :width]
         mean, shift = clean.mean(axis=0), (copies - clean).mean(axis=0)
@@ -51,11 +51,9 @@ class WearProbe:
         toward, fading = both - both @ axes * (energy / (energy + ridge)) @ axes.T
         direction = toward - fading * (toward @ mean) / max(fading @ mean, 1e-12)
         direction /= max(direction @ shift, 1e-12)
-        grainy_below = flatness / 2 if layouts and flatness > priors.DRAWING else 0
         # An encoder that barely sees wear must not take clean queries for worn ones.
         beyond_examples = priors.WORN_DEVIATIONS * float((clean @ direction).std())
-        least = max(priors.WORN_FROM["design" if layouts else "photo"], beyond_examples)
-        cut = float(mean @ direction) + least
+        cut = float(mean @ direction) + max(worn_from, beyond_examples)
         centre = unit(mean + shift)
         least, usual = np.quantile(unit(copies) @ centre, (0, 0.5)).tolist()
         reach = min(priors.WORN_LIKENESS * usual, 2 * least - usual)
@@ -70,7 +68,7 @@ class WearProbe:
 
 
 class ScoreMap(NamedTuple):
-    """From the scores of worn queries to the scale of clean ones."""
+    """From the scores of worn queries, or of a first stage, to the scale of the threshold."""
 
     own: float  # a score, which becomes
     common: float

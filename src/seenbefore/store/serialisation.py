@@ -23,6 +23,7 @@ from seenbefore.scoring.texts import Texts
 from seenbefore.scoring.wear import ScoreMap, WearProbe
 from seenbefore.scoring.whitening import Whitening
 from seenbefore.tuning.calibration import Calibration, Goal
+from seenbefore.tuning.cascade import Cascade, Exits, FirstStage
 from seenbefore.tuning.config import Contest, TunedConfig
 from seenbefore.tuning.field import Field
 from seenbefore.tuning.fitting import Fit
@@ -56,6 +57,8 @@ _DESCRIPTIONS = {
     "shown": "shown", "tolerated": "tolerated",
 }  # fmt: skip
 _WORN_WHITENING = {f"worn_{key}": attribute for key, attribute in _WHITENING.items()}
+_PROBE = {"probe": "direction", "probe_centre": "centre"}
+_CASCADE = {"length": "length", "going_on": "going_on"}
 
 
 @dataclass(frozen=True)
@@ -176,10 +179,22 @@ def dump_fit(fit: Fit) -> bytes:
             *worn.scale,
             worn.floor,
         ]
-        arrays |= {"probe": probe.direction, "probe_centre": probe.centre} | _dump(
-            worn.whitening, _WORN_WHITENING
-        )
-    return pack(facts, **arrays)
+        arrays |= _dump(probe, _PROBE) | _dump(worn.whitening, _WORN_WHITENING)
+    cascade, stages = fit.cascade, list[dict[str, Any]]()
+    while cascade:  # the last to run comes first
+        number, probe = len(stages), cascade.probe
+        stage = {
+            "shape": _dump_shape(cascade.stage.shape),
+            "views": cascade.stage.views,
+            "scale": list(cascade.scale),
+            "exits": list(cascade.exits),
+            "probe": [probe.cut, probe.least_cosine, probe.grainy_below],
+        }
+        stages.append(stage | _dump(cascade, _CASCADE))
+        own = _dump(cascade.whitening, _WHITENING) | _dump(probe, _PROBE)
+        arrays |= {f"stage{number}_{key}": array for key, array in own.items()}
+        cascade = cascade.earlier
+    return pack(facts | {"stages": stages}, **arrays)
 
 
 def load_fit(blob: bytes) -> Fit:
@@ -206,6 +221,24 @@ def load_fit(blob: bytes) -> Fit:
         _pair(facts.get("anchors")),
         tuple(facts["sizes"]),
         _pair(facts.get("text_scale")),
+        _load_cascade(facts.get("stages", []), arrays),
+    )
+
+
+def _load_cascade(
+    stages: list[dict[str, Any]], arrays: dict[str, np.ndarray], number: int = 0
+) -> Cascade | None:
+    if number == len(stages):
+        return None
+    facts, own = stages[number], {k: arrays[f"stage{number}_{k}"] for k in _WHITENING | _PROBE}
+    return Cascade(
+        stage=FirstStage(_load_shape(facts["shape"]), facts["views"]),
+        whitening=Whitening(**_load(own, _WHITENING)),
+        scale=ScoreMap(*facts["scale"]),
+        probe=WearProbe(own["probe"], own["probe_centre"], *facts["probe"]),
+        exits=Exits(*facts["exits"]),
+        earlier=_load_cascade(stages, arrays, number + 1),
+        **_load(facts, _CASCADE),
     )
 
 

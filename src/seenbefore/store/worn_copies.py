@@ -1,4 +1,5 @@
-"""The embeddings of some examples' worn copies. They go when their example does."""
+"""The embeddings of some examples' worn copies. They go when their example does. Those with a
+negative number are a cascade's, at the shape of its first stage."""
 
 from collections.abc import Iterable
 from sqlite3 import Connection

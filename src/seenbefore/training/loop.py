@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from seenbefore.atomic import written_whole
+from seenbefore.cores import core_limit
 from seenbefore.encoders.runtime.cpu import machine
 from seenbefore.errors import SeenBeforeError
 from seenbefore.progress import Progress
@@ -43,6 +44,9 @@ class Outcome:
 
 
 def device_named(name: str) -> torch.device:
+    """It also holds torch to the cores that the process may use."""
+    if most := core_limit():
+        torch.set_num_threads(most)
     if name == "cuda" and not torch.cuda.is_available():
         raise SeenBeforeError("CUDA was asked for, but torch finds no GPU; use the device cpu")
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")

@@ -50,8 +50,12 @@ class TunedConfig:
     def unread_when_worn(self) -> int:
         """The text view knows a design by its legend, which a real camera's wear makes illegible
         where worn copies do not. Beside drawings it stays, since there every photo is worn."""
-        unread = self.text_gain and self.layouts and self.flatness <= priors.DRAWING
-        return TEXT_TOWER.width if unread else 0
+        return TEXT_TOWER.width if self.text_gain and self.layouts and not self.drawings else 0
+
+    @property
+    def drawings(self) -> bool:
+        """Whether the examples are the artwork of designs."""
+        return self.layouts and self.flatness > priors.DRAWING
 
     @property
     def layouts(self) -> bool:

@@ -12,9 +12,10 @@ from seenbefore.scoring.model import Model, Scores
 from seenbefore.scoring.scorers import SCORERS, is_own
 from seenbefore.scoring.scorers.base import Settings
 from seenbefore.scoring.texts import Texts
-from seenbefore.scoring.wear import WearProbe, WornCopies
+from seenbefore.scoring.wear import ScoreMap, WearProbe, WornCopies
 from seenbefore.scoring.whitening import Whitening, origin_of
 from seenbefore.tuning.calibration import Calibration, Goal, calibrate, rates
+from seenbefore.tuning.cascade import Cascade, CascadeFitter, Outlook
 from seenbefore.tuning.confidence import best_scale
 from seenbefore.tuning.config import TunedConfig
 from seenbefore.tuning.expectation import Assumptions, Expectation, needs_copies
@@ -38,7 +39,9 @@ class Fit:
     anchors: tuple[float, float] | None  # the usual unknown's score, and the usual known's lead
     sizes: tuple[int, ...] = ()  # its examples, classes, negatives and counted names at the time
     text_scale: tuple[float, float] | None = None  # see `Descriptions.scale`; came with format 5
+    cascade: Cascade | None = None  # came with format 5
     descriptions: Descriptions | None = None  # stored apart, as `settings.names` is
+    scale: ScoreMap | None = None  # only that of a first stage has one
 
     @classmethod
     def of_descriptions(cls, width: int, goal: Goal, field: Field | None) -> "Fit":
@@ -59,7 +62,22 @@ class Fit:
         if described and self.text_scale:
             described = replace(described, scale=self.text_scale)
         settings = replace(self.settings, names=texts.names)
-        return replace(self, settings=settings, descriptions=described)
+        cascade = None if described else self.cascade  # its first stage cannot read them
+        return replace(self, settings=settings, descriptions=described, cascade=cascade)
+
+    def first_stage(self) -> "Fit":
+        own, settings = self.cascade, replace(self.settings, names=None)
+        assert own
+        return replace(
+            self, settings=settings, whitening=own.whitening, length=own.length, scale=own.scale,
+            worn=None, cascade=own.earlier,
+        )  # fmt: skip
+
+    def settled(self, queries: Examples, scores: Scores) -> np.ndarray:
+        """Whether the first stage's `scores` stand."""
+        assert self.cascade
+        clear = self.cascade.exits.taken(scores.score - self.calibration.threshold, scores.margin)
+        return clear & ~self.cascade.probe(queries)
 
     @property
     def predates_checksums(self) -> bool:
@@ -90,7 +108,9 @@ class Fit:
             return Model(
                 examples, own.whitening, settings, own.length, mapped, own.scale, described
             )
-        return Model(examples, self.whitening, self.settings, self.length, mapped, None, described)
+        return Model(
+            examples, self.whitening, self.settings, self.length, mapped, self.scale, described
+        )
 
 
 @dataclass(frozen=True)
@@ -102,6 +122,7 @@ class Fitter:
     empty_frames: Examples
     cropped_copies: Callable[[], Examples]  # embedded only if too few examples can be held out
     worn_copies: Callable[[], WornCopies]  # and these only for a scorer that uses them
+    cascades: CascadeFitter | None = None
 
     def fit(self, settings: Settings, goal: Goal, field: Field | None = None) -> Fit:
         examples, own = self.examples, self.examples.labels[self.examples.labels != NEGATIVE]
@@ -125,9 +146,9 @@ class Fitter:
             probe = WearProbe.fit(
                 examples,
                 self.worn_copies(),
-                config.layouts,
-                config.flatness,
-                config.unread_when_worn,
+                priors.WORN_FROM["design" if config.layouts else "photo"],
+                config.flatness / 2 if config.drawings else 0,
+                examples.vectors.shape[1] - config.unread_when_worn,
             )
         clean = Expectation.of(
             self._without_worn_negatives(validation, probe),
@@ -163,6 +184,10 @@ class Fitter:
         curves = tuple(map(ProbabilityCurve.fit, expectations, tried))
         anchors = clean.imagined.median, clean.lead
         gain = priors.DESCRIBED_CREDIT * clean.lead / priors.DESCRIBED_GAP
+        cascade = None
+        if self.cascades and probe:
+            outlook = Outlook(validation, calibration.threshold, share, field.worn if field else 0)
+            cascade = self.cascades.fit(examples, self.folds, settings, self.worn_copies(), outlook)
         return Fit(
             settings,
             model.whitening,
@@ -173,6 +198,7 @@ class Fitter:
             curves,
             anchors,
             text_scale=(clean.balanced_threshold(), gain),
+            cascade=cascade,
         )
 
     def _without_worn_negatives(

@@ -7,7 +7,7 @@ import numpy as np
 
 from seenbefore import priors
 from seenbefore.encoders.encoder_set import EncoderSet
-from seenbefore.encoders.registry import TEXT_VIEW
+from seenbefore.encoders.registry import STRONG, TEXT_VIEW
 from seenbefore.encoders.spec import COLOUR, Shape, View
 from seenbefore.parallel import one_blas_thread, ordered_map
 from seenbefore.scoring.examples import Examples
@@ -18,6 +18,8 @@ from seenbefore.tuning.first_guess import Weights
 from seenbefore.tuning.validation import cross_validate
 
 FOR_LAYOUTS = Settings("prototype", shrinkage=priors.SHRINKAGE_OF_DESIGNS)
+# Gives some rows, and their worn copies in at least those views; it is asked only when they count.
+Wearer = Callable[[Collection[View]], tuple[np.ndarray, dict[View, Examples]]]
 
 
 @dataclass(frozen=True)
@@ -48,23 +50,32 @@ def layout_view(weights: Weights) -> View | None:
 
 def gains(weights: Weights, pooled: Mapping[View, Examples]) -> dict[View, float]:
     """What to multiply each view by, so that it holds its weight's share of the variance.
-    The view that texts are compared with comes last, where `text_cosines` looks for it."""
+    The strong encoder's come last, so that a first stage can do without them, and the one that
+    texts are compared with last of all, where `text_cosines` looks for it."""
     total = sum(weights.values())
     return {
         view: (
             weight / total / max(float(pooled[view].vectors.var(0).sum()), priors.LEAST_VARIANCE)
         )
         ** 0.5
-        for view, weight in sorted(weights.items(), key=lambda item: item[0] == TEXT_VIEW)
+        for view, weight in sorted(
+            weights.items(), key=lambda item: (item[0].encoder == STRONG.name, item[0] == TEXT_VIEW)
+        )
     }
 
 
 class CrossValidator:
     """Cross-validates candidates on one sample of examples."""
 
-    def __init__(self, encoders: EncoderSet, folds: np.ndarray, tick: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        encoders: EncoderSet,
+        folds: np.ndarray,
+        tick: Callable[[], None],
+        worn: Wearer | None = None,
+    ) -> None:
         self.pooled: dict[Shape, dict[View, Examples]] = {}
-        self.worn: tuple[np.ndarray, dict[View, Examples]] | None = None  # copies of those rows
+        self._worn = worn
         self.names: NameEvidence | None = None  # for the text view, at a gain of 1
         self.cost_exponent = priors.COST_EXPONENT
         self._worn_errors: dict[str, float] = {}
@@ -75,6 +86,12 @@ class CrossValidator:
         self._results: dict[str, tuple[float, float]] = {}
         # The gain in log error that a change must bring; small samples are easily fooled.
         self.margin = priors.SEARCH_MARGIN + priors.SEARCH_DOUBT / max(1, int((folds >= 0).sum()))
+
+    def for_part(self, rows: np.ndarray) -> "CrossValidator":
+        """With no views yet, and no worn copies."""
+        part = CrossValidator(self._encoders, self._folds[rows], self._tick)
+        part.names, part.cost_exponent = self.names, self.cost_exponent
+        return part
 
     def oscr(self, candidate: Configuration) -> float:
         return self._result(candidate)[0]
@@ -112,8 +129,8 @@ class CrossValidator:
 
     def _worn_loss(self, candidate: Configuration) -> float:
         """Of its views alone, at the shape that the worn copies have."""
-        if self.worn and (key := repr(candidate.weights)) not in self._worn_errors:
-            (rows, worn), pooled = self.worn, self.pooled[candidate.shape]
+        if self._worn and (key := repr(candidate.weights)) not in self._worn_errors:
+            (rows, worn), pooled = self._worn(candidate.weights), self.pooled[candidate.shape]
             factors = gains(candidate.weights, pooled)
             clean, copies = (
                 Examples(

@@ -1,6 +1,5 @@
 """When a gallery tries the stronger encoders, how it weighs them, and when it keeps them."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from seenbefore import priors
@@ -43,10 +42,10 @@ def enlarged(small: Configuration) -> Configuration:
 
 
 def contest(
-    validator: CrossValidator, small: Configuration, usual: Configuration, wear: Callable[[], None]
+    validator: CrossValidator, small: Configuration, usual: Configuration
 ) -> tuple[Configuration, bool]:
     """The best use of the strong encoder, starting from the `usual` one, and whether that removes
-    enough of the errors. `wear` embeds the worn copies, which a loser is spared."""
+    enough of the errors. A clear loser is spared the worn copies."""
     rivals = [weighted(small, weight) for weight in priors.STRONG_RIVALS]
     rivals += [Configuration.usual(small.shape, {view: 1.0}) for view in STRONG_VIEWS]
     rivals += [weighted(search.joined(small, view, 0.3), 0.3) for view in STRONG_VIEWS[1:]]
@@ -54,7 +53,6 @@ def contest(
     hopeful, share = validator.best([usual, *rivals]), priors.STRONG_GAIN_SHARE
     if validator.soft_error(hopeful) > (1 - share) * validator.soft_error(small):
         return hopeful, False
-    wear()
     if (winner := validator.better(small, [usual, *rivals])) is small:
         return hopeful, False
     # The examples tell whether it helps far better than they tell how much of it is best.

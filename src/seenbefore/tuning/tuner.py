@@ -1,7 +1,7 @@
 """How a gallery tunes itself: from a sample of its examples to views and a scorer."""
 
 import itertools
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Literal
@@ -10,23 +10,21 @@ import numpy as np
 from PIL import Image
 
 from seenbefore import priors
-from seenbefore.encoders.embedder import Embedder
 from seenbefore.encoders.encoder_set import EncoderSet
-from seenbefore.encoders.features import Embedding, FeatureSpec, Outputs, pool
-from seenbefore.encoders.pooling import Basis, Layout
+from seenbefore.encoders.features import FeatureSpec, pool
 from seenbefore.encoders.registry import LARGE_VIT, STRONG, STRONG_VIEWS, TEXT_VIEW
 from seenbefore.encoders.spec import COLOUR, Shape, View
 from seenbefore.errors import MissingWeights
 from seenbefore.images.augment import CROPPED
-from seenbefore.images.wear import flatness, worn_copy
-from seenbefore.parallel import one_blas_thread
-from seenbefore.progress import Progress, counted
+from seenbefore.images.wear import flatness
+from seenbefore.progress import Progress
 from seenbefore.scoring.examples import NEGATIVE, Examples, places
 from seenbefore.scoring.name_evidence import NameEvidence
 from seenbefore.scoring.scorers.base import META
 from seenbefore.tuning import search, shapes, stronger
 from seenbefore.tuning.config import Contest, TunedConfig
 from seenbefore.tuning.first_guess import Weights, first_guess
+from seenbefore.tuning.sample_views import SampleViews
 from seenbefore.tuning.search import Configuration, CrossValidator
 
 SAMPLE_SIZE = 420
@@ -69,20 +67,19 @@ class Tuner:
         self._offered, self._lacked = offered, list[str]()
         self._encoders = encoders
         self._images = images
-        self._labels = labels
-        self._progress = progress
+        self._labels, self._folds = labels, folds
         fixed, sizes = encoders.main.fixed_shape, [image.size for image in images]
         shape_of = shapes.turned_shape if any_orientation else shapes.usual_shape
         self._usual, self._turns = fixed or shape_of(sizes, encoders.main.patch_size), 1
         if any_orientation:
             self._turns = priors.TURNS_OF_OBLONGS if shapes.is_oblong(self._usual) else priors.TURNS
-        self._bases: dict[View, Basis] = {}
+        self.views = SampleViews(encoders, images, labels, self._turns, progress)
         self._surveyed: dict[View, Examples] = {}
         self._held_out = int((folds >= 0)[labels != NEGATIVE].sum())
         self._measured = self._held_out >= priors.ENOUGH_TO_SEARCH and labels[0] != labels[-1]
         tried = itertools.count(1)
         self._validator = CrossValidator(
-            encoders, folds, lambda: progress("Comparing", next(tried), None)
+            encoders, folds, lambda: progress("Comparing", next(tried), None), self._worn
         )
 
     def tune(self, effort: Effort, needs_text: bool = False) -> TunedConfig:
@@ -93,7 +90,6 @@ class Tuner:
         best = guess = self._guess(views)
         if self._measured:
             self._look(views)
-            self._wear(views)
             best = search.choose_settings(validator, search.choose_views(validator, guess))
         contest = None
         if self._encoders.automatic and effort in ("usual", "best"):
@@ -119,8 +115,7 @@ class Tuner:
             return small, None
         strong, wins = stronger.with_text_view(small, guess), True
         if self._measured:
-            wear = partial(self._wear, STRONG_VIEWS)
-            strong, wins = stronger.contest(self._validator, small, strong, wear)
+            strong, wins = stronger.contest(self._validator, small, strong)
         return strong if wins else small, self._contest(small, strong)
 
     def _try_all(
@@ -131,10 +126,8 @@ class Tuner:
             (LARGE_VIT, stronger.enlarged),
             (STRONG, partial(stronger.with_text_view, guess=guess)),
         ):
-            if self._has(views := self._turnable(encoder.views)):
+            if self._has(self._turnable(encoder.views)):
                 strong = use(strong)
-                if self._measured:
-                    self._wear(views)
         if self._measured:
             strong = search.choose_views(validator, validator.better(strong, [small]))
             strong = search.choose_settings(validator, strong)
@@ -155,7 +148,7 @@ class Tuner:
         others = [] if fixed else shapes.other_shapes(self._usual, fast, patch_size)
         if fast:
             return self._fastest(best, others)
-        for shape in others:
+        for shape in (others := self._promising(best, others)):
             self._embed(shape, best.weights)
         return self._validator.better(best, [replace(best, shape=shape) for shape in others])
 
@@ -164,26 +157,6 @@ class Tuner:
         if self._turns != priors.TURNS:
             return views
         return tuple(view for view in views if view.pooling != "grid") or views
-
-    def embeddings(self, features: FeatureSpec) -> list[Embedding]:
-        """Of all its images, or of none if it chose its views without looking at them all."""
-        if not (pooled := self._validator.pooled.get(features.shape)):
-            return []
-        rows = range(len(self._images))
-        return [
-            features.join({v: pooled[v].embedding(row) for v in features.gains}) for row in rows
-        ]
-
-    def worn_embeddings(self, features: FeatureSpec) -> dict[int, Embedding]:
-        """Of the first worn copies of some rows, if they were made at that shape."""
-        if features.shape != self._usual or not (worn := self._validator.worn):
-            return {}
-        rows, pooled = worn
-        return {
-            row: features.join({view: pooled[view].embedding(place) for view in features.gains})
-            for place, row in enumerate(rows.tolist())
-            if pooled.keys() >= features.gains.keys()
-        }
 
     def _guess(self, views: Sequence[View]) -> Configuration:
         rows = self._even_sample(SURVEY_SIZE)
@@ -194,8 +167,8 @@ class Tuner:
             return (CROPPED(self._images[row], random) for _ in range(count))
 
         self._survey(views)
-        copies = self._outputs(self._usual, [main], (crop for row in rows for crop in crops(row)))
-        vectors = [pool(main, each[main], self._bases).vector for each in copies]
+        copies = self.views.outputs(self._usual, [main], (c for row in rows for c in crops(row)))
+        vectors = [pool(main, each[main], self.views.bases).vector for each in copies]
         moved = np.reshape(vectors, (len(rows), count, -1)).mean(axis=1)
         weights = first_guess(views, self._surveyed[main].vectors, moved, self._labels[rows])
         return Configuration.usual(self._usual, weights)
@@ -203,15 +176,7 @@ class Tuner:
     def _survey(self, views: Sequence[View]) -> None:
         """Look at a few examples, and fit the grids' bases."""
         rows = self._even_sample(SURVEY_SIZE)
-        surveyed = self._outputs(self._usual, views, (self._images[row] for row in rows))
-        outputs = list(counted(surveyed, self._progress, "Surveying", len(rows)))
-        for view in views:
-            if view.pooling == "grid":
-                self._bases[view] = Basis.fit(
-                    np.stack([Layout(*each[view]).patches for each in outputs])
-                )
-            pooled = (pool(view, each[view], self._bases) for each in outputs)
-            self._surveyed[view] = Examples.stack(self._labels[rows], pooled)
+        self._surveyed |= self.views.pooled(self._usual, views, rows, "Surveying")
 
     def _has(self, views: Sequence[View]) -> bool:
         """Looks at the examples in those views, if their weights can be had."""
@@ -238,46 +203,35 @@ class Tuner:
             except MissingWeights as error:
                 self._lacked.append(str(error))
 
-    def _outputs(
-        self, shape: Shape, views: Collection[View], images: Iterable[Image.Image]
-    ) -> Iterator[Outputs]:
-        return Embedder(self._encoders, FeatureSpec.of_views(shape, views, self._turns)).outputs(
-            images
-        )
-
     def _embed(self, shape: Shape, views: Collection[View]) -> None:
-        """An encoder with a shape of its own sees the same at any."""
-        usual = self._validator.pooled.get(self._usual, {})
         pooled = self._validator.pooled.setdefault(shape, {})
-        for view in usual.keys() & set(views) - {COLOUR}:
-            if self._encoders[view.encoder].fixed_shape:
-                pooled[view] = usual[view]
         if new := [view for view in views if view not in pooled]:
             tried = new[0].encoder if shape == self._usual else f"{shape.width}x{shape.height}"
-            pooled |= self._pooled(shape, new, self._images, self._labels, f"Trying {tried}")
+            pooled |= self.views.pooled(shape, new, np.arange(len(self._labels)), f"Trying {tried}")
 
-    def _wear(self, views: Collection[View]) -> None:
-        rows, pooled = self._validator.worn or (self._even_sample(WORN_SAMPLE), {})
-        copies = (worn_copy(self._images[row], 0) for row in rows)
-        pooled |= self._pooled(self._usual, views, copies, self._labels[rows], "Wearing")
-        self._validator.worn = rows, pooled
+    def _worn(self, views: Collection[View]) -> tuple[np.ndarray, dict[View, Examples]]:
+        """An encoder that has to run gives all its views, since later rivals may need them."""
+        rows, needed = self._even_sample(WORN_SAMPLE), {v.encoder for v in (*views, COLOUR)}
+        views = [view for view in self._validator.pooled[self._usual] if view.encoder in needed]
+        return rows, self.views.pooled(self._usual, views, rows, "Wearing", worn=True)
+
+    def _promising(self, best: Configuration, others: list[Shape]) -> list[Shape]:
+        """Those that do better on some of the classes. Most do not, and are spared the rest."""
+        testable = self._labels[(self._folds >= 0) & (self._labels != NEGATIVE)]
+        step = min(priors.HEAT_SHARE, self._held_out // priors.ENOUGH_FOR_A_HEAT)
+        classes = np.unique(testable)[:: max(step, 1)]
+        if step < 2 or len(classes) < priors.CLASSES_FOR_A_HEAT:
+            return others
+        rows = np.flatnonzero(np.isin(self._labels, classes))
+        heat = self._validator.for_part(rows)
+        for shape in (best.shape, *others):
+            stage = f"Trying {shape.width}x{shape.height}"
+            heat.pooled[shape] = self.views.pooled(shape, best.weights, rows, stage)
+        return [s for s in others if heat.loss(replace(best, shape=s)) < heat.loss(best)]
 
     def _even_sample(self, size: int) -> np.ndarray:
         own = np.flatnonzero(self._labels != NEGATIVE)
         return np.sort(own[np.argsort(places(self._labels[own]), kind="stable")[:size]])
-
-    def _pooled(
-        self,
-        shape: Shape,
-        views: Collection[View],
-        images: Iterable[Image.Image],
-        labels: np.ndarray,
-        stage: str,
-    ) -> dict[View, Examples]:
-        outputs = counted(self._outputs(shape, views, images), self._progress, stage, len(labels))
-        with one_blas_thread():
-            rows = [{v: pool(v, each[v], self._bases) for v in views} for each in outputs]
-        return {view: Examples.stack(labels, (row[view] for row in rows)) for view in views}
 
     def _fastest(self, best: Configuration, smaller: list[Shape]) -> Configuration:
         """The cheapest views and shape that lose at most `priors.FAST_LOSS`."""
@@ -307,7 +261,7 @@ class Tuner:
 
     def _config(self, chosen: Configuration, slower: Configuration | None) -> TunedConfig:
         pooled = self._validator.pooled[chosen.shape] if self._measured else self._surveyed
-        bases = {view: self._bases[view] for view in chosen.weights if view in self._bases}
+        bases = {view: basis for view, basis in self.views.bases.items() if view in chosen.weights}
         features = FeatureSpec(
             chosen.shape,
             search.gains(chosen.weights, pooled),

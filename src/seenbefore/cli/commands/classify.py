@@ -58,7 +58,8 @@ def classify(
 ) -> None:
     """Name each image's class, or say that it is unknown."""
     if ray:
-        for name, value in {"sort_into": sort_into, "boxes": boxes, "cache": cache}.items():
+        local = {"sort_into": sort_into, "boxes": boxes, "cache": cache, "threads": threads}
+        for name, value in local.items():
             at_most_one(ray=ray, **{name: value})
         tally, remarks = _on_ray(gallery, paths, format, top, output, ray, device), ""
     elif address := next((path for path in (*paths, output or "") if "://" in path), None):

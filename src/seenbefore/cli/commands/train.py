@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from seenbefore.cli import summaries
 from seenbefore.cli.console import progress_bar, say
+from seenbefore.cli.shared import Threads
 from seenbefore.errors import SeenBeforeError
 from seenbefore.options import DEVICES
 from seenbefore.train_options import LOSSES, RECIPES, Options
@@ -64,6 +65,7 @@ def train(
     ] = 0,
     seed: Annotated[int, Option(metavar="N", help="For everything random.")] = 0,
     device: Annotated[str, Option(metavar="NAME", help=f"{', '.join(DEVICES)}.")] = "auto",
+    threads: Threads = None,
 ) -> None:
     """Learn an encoder from your classes; a gallery switches to it if it is better.
 
