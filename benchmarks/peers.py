@@ -7,14 +7,17 @@ import warnings
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "ORT_DISABLE_TELEMETRY": "1"}
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
 import numpy as np
+import onnxruntime
 import openvino
 import torch
+from onnxruntime.quantization import quantize_dynamic
 from PIL import Image, ImageOps
 from scipy.special import softmax
 from sklearn.covariance import LedoitWolf
@@ -59,8 +62,33 @@ def _requests(encoder: str) -> Any:
     with warnings.catch_warnings(action="ignore"):
         sample = torch.zeros(1, 3, 224, 224)
         converted = openvino.convert_model(model, example_input=sample, input=list(sample.shape))
-    compiled = openvino.compile_model(converted, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"})
-    return openvino.AsyncInferQueue(compiled)
+    settings = {"PERFORMANCE_HINT": "THROUGHPUT"}
+    if os.environ.get("ONEDNN_MAX_CPU_ISA") == "AVX2":  # it would still ask for bfloat16
+        settings["INFERENCE_PRECISION_HINT"] = "f32"
+    return openvino.AsyncInferQueue(openvino.compile_model(converted, "CPU", settings))
+
+
+@cache
+def _int8_session(encoder: str) -> Any:
+    """With the dynamic quantisation that ONNX Runtime's docs advise for transformers."""
+    model = getattr(_model(encoder), "vision_model", _model(encoder))
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # a call for each core is faster
+    with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        plain, int8 = f"{folder}/plain.onnx", f"{folder}/int8.onnx"
+        sample = (torch.zeros(1, 3, 224, 224),)
+        torch.onnx.export(model, sample, plain, input_names=["pixels"], dynamo=False)
+        quantize_dynamic(plain, int8, ["MatMul"], per_channel=True, reduce_range=True)
+        return onnxruntime.InferenceSession(int8, options, ["CPUExecutionProvider"])
+
+
+def embed_with_onnx_runtime(paths: list[Path], encoder: str = DINOV2) -> np.ndarray:
+    session = _int8_session(encoder)
+
+    def embed(path: Path) -> np.ndarray:
+        return session.run(None, {"pixels": _input(path, encoder=encoder)[None]})[1][0]
+
+    return normalize(np.stack(list(ordered_map(embed, paths))))
 
 
 @torch.inference_mode()

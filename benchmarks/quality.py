@@ -3,19 +3,24 @@
 import argparse
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import peers
 from sklearn.metrics import roc_auc_score
 from tasks import Task, classes_of, copy_by_class, print_header, print_row
 
-from seenbefore import Gallery
+from seenbefore import Gallery, Prediction, priors
 
 
 def oscr(task: Task, nearest: np.ndarray, scores: np.ndarray) -> float:
     """AUROC, with every known query that is named wrongly ranked last."""
     wrong = task.known & (nearest != classes_of(task.queries))
     return 100 * float(roc_auc_score(task.known, np.where(wrong, scores.min() - 1, scores)))
+
+
+def oscr_of(task: Task, answers: list[Prediction]) -> float:
+    return oscr(task, np.array([a.nearest for a in answers]), np.array([a.score for a in answers]))
 
 
 class Peer:
@@ -51,20 +56,23 @@ class Peer:
         return scored
 
 
-def ours(task: Task, shots: int, tuning: str | None) -> list[float]:
+def ours(task: Task, shots: int, tuning: str | None) -> list[object]:
     with tempfile.TemporaryDirectory() as scratch:
         gallery = Gallery(Path(scratch, "gallery"))
         if shots:
             gallery.add(copy_by_class(task.examples, Path(scratch, "examples")))
         else:
             gallery.add(descriptions=classes_of(task.examples).tolist())
-        expected = (gallery.tune(**{tuning: True}) if tuning else gallery.info()).expected
-        answers = list(gallery.classify(task.queries))
-    nearest, scores = np.array([a.nearest for a in answers]), np.array([a.score for a in answers])
+        held = gallery.tune(**{tuning: True}) if tuning else gallery.info()
+        answers, expected, every_stage = list(gallery.classify(task.queries)), held.expected, ""
+        if held.choice.going_on is not None:
+            with patch.object(priors, "CASCADE_WORK", 0):
+                gallery.tune(balanced=True)
+            every_stage = oscr_of(task, list(gallery.classify(task.queries)))
     accepted = np.array([answer.label is not None for answer in answers])
     kept, rejected = 100 * accepted[task.known].mean(), 100 * (~accepted[~task.known]).mean()
     forecast = 100 * expected.known_accepted if expected else float("nan")
-    return [oscr(task, nearest, scores), (kept + rejected) / 2, kept, forecast]
+    return [oscr_of(task, answers), every_stage, (kept + rejected) / 2, kept, forecast]
 
 
 def main() -> None:
@@ -77,7 +85,7 @@ def main() -> None:
     )
     options = parser.parse_args()
     print_header(
-        "set", "examples", "OSCR", "balanced", "known accepted", "its forecast",
+        "set", "examples", "OSCR", "with every stage", "balanced", "known accepted", "its forecast",
         *(f"best recipe, {encoder}" for encoder in options.peers),
     )  # fmt: skip
     for folder in options.folders:

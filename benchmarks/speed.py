@@ -3,18 +3,25 @@
 import argparse
 import itertools
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import peers
 from tasks import Task, copy_by_class, print_header, print_row
 
-PEER_QUERIES, SHOTS = 128, 5
+PEER_QUERIES, SHOTS = 64, 5
+PEERS = {
+    "DINOv2-small, OpenVINO": peers.embed_with_openvino,
+    "the same, ONNX Runtime": peers.embed_with_onnx_runtime,
+    "the same, transformers": peers.embed_with_transformers,
+    "SigLIP 2, OpenVINO": partial(peers.embed_with_openvino, encoder=peers.SIGLIP2),
+    "SigLIP 2, ONNX Runtime": partial(peers.embed_with_onnx_runtime, encoder=peers.SIGLIP2),
+}
 
 
 def command(*arguments: object) -> None:
@@ -30,12 +37,9 @@ def timed(job: Callable[..., object], *arguments: object) -> float:
 
 def measure(root: Path, scratch: Path, count: int, rounds: int) -> list[object]:
     task, gallery, fast = Task.read(root, SHOTS), scratch / "gallery", scratch / "fast"
-    last = task.examples[-1].parent
-    first = copy_by_class([p for p in task.examples if p.parent != last], scratch / "first")
-    extra = copy_by_class([p for p in task.examples if p.parent == last], scratch / "extra")
-    command("add", fast, first)  # warms the cache
-    adding, one_more = timed(command, "add", gallery, first), timed(command, "add", gallery, extra)
-    shutil.copyfile(gallery, fast)
+    examples = copy_by_class(task.examples, scratch / "examples")
+    command("add", fast, examples)  # warms the cache
+    adding = timed(command, "add", gallery, examples)
     command("tune", fast, "--fast")
 
     queries = list(itertools.islice(itertools.cycle(task.queries), count))
@@ -44,8 +48,8 @@ def measure(root: Path, scratch: Path, count: int, rounds: int) -> list[object]:
     for number, path in enumerate(queries):
         os.symlink(path.resolve(), folder / f"{number}{path.suffix}")
     sample = queries[:PEER_QUERIES]
-    for encoder in peers.REPOSITORIES:  # loads it
-        peers.embed_with_openvino(sample[:2], encoder=encoder)
+    for embed in PEERS.values():  # loads it
+        embed(sample[:4])
 
     def one_round() -> list[float]:
         return [
@@ -54,24 +58,11 @@ def measure(root: Path, scratch: Path, count: int, rounds: int) -> list[object]:
                 count / timed(command, "classify", g, folder, "--format", "jsonl")
                 for g in (gallery, fast)
             ),
-            PEER_QUERIES / timed(peers.embed_with_openvino, sample),
-            PEER_QUERIES / timed(peers.embed_with_openvino, sample, False, peers.SIGLIP2),
-            PEER_QUERIES / timed(peers.embed_with_transformers, sample),
+            *(PEER_QUERIES / timed(embed, sample) for embed in PEERS.values()),
         ]
 
-    single, default, quick, plain, siglip, torch = map(
-        max, zip(*(one_round() for _ in range(rounds)), strict=True)
-    )
-    rates = [f"{rate:.1f} ({rate / plain:.1f}x)" for rate in (default, quick)]
-    return [
-        *rates,
-        plain,
-        siglip,
-        torch,
-        f"{adding:.0f} ({len(task.examples)})",
-        one_more,
-        1 / single,
-    ]
+    single, *rates = map(max, zip(*(one_round() for _ in range(rounds)), strict=True))
+    return [*rates, f"{adding:.0f} ({len(task.examples)})", 1 / single]
 
 
 def main() -> None:
@@ -80,11 +71,7 @@ def main() -> None:
     parser.add_argument("--queries", type=int, default=1500)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
-    print_header(
-        "set", "default, images/s", "`--fast`, images/s", "OpenVINO", "SigLIP 2 in it",
-        "transformers",
-        "`add`, s (images)", "one more class, s", "one image, s",
-    )  # fmt: skip
+    print_header("set", "default", "`--fast`", *PEERS, "`add`, s (images)", "one image, s")
     for folder in options.folders:
         with tempfile.TemporaryDirectory() as scratch:
             print_row(folder.name, *measure(folder, Path(scratch), options.queries, options.rounds))

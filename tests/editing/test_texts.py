@@ -7,7 +7,7 @@ from itertools import product
 
 import pytest
 from damage import flip
-from drawn import FLOWER, TEMPLE, figures, labels, patch, plates, save
+from drawn import FLOWER, TEMPLE, figures, labels, objects, patch, plates, save
 from PIL import Image
 from served import served
 from tiny_onnx import pooling_model
@@ -246,8 +246,8 @@ def test_with_one_example_each_it_takes_siglip_or_says_what_it_lacked(cli, mixed
 def test_it_tries_again_once_codes_have_become_names(tmp_path, monkeypatch):
     monkeypatch.setattr(priors, "ERRORS_WORTH_A_TRY", (0, 0))
     monkeypatch.setattr(priors, "STRONG_GAIN_SHARE", 1)
-    for number, name in enumerate(SHOWN[:4]):
-        save(figures(name, 3, seed=0), tmp_path / "in" / f"c{number}")
+    for number in range(4):
+        save(objects(number, 3, seed=0), tmp_path / "in" / f"c{number}")
     stages = set()
     gallery = Gallery(tmp_path / "g", lambda stage, *_: stages.add(stage))
     gallery.add(tmp_path / "in")
@@ -259,7 +259,7 @@ def test_it_tries_again_once_codes_have_become_names(tmp_path, monkeypatch):
     stages.clear()
     held = gallery.tune(best=True)
     assert {"Trying dinov2-base", "Trying siglip2-base"} <= stages and held.choice.best
-    assert gallery.classify_one(figures(SHOWN[1], 1)[0]).nearest == SHOWN[1]
+    assert gallery.classify_one(objects(1, 1)[0]).nearest == SHOWN[1]
     with pytest.raises(SeenBeforeError, match="not both"):
         gallery.tune(best=True, fast=True)
 
