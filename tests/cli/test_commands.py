@@ -113,9 +113,11 @@ def test_help_and_version(cli):
 
 
 def test_the_demo_rejects_a_new_design_and_then_learns_it(cli):
+    tour = cli("demo")
+    assert "siglip" not in tour.stdout + tour.stderr
     _, known, before, after = (
         [line.split()[1] for line in part.splitlines() if "queries/" in line]
-        for part in cli("demo").stdout.split("\n\n")[:4]
+        for part in tour.stdout.split("\n\n")[:4]
     )
     assert len(set(known) - {"unknown,"}) >= 8
     assert before == ["unknown,"] * 5

@@ -40,7 +40,7 @@ def run(folder: Path) -> Path:
     table = "".join(f"{design.name},{design.state}\n" for design in known)
     (folder / "examples" / "groups.csv").write_text(f"class,group\n{table}")
     with watched(path) as gallery:
-        gallery.add(folder / "examples")
+        gallery.add(folder / "examples", encoder="dinov2-small")  # a tour must not fetch 1.5 GB
     held = gallery.info()
     print(*(f"   {line}" for line in summaries.choice(held)), sep="\n")
 
