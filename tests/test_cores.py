@@ -43,5 +43,7 @@ def test_one_thread_gives_the_same_answers(gallery, cli, tmp_path):
     rows = cli("classify", gallery.path, "in", "--threads", 1, "--format", "csv").stdout
     usual = Gallery(gallery.path).classify(tmp_path / "in")
     assert [row.split(",")[1] for row in rows.splitlines()[1:]] == [a.label or "" for a in usual]
+    on_ray = ["--threads", 1, "--ray", "local", "-o", "out"]
+    assert "together" in cli("classify", gallery.path, "in", *on_ray, expect=2).stderr
     with pytest.raises(SeenBeforeError, match="1 or more"):
         use_threads(0)

@@ -131,8 +131,7 @@ class Gallery:
             sorter = Sorter(user_path(sort_into), names)
         queries = ItemStream(images, boxes, output=sorter)
         self._retried(predictor.load)
-        embedded = predictor.embedded(queries, _cache(cache))
-        answers = self._loader.answers(predictor, embedded, top)
+        answers = self._loader.answers(predictor, queries, _cache(cache), top)
         if sorter:
             answers = map(sorter, answers) if lazy else iter(list(map(sorter, answers)))
         return Predictions(answers, queries, sorter)
@@ -144,7 +143,7 @@ class Gallery:
         self._retried(predictor.load)
         (embedded,) = predictor.embedded([query])
         embedded.check()
-        return next(self._loader.answers(predictor, [embedded], top))
+        return self._loader.answer(predictor, embedded, top)[1]
 
     def explain(
         self,

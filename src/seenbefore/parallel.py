@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from itertools import chain, islice
 from typing import TypeVar
@@ -41,6 +41,17 @@ def ordered_map(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def within_core_limit(lanes: int) -> AbstractContextManager[object]:
+    """For one image's work, whichever pool it is in. A network with more `lanes` is on a GPU."""
+    most = core_limit()
+    return _turns(most) if most and lanes <= most else nullcontext()
+
+
+@cache
+def _turns(count: int) -> threading.Semaphore:
+    return threading.Semaphore(count)
 
 
 @cache

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 from itertools import product
 
 import pytest
@@ -14,6 +15,8 @@ from tiny_onnx import pooling_model
 
 import seenbefore
 from seenbefore import Gallery, SeenBeforeError, priors
+from seenbefore.encoders.pretrained import Pretrained
+from seenbefore.encoders.registry import BUILT_IN, DEFAULT_VIT
 
 SHOWN = [" ".join(n) for n in product(["red", "blue"], ["circle", "square", "triangle"])]
 WORDS = {"temple": "a Chinese temple on a hill", "flower": "an orange dahlia flower"}
@@ -256,9 +259,12 @@ def test_it_tries_again_once_codes_have_become_names(tmp_path, monkeypatch):
         gallery.rename(f"c{number}", SHOWN[number])
         assert ("Reading names" in stages) == read
 
-    stages.clear()
-    held = gallery.tune(best=True)
-    assert {"Trying dinov2-base", "Trying siglip2-base"} <= stages and held.choice.best
+    # The small encoder stands in for the large one, which takes a minute to prepare.
+    monkeypatch.setitem(BUILT_IN, "dinov2-base", replace(DEFAULT_VIT, name="dinov2-base"))
+    used, network = set(), Pretrained.network
+    monkeypatch.setattr(Pretrained, "network", lambda e, *a: used.add(e.name) or network(e, *a))
+    assert gallery.tune(best=True).choice.best
+    assert used == set(BUILT_IN)
     assert gallery.classify_one(objects(1, 1)[0]).nearest == SHOWN[1]
     with pytest.raises(SeenBeforeError, match="not both"):
         gallery.tune(best=True, fast=True)

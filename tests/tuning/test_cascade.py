@@ -14,12 +14,15 @@ from seenbefore.encoders.encoder_set import EncoderSet
 from seenbefore.encoders.features import FeatureSpec
 from seenbefore.encoders.registry import DEFAULT_VIT, TEXT_VIEW
 from seenbefore.encoders.spec import COLOUR, Shape
+from seenbefore.errors import MissingWeights, Stale
 from seenbefore.evaluation import evaluate
+from seenbefore.index.reader import Revision
 from seenbefore.scoring.examples import Examples
 from seenbefore.scoring.scorers.base import Settings
 from seenbefore.scoring.wear import WornCopies
 from seenbefore.store import serialisation, state
 from seenbefore.store.database import reading
+from seenbefore.tuning import cascade
 from seenbefore.tuning.cascade import CascadeFitter, FirstStage, Outlook
 from seenbefore.tuning.config import TunedConfig
 from seenbefore.tuning.validation import cross_validate
@@ -135,6 +138,36 @@ def test_a_large_gallery_has_it_too(gallery, tmp_path, passes, monkeypatch):
     assert len(passes) < 1.8 * len(QUERIES)
 
 
+def test_a_run_that_a_change_overtakes_keeps_its_stages(gallery, monkeypatch):
+    expected, scored = list(gallery.classify(QUERIES)), Revision.candidates
+
+    def overtaken(revision, *arguments):
+        if revision.number == expected[0].revision and answers:
+            raise Stale("as when a large gallery has changed")
+        return scored(revision, *arguments)
+
+    monkeypatch.setattr(Revision, "candidates", overtaken)
+    stream, answers = gallery.classify(QUERIES), []
+    first = next(stream)
+    gallery.rename("9", "nine")
+    answers.append(first)
+    answers += stream
+    assert [a.score for a in answers] == [a.score for a in expected]
+    assert answers[-1].revision == first.revision + 1
+
+
+def test_erasing_needs_no_weights(gallery, monkeypatch):
+    def lacking(*_):
+        raise MissingWeights("they are not here")
+
+    monkeypatch.setattr(Embedder, "run", lambda _, items, **__: map(lacking, items))
+    monkeypatch.setattr(cascade, "MOST_WORN", 10)
+    gallery.tune(balanced=True)
+    gallery.remove(example=1)  # another must take its place among the reduced copies
+    assert gallery.info().classes["0"] == 4
+    assert gallery.info().choice.going_on is None
+
+
 def test_the_papers_scorers_have_none(gallery):
     assert gallery.tune(scorer="cosine").choice.going_on is None
 
@@ -175,11 +208,17 @@ def made_up_cascade(noise):
     return fitter.fit(examples, rows % 5, Settings(), copies(None, [(r, 0) for r in rows]), outlook)
 
 
+def test_negatives_get_their_share_of_the_reduced_copies():
+    classes = np.r_[[-1] * 200, np.arange(300).repeat(3)]
+    unworn, worn = (classes[[row for row, _ in each]] for each in cascade._wanted(classes))
+    assert ((unworn < 0).sum(), len(set(unworn)), (worn < 0).sum()) == (60, 241, 0)
+
+
 def test_a_stage_is_kept_only_where_it_knows_the_answers():
     assert made_up_cascade(noise=4) is None
-    cascade = made_up_cascade(noise=0.7)
-    assert (cascade.stage.shape, cascade.earlier.stage.shape) == (SHAPE, (140, 140))
-    assert max(cascade.going_on, cascade.earlier.going_on) < 0.1
+    last = made_up_cascade(noise=0.7)
+    assert (last.stage.shape, last.earlier.stage.shape) == (SHAPE, (140, 140))
+    assert max(last.going_on, last.earlier.going_on) < 0.1
 
 
 def test_two_stages_are_stored_whole(original):

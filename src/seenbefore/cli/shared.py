@@ -47,10 +47,15 @@ def _device(context: typer.Context, name: str) -> str:
     return name
 
 
+def _threads(count: int | None) -> int | None:
+    use_threads(count)
+    return count
+
+
 Device = Annotated[str, Option(metavar="NAME", callback=_device, help=f"{', '.join(DEVICES)}.")]
 Threads = Annotated[
     int | None,
-    Option(metavar="N", min=1, callback=use_threads, help="Keep at most N cores busy."),
+    Option(metavar="N", min=1, callback=_threads, help="Keep at most N cores busy."),
 ]
 BoxesFile = Annotated[
     Path | None,

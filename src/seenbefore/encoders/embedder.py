@@ -19,7 +19,7 @@ from seenbefore.images.augment import SHIFTED, turned
 from seenbefore.images.duplicates import digest
 from seenbefore.images.wear import flatness
 from seenbefore.inputs.items import Item
-from seenbefore.parallel import one_blas_thread, ordered_map
+from seenbefore.parallel import one_blas_thread, ordered_map, within_core_limit
 from seenbefore.wording import box_text
 
 
@@ -87,58 +87,58 @@ class Embedder:
         gate: Gate | None = None,
     ) -> Iterator[Embedded]:
         """In order, and only a few items ahead. The augmented `copies` of an image depend on its
-        pixels alone."""
-        # More threads than run at once, so that a decoded image is always waiting.
-        threads = 2 + max((network.lanes for network in self._networks.values()), default=1)
+        pixels alone. The `gate` decides on the caller's thread, as all scoring does."""
+        lanes = max((network.lanes for network in self._networks.values()), default=1)
+
+        def arrivals() -> Iterator[tuple[Embedded, Embedded | None]]:
+            if not gate:
+                yield from ((Embedded(item, self.features), None) for item in items)
+                return
+            for first in gate.embedder.run(items, cache, gate=gate.earlier):
+                each = Embedded(first.item, self.features)
+                each.error = first.error
+                if not first.error and (first.early or gate.settles(first.embedding)):
+                    each.early = first
+                yield each, first
+
+        def encode(arrival: tuple[Embedded, Embedded | None]) -> tuple[Embedded, bytes | None]:
+            each, first = arrival
+            if each.error or (gate and gate.stops and each.early):
+                return each, None
+            key = cache.key(self.stamp, each.item) if cache else None
+            if cache and key and (kept := cache.get(key)):
+                each.pooled = kept
+                return each, None
+            with within_core_limit(lanes):
+                self._fill(each, copies, first)
+            return each, None if each.error else key
+
         try:
-            yield from ordered_map(
-                lambda item: self._gated(item, cache, copies, gate), items, threads
-            )
+            # More threads than run at once, so that a decoded image is always waiting.
+            for each, key in ordered_map(encode, arrivals(), 2 + lanes):
+                if cache and key:
+                    cache.put(key, each.embedding)
+                yield each
         finally:
             if cache:
                 cache.flush()
 
-    def _gated(
-        self, item: Item, cache: EmbeddingCache | None, copies: int, gate: Gate | None
-    ) -> Embedded:
-        if not gate:
-            return self._encoded(item, cache, copies)
-        first = gate.embedder._gated(item, cache, 0, gate.earlier)
-        settled = not first.error and (first.early or gate.settles(first.embedding))
-        if first.error or (settled and gate.stops):
-            each = Embedded(item, self.features)
-            each.error = first.error
-        else:
-            each = self._encoded(item, cache, copies, first)
-        each.early = first if settled else None
-        return each
-
-    def _encoded(
-        self,
-        item: Item,
-        cache: EmbeddingCache | None,
-        copies: int = 0,
-        first: Embedded | None = None,
-    ) -> Embedded:
+    def _fill(self, each: Embedded, copies: int, first: Embedded | None) -> None:
         """It repeats none of the work that a `first` stage did."""
-        each, key = Embedded(item, self.features), cache.key(self.stamp, item) if cache else None
-        if cache and key and (kept := cache.get(key)):
-            each.pooled = kept
-            return each
-        try:
-            each.image = image = (first and first.image) or item.decode()
-        except ImageError as error:
-            each.error = error
-            return each
-        alike = first and first.outputs and first.features.shape == self.features.shape
-        each.outputs.append(self._outputs(image, first.outputs[0] if first and alike else None))
-        each.flatness = first.flatness if first and first.image else flatness(image)
+        if first and first.image:
+            image, each.flatness = first.image, first.flatness
+        else:
+            try:
+                image, first = each.item.decode(), None
+            except ImageError as error:
+                each.error = error
+                return
+            each.flatness = flatness(image)
+        known = first.outputs[0] if first and first.features.shape == self.features.shape else None
+        each.image, each.outputs = image, [self._outputs(image, known)]
         if copies:
             random = np.random.default_rng(list(digest(image)))
             each.outputs += [self._outputs(SHIFTED(image, random)) for _ in range(copies)]
-        if cache and key:
-            cache.put(key, each.embedding)
-        return each
 
     def embeddings(
         self, images: Iterable[bytes | Image.Image], copies: int = 0

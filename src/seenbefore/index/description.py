@@ -68,7 +68,7 @@ def describe(database: Connection) -> Info:
         goal=_goal(goal),
         threshold=fit.calibration.threshold if fit else None,
         expected=_forecast(fit.calibration, preferences, bool(texts.descriptions)) if fit else None,
-        choice=describe_choice(tuning.config, fit, preferences, texts, sizes)
+        choice=describe_choice(tuning.config, fit.with_texts(texts), preferences, texts, sizes)
         if tuning and fit
         else None,
         undo=history.last_change(database),

@@ -1,16 +1,19 @@
 """Keep a gallery loaded between calls, and in step with its file."""
 
 import threading
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from seenbefore.encoders.embedder import Embedded
+from seenbefore.encoders.embedding_cache import EmbeddingCache
 from seenbefore.errors import Busy
 from seenbefore.index.predictor import Predictor
 from seenbefore.index.reader import Revision
 from seenbefore.index.recovery import retried
+from seenbefore.inputs.items import Item
 from seenbefore.progress import Progress
 from seenbefore.results import Prediction
 from seenbefore.store.database import reading
@@ -46,22 +49,40 @@ class Loader:
         return loaded
 
     def answers(
-        self, first: Predictor, embedded: Iterable[Embedded], top: int
+        self, first: Predictor, items: Iterable[Item], cache: EmbeddingCache | None, top: int
     ) -> Iterator[Prediction]:
-        """To what `first` has embedded; from a later revision, if it can no longer be read."""
-        current: Predictor | None = first
+        """From `first`, and from a later revision once that can no longer be read."""
+        source, taken, again = iter(items), deque[Item](), deque[Item]()
 
-        def answer(each: Embedded) -> Prediction:
+        def fed() -> Iterator[Item]:
+            while item := again.popleft() if again else next(source, None):
+                taken.append(item)
+                yield item
+
+        predictor: Predictor | None = first
+        while by := predictor:
+            predictor = None
+            for embedded in by.embedded(fed(), cache):
+                taken.popleft()
+                answering, prediction = self.answer(by, embedded, top)
+                yield prediction
+                if answering is not by:  # the items on their way went through the old stages
+                    predictor = answering
+                    again.extendleft(reversed(taken))
+                    taken.clear()
+                    break
+
+    def answer(self, by: Predictor, embedded: Embedded, top: int) -> tuple[Predictor, Prediction]:
+        """To what was embedded `by` that predictor; and the one that gave it."""
+        current: Predictor | None = by
+
+        def work() -> tuple[Predictor, Prediction]:
             nonlocal current
             predictor, current = current or self.predictor(), None  # dropped if it fails
-            alike = predictor.revision.embedder.stamp == first.revision.embedder.stamp
-            if predictor is not first and not (alike and predictor.can_answer(each)):
-                (each,) = predictor.embedded([each.item])
-            prediction, current = predictor.answer(each, top), predictor
-            return prediction
+            (each,) = [embedded] if predictor is by else predictor.embedded([embedded.item])
+            return predictor, predictor.answer(each, top)
 
-        for each in embedded:
-            yield retried(self._path, self._progress, partial(answer, each), however_often=True)
+        return retried(self._path, self._progress, work, however_often=True)
 
 
 def _last_write(path: Path) -> object:

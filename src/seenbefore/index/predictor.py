@@ -44,14 +44,6 @@ class Predictor:
             return None
         return Gate(first.revision.embedder, self._settles, stops, first._gate(stops))
 
-    def can_answer(self, embedded: Embedded) -> bool:
-        """What was embedded in the same features, but went through another revision's stages."""
-        if not (early := embedded.early):
-            return True
-        if not self.first:
-            return False
-        return self.first.can_answer(early) if early.early else self._settles(early.embedding)
-
     def _settles(self, embedding: Embedding) -> bool:
         assert self.first
         query = Examples.of_queries([embedding])

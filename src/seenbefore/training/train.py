@@ -27,6 +27,7 @@ from seenbefore.index.retuning import TuningSample
 from seenbefore.index.texts import needs_text
 from seenbefore.index.transaction import apply
 from seenbefore.options import AUTOMATIC
+from seenbefore.parallel import hold_blas_to_cores
 from seenbefore.progress import Progress, silent
 from seenbefore.results import Trained, Verdict
 from seenbefore.scoring.examples import Examples
@@ -51,6 +52,7 @@ def train(
     """
     options, source = Options(**given), user_path(source)
     require("train")
+    hold_blas_to_cores()
     if not source.exists():
         raise SeenBeforeError(f"there is no gallery or folder at {source}")
     path = _free_output(source, output)

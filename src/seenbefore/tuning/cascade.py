@@ -23,7 +23,7 @@ from seenbefore.encoders.encoder_set import EncoderSet
 from seenbefore.encoders.features import FeatureSpec
 from seenbefore.encoders.registry import STRONG, TEXT_TOWER
 from seenbefore.encoders.spec import COLOUR, Shape
-from seenbefore.scoring.examples import Examples, places
+from seenbefore.scoring.examples import NEGATIVE, Examples, places
 from seenbefore.scoring.model import Model
 from seenbefore.scoring.scorers.base import Settings
 from seenbefore.scoring.wear import ScoreMap, WearProbe, WornCopies
@@ -36,7 +36,7 @@ from seenbefore.tuning.validation import Trials, Validation, cross_validate
 # and worn. Stored ones depend on the scale, so a change needs a new gallery format.
 UNWORN, WORN = -1, -2
 SCALE = 0.625
-MOST_COPIES = {UNWORN: 240, WORN: 60}
+MOST_REDUCED, MOST_REDUCED_NEGATIVES, MOST_WORN = 240, 60, 60
 
 
 @dataclass(frozen=True)
@@ -117,11 +117,7 @@ class CascadeFitter:
         if stage.shape == whole.shape:
             width -= TEXT_TOWER.width * (len(whole.gains) - stage.views)
         else:
-            rows = np.argsort(places(examples.labels), kind="stable").tolist()
-            reduced, worn = (
-                self.copies(features, [(row, number) for row in sorted(rows[:most])])
-                for number, most in MOST_COPIES.items()
-            )
+            reduced, worn = (self.copies(features, each) for each in _wanted(examples.labels))
         own = Examples(examples.labels, examples.vectors[:, :width])
         settings = replace(settings, names=None)
         early, exact = _paired(cross_validate(own, folds, settings, reduced), outlook.validation)
@@ -182,9 +178,7 @@ def _best_exits(
         rejected = np.r_[trials.hidden.scores, trials.negatives.scores] < threshold
         return np.array([trials.oscr(), np.r_[named, rejected].mean()])
 
-    errors = np.r_[
-        early.known.scores - exact.known.scores, early.hidden.scores - exact.hidden.scores
-    ]
+    errors = Trials.joined(vars(early).values()).scores - Trials.joined(vars(exact).values()).scores
     error = float(np.sqrt(np.mean(errors**2))) * (1 + priors.CASCADE_DOUBT / len(errors))
     least = quality(exact) - loss
     rivals = [
@@ -193,6 +187,15 @@ def _best_exits(
     ]
     rivals.sort(key=lambda each: each.going_on)
     return next((each for each in rivals if (quality(each.validation) >= least).all()), None)
+
+
+def _wanted(labels: np.ndarray) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
+    """The rows and numbers of the unworn copies and of the worn ones, spread over the classes."""
+    rows = np.argsort(places(labels), kind="stable")
+    negative = labels[rows] == NEGATIVE
+    own, negatives = rows[~negative].tolist(), rows[negative].tolist()
+    unworn = sorted(own[:MOST_REDUCED] + negatives[:MOST_REDUCED_NEGATIVES])
+    return [(row, UNWORN) for row in unworn], [(row, WORN) for row in sorted(own[:MOST_WORN])]
 
 
 def _enough(tried: Validation) -> bool:

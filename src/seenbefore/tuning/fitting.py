@@ -1,11 +1,13 @@
 """Fit everything that a set of examples decides, once the views and the scorer are chosen."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from seenbefore import priors
+from seenbefore.errors import MissingWeights
 from seenbefore.scoring.descriptions import Descriptions
 from seenbefore.scoring.examples import NEGATIVE, Examples
 from seenbefore.scoring.model import Model, Scores
@@ -187,7 +189,9 @@ class Fitter:
         cascade = None
         if self.cascades and probe:
             outlook = Outlook(validation, calibration.threshold, share, field.worn if field else 0)
-            cascade = self.cascades.fit(examples, self.folds, settings, self.worn_copies(), outlook)
+            with suppress(MissingWeights):  # it only saves time, and must not stop an erasing
+                worn_copies = self.worn_copies()
+                cascade = self.cascades.fit(examples, self.folds, settings, worn_copies, outlook)
         return Fit(
             settings,
             model.whitening,
