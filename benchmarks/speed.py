@@ -1,8 +1,12 @@
-"""Time the command as a whole process, beside peers that are loaded, warm and only embed."""
+"""Time the command as a whole process, beside peers that are loaded, warm and only embed.
+
+The time of `add` includes compiling its graphs, unless this machine has made such a gallery before.
+"""
 
 import argparse
 import itertools
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -38,8 +42,8 @@ def timed(job: Callable[..., object], *arguments: object) -> float:
 def measure(root: Path, scratch: Path, count: int, rounds: int) -> list[object]:
     task, gallery, fast = Task.read(root, SHOTS), scratch / "gallery", scratch / "fast"
     examples = copy_by_class(task.examples, scratch / "examples")
-    command("add", fast, examples)  # warms the cache
     adding = timed(command, "add", gallery, examples)
+    shutil.copyfile(gallery, fast)
     command("tune", fast, "--fast")
 
     queries = list(itertools.islice(itertools.cycle(task.queries), count))

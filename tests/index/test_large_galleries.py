@@ -92,7 +92,8 @@ def test_an_audit_in_parts_and_a_class_explained_among_its_rivals(large, monkeyp
 def test_an_audit_in_parts_sees_both_of_two_classes(tmp_path, monkeypatch):
     gallery = Gallery(tmp_path / "g")
     for design, other in ((0, 5), (5, 0)):
-        gallery.add(plates(design, 12, seed=0) + plates(other, 1, seed=9), NAMES[design])
+        images = plates(design, 12, seed=0) + plates(other, 1, seed=9)
+        gallery.add(images, NAMES[design], encoder="dinov2-small")
     whole = gallery.audit()
     monkeypatch.setattr(audit, "AT_ONCE", 13)
     assert {each.examples[0] for each in gallery.audit()} == {13, 26}

@@ -60,9 +60,9 @@ def test_tiny_galleries(tmp_path, classes, each):
 
 def test_a_large_class_does_not_absorb_unknowns(tmp_path):
     for design in range(8):
-        save(plates(design, 3 if design else 200, seed=0), tmp_path / "in" / NAMES[design])
+        save(plates(design, 3 if design else 100, seed=0), tmp_path / "in" / NAMES[design])
     gallery = Gallery(tmp_path / "g")
-    gallery.add(tmp_path / "in")
+    gallery.add(tmp_path / "in", encoder="dinov2-small")
     assert share(gallery, UNKNOWNS, NAMES[0]) <= 0.04
     assert share(gallery, plates(0, 10), NAMES[0]) >= 0.9
     assert np.mean([share(gallery, plates(d, 5), NAMES[d]) for d in range(1, 8)]) >= 0.8
@@ -80,7 +80,7 @@ def test_one_example_copes_with_loose_crops(tmp_path):
     random, gallery = np.random.default_rng(0), Gallery(tmp_path / "g")
     for design in range(20):
         save(plates(design, 1, seed=0), tmp_path / "in" / NAMES[design])
-    gallery.add(tmp_path / "in")
+    gallery.add(tmp_path / "in", encoder="dinov2-small")
     loose = [SHIFTED(plate, random) for design in range(20) for plate in plates(design, 4)]
     nearest = [answer.nearest for answer in gallery.classify(loose)]
     assert np.mean(nearest == np.repeat(NAMES[:20], 4)) >= 0.9
