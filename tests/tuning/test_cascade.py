@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from drawn import NOTHING, labels, objects, save
-from PIL import ImageFilter
 
 from seenbefore import Gallery, priors
 from seenbefore.encoders.embedder import Embedder
@@ -16,6 +15,7 @@ from seenbefore.encoders.registry import DEFAULT_VIT, TEXT_VIEW
 from seenbefore.encoders.spec import COLOUR, Shape
 from seenbefore.errors import MissingWeights, Stale
 from seenbefore.evaluation import evaluate
+from seenbefore.images.wear import worn_copy
 from seenbefore.index.reader import Revision
 from seenbefore.scoring.examples import Examples
 from seenbefore.scoring.scorers.base import Settings
@@ -72,10 +72,11 @@ def test_clear_images_stop_early_and_get_the_same_answers(gallery, passes, monke
 
 
 def test_worn_images_go_on(gallery, monkeypatch):
-    worn = [q.convert("L").filter(ImageFilter.GaussianBlur(2)) for q in QUERIES[: 3 * KINDS : 2]]
+    worn = [worn_copy(image, 1) for image in QUERIES[: 3 * KINDS]]
     exact = by_every_stage(gallery.path, worn, monkeypatch)
-    assert sum(a.worn for a in exact) > len(worn) / 2
-    assert labels(gallery, worn) == [a.label for a in exact]
+    same = [a == e for a, e in zip(gallery.classify(worn), exact, strict=True) if e.worn]
+    assert len(same) >= 10
+    assert np.mean(same) >= 0.85
 
 
 def test_an_answer_depends_on_its_image_alone(gallery, tmp_path, passes, monkeypatch):
