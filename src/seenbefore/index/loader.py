@@ -59,18 +59,19 @@ class Loader:
                 taken.append(item)
                 yield item
 
-        predictor: Predictor | None = first
-        while by := predictor:
-            predictor = None
+        by = first
+        while True:
             for embedded in by.embedded(fed(), cache):
                 taken.popleft()
                 answering, prediction = self.answer(by, embedded, top)
                 yield prediction
-                if answering is not by:  # the items on their way went through the old stages
-                    predictor = answering
-                    again.extendleft(reversed(taken))
-                    taken.clear()
+                if answering is not by:
                     break
+            else:
+                return
+            by = answering
+            again.extendleft(reversed(taken))  # those on their way went through the old stages
+            taken.clear()
 
     def answer(self, by: Predictor, embedded: Embedded, top: int) -> tuple[Predictor, Prediction]:
         """To what was embedded `by` that predictor; and the one that gave it."""

@@ -76,3 +76,9 @@ class Examples:
 def places(labels: np.ndarray) -> np.ndarray:
     """For sorted labels, how many rows of the same label come before each row."""
     return np.arange(len(labels)) - np.searchsorted(labels, labels)
+
+
+def rows_in_turns(labels: np.ndarray) -> np.ndarray:
+    """Those of the examples of classes, one from each class in turn: any start of it is even."""
+    own = np.flatnonzero(labels != NEGATIVE)
+    return own[np.argsort(places(labels[own]), kind="stable")]

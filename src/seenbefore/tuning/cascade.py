@@ -23,7 +23,7 @@ from seenbefore.encoders.encoder_set import EncoderSet
 from seenbefore.encoders.features import FeatureSpec
 from seenbefore.encoders.registry import STRONG, TEXT_TOWER
 from seenbefore.encoders.spec import COLOUR, Shape
-from seenbefore.scoring.examples import NEGATIVE, Examples, places
+from seenbefore.scoring.examples import NEGATIVE, Examples, rows_in_turns
 from seenbefore.scoring.model import Model
 from seenbefore.scoring.scorers.base import Settings
 from seenbefore.scoring.wear import ScoreMap, WearProbe, WornCopies
@@ -191,9 +191,7 @@ def _best_exits(
 
 def _wanted(labels: np.ndarray) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
     """The rows and numbers of the unworn copies and of the worn ones, spread over the classes."""
-    rows = np.argsort(places(labels), kind="stable")
-    negative = labels[rows] == NEGATIVE
-    own, negatives = rows[~negative].tolist(), rows[negative].tolist()
+    own, negatives = rows_in_turns(labels).tolist(), np.flatnonzero(labels == NEGATIVE).tolist()
     unworn = sorted(own[:MOST_REDUCED] + negatives[:MOST_REDUCED_NEGATIVES])
     return [(row, UNWORN) for row in unworn], [(row, WORN) for row in sorted(own[:MOST_WORN])]
 

@@ -18,7 +18,7 @@ from seenbefore.errors import MissingWeights
 from seenbefore.images.augment import CROPPED
 from seenbefore.images.wear import flatness
 from seenbefore.progress import Progress
-from seenbefore.scoring.examples import NEGATIVE, Examples, places
+from seenbefore.scoring.examples import NEGATIVE, Examples, places, rows_in_turns
 from seenbefore.scoring.name_evidence import NameEvidence
 from seenbefore.scoring.scorers.base import META
 from seenbefore.tuning import search, shapes, stronger
@@ -230,8 +230,7 @@ class Tuner:
         return [s for s in others if heat.loss(replace(best, shape=s)) < heat.loss(best)]
 
     def _even_sample(self, size: int) -> np.ndarray:
-        own = np.flatnonzero(self._labels != NEGATIVE)
-        return np.sort(own[np.argsort(places(self._labels[own]), kind="stable")[:size]])
+        return np.sort(rows_in_turns(self._labels)[:size])
 
     def _fastest(self, best: Configuration, smaller: list[Shape]) -> Configuration:
         """The cheapest views and shape that lose at most `priors.FAST_LOSS`."""

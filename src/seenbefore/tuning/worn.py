@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from seenbefore import priors
-from seenbefore.scoring.examples import NEGATIVE, Examples, places
+from seenbefore.scoring.examples import Examples, rows_in_turns
 from seenbefore.scoring.model import Model
 from seenbefore.scoring.scorers.base import Settings
 from seenbefore.scoring.wear import ScoreMap, WearProbe, WornCopies
@@ -27,8 +27,7 @@ class WornFit:
 def wanted_copies(labels: np.ndarray, config: TunedConfig) -> list[tuple[int, int]]:
     """The row and the number of each worn copy that a fit needs, spread evenly over the classes.
     A further example changes few of them."""
-    own = np.flatnonzero(labels != NEGATIVE)
-    own = own[np.argsort(places(labels[own]), kind="stable")].tolist()
+    own = rows_in_turns(labels).tolist()
     fewest, most = priors.WORN_COPY_RANGE
     most = priors.STRONG_WORN_COPIES if config.text_gain else most
     each = max(priors.WORN_COPIES["design" if config.layouts else "photo"], -(-fewest // len(own)))
