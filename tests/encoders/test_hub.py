@@ -7,6 +7,7 @@ import pytest
 import timm
 import torch
 from drawn import NAMES, gradient_pixels, labels, plates
+from huggingface_hub import close_session, constants
 
 from seenbefore import Gallery, SeenBeforeError
 from seenbefore.encoders import hub
@@ -23,6 +24,7 @@ def own_exports(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         folder = tmp_path_factory.mktemp("exports")
         patch.setattr(hub, "cache_folder", lambda: folder)
+        patch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 300)  # for timm's own download
         yield folder
 
 
@@ -46,6 +48,12 @@ def test_a_transformers_model_gives_what_the_built_in_graph_does():
     found = outputs("facebook/dinov2-small")
     np.testing.assert_allclose(found["token1"], expected["token12"], atol=5e-3)
     np.testing.assert_allclose(found["patches4"], expected["patches12"], atol=5e-3)
+
+
+def test_a_timeout_that_is_meant_as_never_does_no_harm(monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 10**9)
+    close_session()  # it matters only to a new connection
+    assert (hub._fetched(RESNET) / hub.WEIGHTS).exists()
 
 
 def test_once_exported_it_needs_neither_torch_nor_the_hub(tmp_path, examples, cli, own_exports):

@@ -13,6 +13,7 @@ from seenbefore.progress import watcher
 
 WEIGHTS, CONFIG, PREPROCESSOR = "model.safetensors", "config.json", "preprocessor_config.json"
 LARGEST = 2000  # megabytes; a model with a text tower is larger than the graph that is kept
+LONGEST_WAIT = 86_400  # seconds; a timeout that is meant as "never" overflows in the hub's client
 
 
 def is_model_name(text: str) -> bool:
@@ -50,6 +51,7 @@ def _fetched(name: str) -> Path:
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     constants.HF_HUB_DISABLE_TELEMETRY = True
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT)
     disable_progress_bars()
     try:
         folder = Path(hf_hub_download(name, CONFIG)).parent
@@ -63,7 +65,7 @@ def _fetched(name: str) -> Path:
     if not (folder / WEIGHTS).exists():
         address = hf_hub_url(name, WEIGHTS, revision=folder.name)
         try:
-            facts = get_hf_file_metadata(address)
+            facts = get_hf_file_metadata(address, timeout=constants.HF_HUB_ETAG_TIMEOUT)
         except errors.HfHubHTTPError as error:
             raise SeenBeforeError(f"it has no {WEIGHTS}, the one safe form of weights") from error
         if (megabytes := -(-(facts.size or 0) // 10**6)) > LARGEST:
