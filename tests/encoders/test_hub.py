@@ -7,10 +7,10 @@ import pytest
 import timm
 import torch
 from drawn import NAMES, gradient_pixels, labels, plates
-from huggingface_hub import close_session, constants
+from huggingface_hub import close_session, constants, hf_hub_url
 
 from seenbefore import Gallery, SeenBeforeError
-from seenbefore.encoders import hub
+from seenbefore.encoders import download, hub
 from seenbefore.encoders.encoder_set import EncoderSet
 from seenbefore.encoders.graphs.dinov2 import DINOV2_SMALL
 from seenbefore.encoders.runtime.cpu import Network
@@ -54,6 +54,9 @@ def test_a_timeout_that_is_meant_as_never_does_no_harm(monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 10**9)
     close_session()  # it matters only to a new connection
     assert (hub._fetched(RESNET) / hub.WEIGHTS).exists()
+    monkeypatch.setattr(constants, "HF_HUB_DOWNLOAD_TIMEOUT", 10**9)
+    close_session()
+    assert len(b"".join(download._range(hf_hub_url(RESNET, hub.WEIGHTS), 0, 8))) == 8
 
 
 def test_once_exported_it_needs_neither_torch_nor_the_hub(tmp_path, examples, cli, own_exports):

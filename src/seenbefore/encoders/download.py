@@ -12,6 +12,7 @@ from seenbefore.progress import watcher
 
 Span = tuple[int, int | None]  # bytes, from and up to; None is the end of the file
 WHOLE: tuple[Span, ...] = ((0, None),)
+LONGEST_WAIT = 86_400  # seconds; a timeout that is meant as "never" overflows in the hub's client
 HUB = "https://huggingface.co"
 HASHED_AT_ONCE = 2**22
 ATTEMPTS = 3  # in a row that bring nothing, once something has come
@@ -77,7 +78,7 @@ def _range(address: str, start: int, stop: int | None) -> Iterator[bytes]:
 
     # The weights are public, so the request carries neither the user's token nor a report of use.
     headers = {"Range": f"bytes={start}-{stop - 1 if stop else ''}", "Accept-Encoding": "identity"}
-    patience = constants.HF_HUB_DOWNLOAD_TIMEOUT
+    patience = min(constants.HF_HUB_DOWNLOAD_TIMEOUT, LONGEST_WAIT)
     with get_session().stream(
         "GET", address, headers=headers, timeout=patience, follow_redirects=True
     ) as answer:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from seenbefore.atomic import written_whole
-from seenbefore.encoders.download import WHOLE, download
+from seenbefore.encoders.download import LONGEST_WAIT, WHOLE, download
 from seenbefore.encoders.runtime.cache import cache_folder
 from seenbefore.encoders.weights import check_allowed
 from seenbefore.errors import SeenBeforeError
@@ -13,7 +13,6 @@ from seenbefore.progress import watcher
 
 WEIGHTS, CONFIG, PREPROCESSOR = "model.safetensors", "config.json", "preprocessor_config.json"
 LARGEST = 2000  # megabytes; a model with a text tower is larger than the graph that is kept
-LONGEST_WAIT = 86_400  # seconds; a timeout that is meant as "never" overflows in the hub's client
 
 
 def is_model_name(text: str) -> bool:
