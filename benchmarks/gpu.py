@@ -12,7 +12,7 @@ from tasks import Task, copy_by_class, print_header, print_row
 
 from seenbefore import Gallery, use_device
 
-FILES, ROUNDS = 2000, 2
+FILES, FEW_FILES, ROUNDS = 40_000, 3000, 2  # a few are too few to start worker processes for
 
 
 def rate(work: Callable[[list[Path]], object], paths: list[Path]) -> float:
@@ -33,12 +33,13 @@ def measure(folder: Path, work: Path) -> list[object]:
     use_device("cuda")
     gallery, paths = Gallery(path), (task.queries * FILES)[:FILES]
     pairs = list(zip(on_cpu, gallery.classify(task.queries), strict=True))
+    few = paths[:FEW_FILES]
     differing = [a for a, b in pairs if a.label != b.label]
     return [
         f"{len(differing)} of {len(pairs)} ({sum(a.unsure for a in differing)} unsure)",
         f"{np.mean([abs(a.score - b.score) for a, b in pairs]):.3f}",
-        round(rate(lambda some: list(gallery.classify(some)), paths)),
-        *(round(rate(lambda some, n=n: peers.embed_on_gpu(some, n), paths)) for n in (1, 8)),
+        *(round(rate(lambda some: list(gallery.classify(some)), each)) for each in (few, paths)),
+        *(round(rate(lambda some, n=n: peers.embed_on_gpu(some, n), few)) for n in (1, 8)),
     ]
 
 
@@ -46,8 +47,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", type=Path)
     print_header(
-        "set", "answers that differ", "mean score difference", "images/s",
-        "transformers", "with 8 decoding threads",
+        "set", "answers that differ", "mean score difference",
+        f"images/s of {FEW_FILES:,}", f"of {FILES:,}", "transformers", "with 8 decoding threads",
     )  # fmt: skip
     for folder in parser.parse_args().folders:
         with tempfile.TemporaryDirectory() as scratch:

@@ -23,6 +23,7 @@ from seenbefore.index.loader import Loader
 from seenbefore.index.recovery import retried
 from seenbefore.index.selection import select
 from seenbefore.index.transaction import Edit, apply
+from seenbefore.index.workers import shared_out, worker_count
 from seenbefore.inputs.descriptions import Given
 from seenbefore.inputs.items import ImageLike, Images, Item
 from seenbefore.inputs.stream import ItemStream
@@ -130,8 +131,10 @@ class Gallery:
             names = [row.name for row in predictor.revision.classes.values()]
             sorter = Sorter(user_path(sort_into), names)
         queries = ItemStream(images, boxes, output=sorter)
-        self._retried(predictor.load)
-        answers = self._loader.answers(predictor, queries, _cache(cache), top)
+        self._retried(partial(predictor.load, every_stage=not queries.one_file))
+        here = partial(self._loader.answers, predictor, cache=_cache(cache), top=top)
+        shared = queries.only_files and not cache and worker_count()
+        answers = shared_out(here, predictor, queries, top) if shared else here(queries)
         if sorter:
             answers = map(sorter, answers) if lazy else iter(list(map(sorter, answers)))
         return Predictions(answers, queries, sorter)
@@ -140,7 +143,7 @@ class Gallery:
         """As `classify`, for one image; raises ImageError if it cannot be read."""
         _check_top(top)
         query, predictor = _one(image), self._loader.predictor()
-        self._retried(predictor.load)
+        self._retried(partial(predictor.load, every_stage=False))
         (embedded,) = predictor.embedded([query])
         embedded.check()
         return self._loader.answer(predictor, embedded, top)[1]
@@ -403,6 +406,7 @@ class Gallery:
             with writing(self.path, self._progress, create=True):
                 pass
         if self.classes():
+            self._retried(self._loader.predictor().load)
             self.classify_one(Image.new("RGB", (1, 1)))
 
     def state(self) -> str:

@@ -110,7 +110,7 @@ FIRST_STAGE_SHARE = 0.5  # of the variance. With less, what it calls unknown may
 # The distances from the threshold to try, in errors of a stage's score. On birds and cub, OSCR is
 # lost mostly below: up to -1.8 at 1, and -0.6 at 2. Above, to start at 1.4 would gain 0.1 at a
 # fifth more work on birds. As they are, 16 galleries lose 0.4 on average, and at worst 1.9.
-EXITS_BELOW, EXITS_ABOVE = (2, 2.5, 3, 4, 100), (0.7, 1, 1.4, 2, 3)
+EXITS_BELOW, EXITS_ABOVE = (2, 2.5, 3, 4, 100), (1, 1.4, 2, 3)
 CASCADE_DOUBT = 50  # over the number of trials, it widens that error: a few show no outliers
 CASCADE_LOSS, EARLIER_STAGE_LOSS = 0.004, 0.002  # of OSCR and of right answers, when held out
 CASCADE_WORK = 0.85  # the most that is worth a second network, as a share of one pass

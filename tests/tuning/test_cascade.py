@@ -234,3 +234,19 @@ def test_two_stages_are_stored_whole(original):
         assert ours.probe.cut == theirs.probe.cut
         np.testing.assert_array_equal(ours.whitening.effects, theirs.whitening.effects)
     assert stored.cascade.earlier.earlier is None
+
+
+def test_one_image_loads_only_the_stages_that_it_needs(original, monkeypatch):
+    loaded, network = set(), type(DEFAULT_VIT).network
+    monkeypatch.setattr(
+        type(DEFAULT_VIT), "network", lambda *given: loaded.add(given[1]) or network(*given)
+    )
+    counts = []
+    for example in sorted(original.parent.glob("examples/*/*"))[::10]:
+        loaded.clear()
+        (answer,) = Gallery(original).classify(example)
+        assert answer.label == example.parent.name
+        counts.append(len(loaded))
+    assert min(counts) == 1
+    Gallery(original).prepare()
+    assert len(loaded) == 2

@@ -68,7 +68,7 @@ class Gate(NamedTuple):
     """The first stage of a cascade."""
 
     embedder: "Embedder"
-    settles: Callable[[Embedding], bool]
+    settles: Callable[[Embedded], bool]
     stops: bool  # otherwise a settled item gets its whole embedding too
     earlier: "Gate | None"
 
@@ -88,7 +88,11 @@ class Embedder:
     ) -> Iterator[Embedded]:
         """In order, and only a few items ahead. The augmented `copies` of an image depend on its
         pixels alone. The `gate` decides on the caller's thread, as all scoring does."""
-        lanes = max((network.lanes for network in self._networks.values()), default=1)
+        earliest = gate
+        while earliest and earliest.earlier:
+            earliest = earliest.earlier
+        networks = (earliest.embedder if earliest else self)._networks  # later ones may be spared
+        lanes = max((network.lanes for network in networks.values()), default=1)
 
         def arrivals() -> Iterator[tuple[Embedded, Embedded | None]]:
             if not gate:
@@ -97,8 +101,10 @@ class Embedder:
             for first in gate.embedder.run(items, cache, gate=gate.earlier):
                 each = Embedded(first.item, self.features)
                 each.error = first.error
-                if not first.error and (first.early or gate.settles(first.embedding)):
+                if not first.error and (first.early or gate.settles(first)):
                     each.early = first
+                if not (each.error or (gate.stops and each.early)):
+                    self.load()  # here, where a download can show its progress
                 yield each, first
 
         def encode(arrival: tuple[Embedded, Embedded | None]) -> tuple[Embedded, bytes | None]:

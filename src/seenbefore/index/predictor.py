@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from seenbefore import priors
 from seenbefore.encoders.embedder import Embedded, Gate
 from seenbefore.encoders.embedding_cache import EmbeddingCache
-from seenbefore.encoders.features import Embedding
 from seenbefore.errors import Stale, StorageError
 from seenbefore.index.reader import Revision
 from seenbefore.index.subset import Candidates
@@ -24,14 +24,16 @@ class Predictor:
     def __init__(self, revision: Revision) -> None:
         self.revision = revision
         self._has_groups = any(row.group for row in revision.classes.values())
+        self._kept = WeakKeyDictionary[Embedded, tuple[Candidates, Examples, Scores]]()
         early = revision.first_stage()
         self.first = Predictor(early) if early else None
 
-    def load(self) -> None:
-        """Its networks: now, and not at the first image."""
-        self.revision.embedder.load()
+    def load(self, every_stage: bool = True) -> None:
+        """Its networks: now, and not at the first image that needs them."""
+        if every_stage or not self.first:
+            self.revision.embedder.load()
         if self.first:
-            self.first.load()
+            self.first.load(every_stage)
 
     def embedded(
         self, items: Iterable[Item], cache: EmbeddingCache | None = None, whole: bool = False
@@ -44,15 +46,23 @@ class Predictor:
             return None
         return Gate(first.revision.embedder, self._settles, stops, first._gate(stops))
 
-    def _settles(self, embedding: Embedding) -> bool:
+    def _settles(self, embedded: Embedded) -> bool:
         assert self.first
-        query = Examples.of_queries([embedding])
         try:
             with one_blas_thread():
-                scores = self.first.revision.candidates(query).model.score(query)
-                return bool(self.revision.fit.settled(query, scores)[0])
+                _, query, scores = scored = self.first._scored(embedded)
+                if settled := bool(self.revision.fit.settled(query, scores)[0]):
+                    self.first._kept[embedded] = scored  # for its answer
+                return settled
         except (Stale, StorageError):  # its answer will meet that too, where it can be dealt with
             return False
+
+    def _scored(self, embedded: Embedded) -> tuple[Candidates, Examples, Scores]:
+        if scored := self._kept.pop(embedded, None):
+            return scored
+        query = Examples.of_queries([embedded.embedding])
+        candidates = self.revision.candidates(query)
+        return candidates, query, candidates.model.score(query)
 
     def answer(self, embedded: Embedded, top: int) -> Prediction:
         """One query at a time: in a batch, rounding would depend on its neighbours."""
@@ -62,16 +72,14 @@ class Predictor:
         if embedded.error:
             return Prediction(item.path, box=item.box, error=str(embedded.error))
 
-        def among(candidates: Candidates, top: int) -> Prediction:
-            return self.prediction(item, candidates, query, candidates.model.score(query), top)
-
         with one_blas_thread():
-            query = Examples.of_queries([embedded.embedding])
-            answer = among(candidates := self.revision.candidates(query), top)
+            candidates, query, scores = self._scored(embedded)
+            answer = self.prediction(item, candidates, query, scores, top)
             if len(candidates.subset.classes) >= min(top, len(self.revision.classes)):
                 return answer
             # Only for further runners-up: the answer must not depend on how many are asked for.
-            more = among(self.revision.candidates(query, top + 1), top + 1).runners_up
+            wider = self.revision.candidates(query, top + 1)
+            more = self.prediction(item, wider, query, wider.model.score(query), top + 1).runners_up
         others = [each for each in more if each.label != answer.nearest]
         return replace(answer, runners_up=tuple(others[: top - 1]))
 

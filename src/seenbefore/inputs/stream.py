@@ -33,6 +33,10 @@ class ItemStream(Iterator[Item]):
         `output` is left out too. Boxes' labels count if they differ, or are in `classes`."""
         self.roots: list[Path] = []  # the folders that the user named
         self.boxes = Boxes(user_path(boxes), classes) if boxes else None
+        given = images if isinstance(images, list | tuple) else [images]
+        paths = [each for each in given if isinstance(each, str | os.PathLike)]
+        self.only_files = len(paths) == len(given)  # and folders of them
+        self.one_file = self.only_files and len(paths) == 1 and os.path.isfile(paths[0])
         self._walker, whole = FolderWalker(output), self._images(images)
         self._items = enumerate(self.boxes.cut(whole, subjects_only) if self.boxes else whole)
 

@@ -33,6 +33,13 @@ def use_device(name: str) -> None:
     _wanted = name
 
 
+def device() -> str:
+    """The one that graphs are loaded on now."""
+    from seenbefore.encoders.runtime import cuda
+
+    return "cuda" if _wanted != "cpu" and not cuda.missing() else "cpu"
+
+
 def load(
     key: str, graph: "Callable[[Precision], bytes]", trial: "Trial | None" = None
 ) -> "Runnable":
@@ -40,9 +47,9 @@ def load(
     from seenbefore.encoders.runtime import cpu, cuda
 
     with _lock:
-        device = cuda if _wanted != "cpu" and not cuda.missing() else cpu
-        place = key, device.__name__, core_limit()
-        _loaded[place] = network = _loaded.pop(place, None) or device.load(key, graph, trial)
+        runtime = cuda if device() == "cuda" else cpu
+        place = key, runtime.__name__, core_limit()
+        _loaded[place] = network = _loaded.pop(place, None) or runtime.load(key, graph, trial)
         while len(_loaded) > KEPT_NETWORKS:
             _loaded.popitem(last=False)
         return network

@@ -1,0 +1,94 @@
+"""Share a long run of files among processes, since one Python process cannot feed a fast GPU.
+
+A worker runs the same `Loader` on a chunk of the items, so its answers are the caller's own.
+"""
+
+import signal
+import time
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from importlib.util import find_spec
+from itertools import chain, islice
+from pathlib import Path
+
+from seenbefore.cores import cores
+from seenbefore.encoders.runtime import devices
+from seenbefore.index.loader import Loader
+from seenbefore.index.predictor import Predictor
+from seenbefore.inputs.items import Item
+from seenbefore.parallel import ordered_map
+from seenbefore.progress import silent
+from seenbefore.results import Prediction
+
+TIMED_IMAGES, LEAST_RATE = 500, 100  # images a second; a slower run waits for the GPU or its reader
+FEWEST_LEFT = 3000  # images; fewer are done before workers have started
+CHUNK, MOST_WORKERS = 128, 8
+IDLE_SECONDS = 60  # then a worker ends, even if its parent was killed
+Answerer = Callable[[Iterable[Item]], Iterator[Prediction]]
+
+
+def worker_count() -> int:
+    """Each holds its own copy of the networks on the GPU, and keeps about two cores busy."""
+    count = min(MOST_WORKERS, cores() // 2)
+    return count if count > 1 and devices.device() == "cuda" and find_spec("loky") else 0
+
+
+def shared_out(
+    here: Answerer, predictor: Predictor, files: Iterator[Item], top: int
+) -> Iterator[Prediction]:
+    """What `here` would answer, in order. It still answers whatever a worker cannot."""
+    start = time.monotonic()
+    yield from here(islice(files, TIMED_IMAGES))
+    quick = time.monotonic() - start < TIMED_IMAGES / LEAST_RATE
+    ahead = list(islice(files, FEWEST_LEFT * quick))
+    files, revision = chain(ahead, files), predictor.revision
+    if len(ahead) < FEWEST_LEFT:
+        yield from here(files)
+        return
+    work = partial(_answer, revision.path.absolute(), revision.id, devices.device(), top)
+    yield from _with_workers(here, work, files)
+
+
+def _with_workers(
+    here: Answerer, work: Callable[[list[Item]], list[Prediction]], files: Iterator[Item]
+) -> Iterator[Prediction]:
+    from loky import ProcessPoolExecutor  # the standard one would run the user's script again
+
+    def answers(chunk: list[Item]) -> Iterable[Prediction]:
+        try:
+            return pool.submit(work, chunk).result() or here(chunk)
+        except Exception:  # such as a full GPU; a fault of the gallery's will come up here too
+            return here(chunk)
+
+    count = worker_count()
+    pool = ProcessPoolExecutor(
+        count,
+        timeout=IDLE_SECONDS,
+        initializer=signal.signal,
+        initargs=(signal.SIGINT, signal.SIG_IGN),
+        env={"OPENBLAS_NUM_THREADS": "1"},
+    )
+    try:
+        starting = [pool.submit(work, []) for _ in range(count)]
+        yield from here(iter(lambda: None if starting[0].done() else next(files, None), None))
+        chunks = iter(lambda: list(islice(files, CHUNK)), [])
+        yield from chain.from_iterable(ordered_map(answers, chunks, count + 1))
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _answer(
+    path: Path, revision: tuple[int, str], device: str, top: int, chunk: list[Item]
+) -> list[Prediction]:
+    """In a worker. Nothing if the gallery had changed before it was read."""
+    devices.use_device(device)
+    loader, predictor = _loaded(path)
+    predictor.load()
+    same = predictor.revision.id == revision
+    return list(loader.answers(predictor, chunk, None, top)) if same else []
+
+
+@cache
+def _loaded(path: Path) -> tuple[Loader, Predictor]:
+    loader = Loader(path, silent)
+    return loader, loader.predictor()
