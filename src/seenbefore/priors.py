@@ -89,6 +89,7 @@ WORN_RIVALS = 2  # at each step of the search, so many are tried on worn copies 
 CROWDING_OF_VARIETIES = 0.16, 0.24  # the helping views fade in. Off: OSCR -0.4, at worst -4
 CROWDING_OF_DESIGNS = 0.5  # off: OSCR -8.9
 WIDEST_GAP_OF_VARIETIES, WIDEST_GAP_OF_DESIGNS = 0.7, 0.3  # stand in where no class is near
+FEWEST_CROPS, CROWDING_ERRORS = 24, 3  # more are embedded while so many errors change the guess
 HELPER_WEIGHT, COLOUR_WEIGHT = 0.5, 0.2  # off: OSCR -1.6 and -2.2
 LEAST_HELP = 0.2  # less is not worth a second encoder. 0: OSCR +0.2, balanced -0.5
 

@@ -17,7 +17,8 @@ GRIDS = [view for view in ENCODERS.views if view.pooling == "grid"]
 def guess(gap, moved, classes=6):
     """Classes lie a cosine distance of `gap` apart, and a crop moves an image by `moved`."""
     originals = np.c_[np.full(classes, (1 - gap) ** 0.5), gap**0.5 * np.eye(classes)]
-    return first_guess(ENCODERS.views, originals, (1 - moved) * originals, np.arange(classes))
+    crops = iter([(1 - moved) * originals])
+    return first_guess(ENCODERS.views, originals, crops, np.arange(classes))
 
 
 def test_the_first_guess_follows_how_crowded_the_classes_are():
@@ -59,3 +60,17 @@ def test_the_search_keeps_the_guess_against_a_view_that_is_only_as_good():
 
 def test_colour_is_never_chosen_alone():
     assert chosen({MAIN: lambda c: c // 2, COLOUR: lambda c: c}) == {MAIN, COLOUR}
+
+
+def test_the_first_guess_takes_more_crops_only_while_it_is_in_doubt():
+    originals, random = (
+        np.c_[np.full(12, 0.5**0.5), 0.5**0.5 * np.eye(12)],
+        np.random.default_rng(0),
+    )
+
+    def rounds_left(moved):
+        crops = iter((1 - random.normal(moved, moved / 4, (8, 12, 1))) * originals)
+        first_guess(ENCODERS.views, originals, crops, np.arange(12))
+        return len(list(crops))
+
+    assert (rounds_left(0.03), rounds_left(0.1)) == (6, 0)

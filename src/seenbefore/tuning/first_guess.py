@@ -7,7 +7,7 @@ one thing, and colour and texture help. Near 1, the view sees a single kind of t
 form, a label) and only its layout can differ.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -18,11 +18,25 @@ Weights = dict[View, float]
 
 
 def first_guess(
-    views: Sequence[View], originals: np.ndarray, copies: np.ndarray, labels: np.ndarray
+    views: Sequence[View], originals: np.ndarray, crops: Iterator[np.ndarray], labels: np.ndarray
 ) -> Weights:
-    """`views` has the main view first. In that view, `originals` (n, width) holds some examples
-    and `copies` the mean of each one's cropped copies."""
-    moved = 1 - (originals * copies).sum(axis=1).mean()
+    """`views` has the main view first. In that view, `originals` (n, width) holds some examples,
+    and `crops` gives rounds of a cropped copy of each. It takes no more than it needs."""
+    distances = np.zeros(0)
+    for copies in crops:
+        distances = np.r_[distances, 1 - (originals * copies).sum(axis=1)]
+        doubt = priors.CROWDING_ERRORS * distances.std() / len(distances) ** 0.5
+        low, guess, high = (
+            _guess(views, originals, distances.mean() + step, labels) for step in (-doubt, 0, doubt)
+        )
+        if len(distances) >= priors.FEWEST_CROPS and low == high:
+            break
+    return guess
+
+
+def _guess(
+    views: Sequence[View], originals: np.ndarray, moved: float, labels: np.ndarray
+) -> Weights:
     others = np.where(labels[:, None] != labels, 1 - originals @ originals.T, np.inf)
     gap = max(others.min(axis=1).mean(), 1e-6)
     main = views[0]

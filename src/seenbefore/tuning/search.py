@@ -100,8 +100,15 @@ class CrossValidator:
         return self._encoders.cost(candidate.weights, candidate.shape)
 
     def loss(self, candidate: Configuration) -> float:
-        error = self.soft_error(candidate) + priors.ERROR_FLOOR
-        return float(np.log(error) + self.cost_exponent * np.log(self.cost(candidate)))
+        return self._loss(candidate, self.soft_error(candidate))
+
+    def could_win(self, holder: Configuration, rival: Configuration) -> bool:
+        """Whether a `rival` with the same views would be `better` if it made no error at all."""
+        return self.loss(holder) - self._loss(rival, 0) > self.margin
+
+    def _loss(self, candidate: Configuration, error: float) -> float:
+        work = self.cost_exponent * np.log(self.cost(candidate))
+        return float(np.log(error + priors.ERROR_FLOOR) + work)
 
     def soft_error(self, candidate: Configuration) -> float:
         return 1 - self._result(candidate)[1]

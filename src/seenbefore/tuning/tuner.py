@@ -1,7 +1,7 @@
 """How a gallery tunes itself: from a sample of its examples to views and a scorer."""
 
 import itertools
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Literal
@@ -148,7 +148,8 @@ class Tuner:
         others = [] if fixed else shapes.other_shapes(self._usual, fast, patch_size)
         if fast:
             return self._fastest(best, others)
-        for shape in (others := self._promising(best, others)):
+        others = [s for s in others if self._validator.could_win(best, replace(best, shape=s))]
+        for shape in (others := others and self._promising(best, others)):
             self._embed(shape, best.weights)
         return self._validator.better(best, [replace(best, shape=shape) for shape in others])
 
@@ -162,15 +163,16 @@ class Tuner:
         rows = self._even_sample(SURVEY_SIZE)
         main, count = views[0], min(8, -(-2 * SURVEY_SIZE // len(rows)))
 
-        def crops(row: int) -> Iterator[Image.Image]:
-            random = np.random.default_rng(row)
-            return (CROPPED(self._images[row], random) for _ in range(count))
+        randoms = {row: np.random.default_rng(row) for row in rows}
+
+        def crops() -> np.ndarray:
+            cropped = (CROPPED(self._images[row], randoms[row]) for row in rows)
+            outputs = self.views.outputs(self._usual, [main], cropped)
+            return np.stack([pool(main, each[main], self.views.bases).vector for each in outputs])
 
         self._survey(views)
-        copies = self.views.outputs(self._usual, [main], (c for row in rows for c in crops(row)))
-        vectors = [pool(main, each[main], self.views.bases).vector for each in copies]
-        moved = np.reshape(vectors, (len(rows), count, -1)).mean(axis=1)
-        weights = first_guess(views, self._surveyed[main].vectors, moved, self._labels[rows])
+        rounds = (crops() for _ in range(count))
+        weights = first_guess(views, self._surveyed[main].vectors, rounds, self._labels[rows])
         return Configuration.usual(self._usual, weights)
 
     def _survey(self, views: Sequence[View]) -> None:
