@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -88,7 +89,9 @@ class Embedder:
     ) -> Iterator[Embedded]:
         """In order, and only a few items ahead. The augmented `copies` of an image depend on its
         pixels alone. The `gate` decides on the caller's thread, as all scoring does."""
-        earliest = gate
+        if not (ahead := list(islice(items := iter(items), 1))):
+            return  # most refits embed nothing, and need no network
+        items, earliest = chain(ahead, items), gate
         while earliest and earliest.earlier:
             earliest = earliest.earlier
         networks = (earliest.embedder if earliest else self)._networks  # later ones may be spared

@@ -11,6 +11,7 @@ import numpy as np
 
 from seenbefore.atomic import written_whole
 from seenbefore.encoders.download import WHOLE, Span, download, sha256_of
+from seenbefore.encoders.runtime.cache import cached
 from seenbefore.errors import MissingWeights, SeenBeforeError
 from seenbefore.files import make_folder
 
@@ -70,12 +71,20 @@ def locate(encoder: str, release: Release, into: Path | None = None, asked: bool
             raise MissingWeights(
                 f"{title} ({release.megabytes:,} MB) is missing: {error}"
             ) from None
-    if sha256_of(path, release.spans if path == whole else WHOLE) != release.sha256:
+    spans = release.spans if path == whole else WHOLE
+    if (sha256_of if asked else _known_sha256)(path, spans) != release.sha256:
         raise SeenBeforeError(
             f"{path.resolve()} is damaged or holds other weights; delete it, "
             f"or put {release.address} in its place"
         )
     return path
+
+
+def _known_sha256(path: Path, spans: tuple[Span, ...]) -> str:
+    """A gigabyte takes seconds, so a file is read again only once it has been written to."""
+    facts = path.stat()
+    state = path.resolve(), spans, facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
+    return cached(repr(state), lambda: sha256_of(path, spans).encode()).decode()
 
 
 @lru_cache(maxsize=2)
