@@ -15,19 +15,25 @@ from seenbefore.files import open_input
 SEPARATORS = ",;\t|"
 MAX_BYTES = 200 * 10**6
 LONGEST_LINE, ROWS_ABOVE_HEADER = 10**6, 1000
+SHOWN_COLUMNS = 20
+Columns = Mapping[str, Sequence[str]]
 # A spreadsheet runs a cell that starts so, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 def read_table(
-    path: Path, required: Mapping[str, Sequence[str]], optional: Sequence[str] = ()
+    path: Path, required: Columns | Sequence[Columns], optional: Sequence[str] = ()
 ) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row that is not empty, with its line number. `required` gives each column's names.
+    """Each row that is not empty, with its line number. `required` gives each column's names;
+    of several such layouts, the first that fits is taken.
 
     The header may follow a title; case, spaces, the separator and other columns do not matter.
     """
-    columns = {name: column for column, names in required.items() for name in names}
-    columns |= {name: name for name in optional}
+    layouts, widest = [required] if isinstance(required, Mapping) else required, list[str]()
+    namings = [
+        {name: name for name in optional} | {n: column for column in each for n in each[column]}
+        for each in layouts
+    ]
     with io.TextIOWrapper(
         _piped(path) if path.is_fifo() else open_input(path), "utf-8-sig"
     ) as file:
@@ -37,11 +43,16 @@ def read_table(
             file.seek(0)
             rows = _rows(path, file, separator)
             for _, header in islice(rows, ROWS_ABOVE_HEADER + 1):
-                found = [columns.get(re.sub(r"[\s_-]+", " ", cell).casefold()) for cell in header]
-                if required.keys() <= set(found):
-                    yield from _records(path, header, found, rows)
-                    return
-    raise SeenBeforeError(f"{path} needs a header row with the columns {' and '.join(required)}")
+                names = [re.sub(r"[\s_-]+", " ", cell).casefold() for cell in header]
+                widest = max(widest, header, key=len)
+                for layout, columns in zip(layouts, namings, strict=True):
+                    if layout.keys() <= set(found := list(map(columns.get, names))):
+                        yield from _records(path, header, found, rows)
+                        return
+    has = ", ".join(f"{cell!r:.40}" for cell in widest[:SHOWN_COLUMNS]) or "none"
+    raise SeenBeforeError(
+        f"{path} needs a header row with the columns {' and '.join(layouts[0])}; it has {has}"
+    )
 
 
 def _piped(path: Path) -> io.BytesIO:

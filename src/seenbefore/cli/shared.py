@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from seenbefore import use_device, use_threads
+from seenbefore import BoxFile, use_device, use_threads
 from seenbefore.options import DEVICES
 
 
@@ -39,6 +39,12 @@ def at_most_one(**given: object) -> None:
         raise typer.BadParameter(f"{' and '.join(names)} cannot be used together")
 
 
+def box_file(path: Path | None, min_confidence: float | None) -> BoxFile | None:
+    if min_confidence is not None and not path:
+        raise typer.BadParameter("--min-confidence goes with --boxes")
+    return BoxFile(path, min_confidence) if path else None
+
+
 def _device(context: typer.Context, name: str) -> str:
     if name not in DEVICES:
         raise typer.BadParameter(f"use {', '.join(DEVICES)}, not {name!r}")
@@ -59,7 +65,15 @@ Threads = Annotated[
 ]
 BoxesFile = Annotated[
     Path | None,
-    Option(metavar="FILE", help="Take each box as an image: CSV, COCO or MegaDetector JSON."),
+    Option(
+        "--boxes",
+        metavar="FILE",
+        help="Take each box as an image: CSV, COCO, MegaDetector, or a YOLO or VOC folder.",
+    ),
+]
+MinConfidence = Annotated[
+    float | None,
+    Option(metavar="C", help="Leave out less sure boxes.  [default: the file's advice, or 0.2]"),
 ]
 Cache = Annotated[bool, Option("--cache", help="Keep the files' embeddings for the next run.")]
 GalleryPath = Annotated[Path, Argument(metavar="GALLERY", help="The gallery file.")]

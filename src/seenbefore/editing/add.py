@@ -141,6 +141,8 @@ def _reduced_if_in_memory(item: Item) -> Item:
 
 
 def _nothing_to_add(report: Addition, folders: list[Path]) -> SeenBeforeError:
+    if report.boxless and not report.failed:
+        return SeenBeforeError(f"none of the {count(report.boxless, 'image')} has a box to add")
     if not report.failed:
         where = f" in {', '.join(map(str, folders))}" if folders else ""
         return SeenBeforeError(f"found no images{where} ({count(report.skipped, 'other file')})")

@@ -8,7 +8,7 @@ from PIL import Image
 from seenbefore import priors
 
 FINGERPRINT_SIDE = 24
-MINIATURE_SIDE = 48
+MINIATURE_SIDE, COARSE_SIDE = 48, 12
 
 
 def digest(image: Image.Image) -> bytes:
@@ -40,6 +40,13 @@ def same_pictures(one: np.ndarray, others: np.ndarray) -> list[int]:
     few = np.s_[..., ::16, ::16, :]  # cells that rule out nearly all others
     likely = np.flatnonzero((np.abs(others[few] - one[few]) <= allowed[few]).all(axis=(1, 2, 3)))
     return [row for row in likely.tolist() if (np.abs(others[row] - one) <= allowed).all()]
+
+
+def is_resized_copy(one: Image.Image, other: Image.Image) -> bool:
+    """Coarser than `same_pictures`, so that any way of shrinking passes."""
+    size = COARSE_SIDE, COARSE_SIDE
+    a, b = (np.asarray(each.resize(size, Image.Resampling.BILINEAR), int) for each in (one, other))
+    return bool(np.abs(a - b).max() <= priors.RECOMPRESSION)
 
 
 def fingerprint_vectors(fingerprints: list[bytes]) -> np.ndarray:

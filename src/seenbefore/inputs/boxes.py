@@ -1,90 +1,126 @@
 """Match the boxes in a file to images."""
 
 import os
-import sqlite3
-import weakref
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 from seenbefore.errors import ImageError, SeenBeforeError
-from seenbefore.inputs.box_formats import Marked, read_boxes
+from seenbefore.files import BoxFile, PathLike, identity, user_path
+from seenbefore.images.decode import decode, full_size
+from seenbefore.images.duplicates import is_resized_copy
+from seenbefore.inputs.box_formats import has_label_files, origin
+from seenbefore.inputs.box_formats.marked import Marked
+from seenbefore.inputs.box_index import BoxIndex
 from seenbefore.inputs.items import Item
+from seenbefore.names import SUFFIXES
+
+SUBJECT, BYSTANDERS = "animal", {"person", "people", "human", "vehicle", "empty"}
 
 
 class Boxes:
-    """They are kept in a temporary database, so memory does not grow with their number."""
-
-    def __init__(self, path: Path, classes: Collection[str] = ()) -> None:
-        self.path, self._folder = path, os.path.join(os.path.abspath(path.parent), "")
-        self.boxless = 0  # images that `cut` passed over
-        self._database = database = sqlite3.connect("", check_same_thread=False)
-        weakref.finalize(self, database.close)
-        labels: set[str] = set()
-
-        def keep(name: str, marked: Marked) -> None:
-            if marked.label is not None and len(labels) < 2:
-                labels.add(marked.label)
-            name = name.replace("\\", "/")
-            row = self._key(name), os.path.isabs(name), marked.label, marked.subject, *marked.edges
-            database.execute("INSERT INTO boxes VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0)", row)
-
-        try:
-            database.execute(
-                "CREATE TABLE boxes (image, absolute, label, subject, x1, y1, x2, y2, matched)"
-            )
-            read_boxes(path, keep)
-            database.execute("CREATE INDEX boxes_by_image ON boxes (image)")
-        except sqlite3.OperationalError as error:
-            raise SeenBeforeError(f"{path} needs room in the temporary folder: {error}") from error
-        # A lone label, such as "animal", says only what was looked for, unless it is a known class.
-        self.has_classes = len(labels) > 1 or any(label in classes for label in labels)
+    def __init__(self, source: PathLike, classes: Collection[str] = ()) -> None:
+        """Labels that are among `classes` always count as classes."""
+        self.path = path = user_path(source)
+        least = source.min_confidence if isinstance(source, BoxFile) else None
+        self._index, self._by_stem = BoxIndex(path, origin(path), least), has_label_files(path)
+        self.boxless = self.unlisted = 0  # images that `cut` passed over; and some of those
+        self._kinds, labels = self._index.summary.kinds, self._index.labels(len(BYSTANDERS) + 2)
+        known = any(label in classes for label in labels)
+        if {label.lower() for label in labels} - BYSTANDERS == {SUBJECT} and not self._kinds:
+            self._kinds = None if known else {label: label for label in labels}
+        # A lone label, such as "plate", says only what was looked for.
+        self.has_classes = not self._kinds and (len(labels) > 1 or known)
 
     def images(self) -> Iterator[Path]:
-        """Those that the file names, counted from its own folder."""
-        for (key,) in self._database.execute("SELECT DISTINCT image FROM boxes"):
-            yield self.path.parent / os.fsdecode(key)
+        """Those that the file names."""
+        return (self._file(path) or path for path in self._index.paths())
 
-    def of(self, image: Path, trail: tuple[str, ...] | None = None) -> list[Marked]:
-        """Names in the file are taken from its own folder, or else from the folder that the user
-        named, from which `trail` leads to the image."""
-        places = [(os.path.abspath(image), True)]
-        places += [] if trail is None else [(os.path.join(*trail, image.name), False)]
-        for name, may_be_absolute in places:
-            where, values = "image = ? AND absolute <= ?", [self._key(name), may_be_absolute]
-            query = f"SELECT x1, y1, x2, y2, label, subject FROM boxes WHERE {where} ORDER BY rowid"
-            if rows := self._database.execute(query, values).fetchall():
-                self._database.execute(f"UPDATE boxes SET matched = 1 WHERE {where}", values)
-                return [Marked(row[:4], row[4], bool(row[5])) for row in rows]
-        return []
+    def of(self, image: Path, trail: tuple[str, ...] | None = None) -> list[Marked] | None:
+        """None if it is not listed. `trail` leads to it from the folder that the user named."""
+        if not (path := self._listed_as(Path(os.path.abspath(image)), trail)):
+            return None
+        boxes, failure = self._index.listed(path)
+        if failure is not None:
+            raise ImageError(f"the detector failed on it: {failure}")
+        return boxes
 
     @property
     def unmatched(self) -> int:
         """How many images with boxes nobody has asked for."""
-        query = "SELECT count(DISTINCT image) FROM boxes WHERE NOT matched"
-        return self._database.execute(query).fetchone()[0]
+        return self._index.untaken
 
     def cut(self, images: Iterable[Item], subjects_only: bool) -> Iterator[Item]:
         """Each box of each image. If the file names classes, a box without one is labelled ""."""
-        matched = False
+        seen = 0
         for image in images:
             if not isinstance(file := image.content, Path):
                 raise SeenBeforeError("boxes are matched to files; crop images in memory yourself")
-            listed = self.of(file, image.folders)
-            matched |= bool(listed)
-            listed = [marked for marked in listed if marked.subject or not subjects_only]
-            self.boxless += not listed
-            for marked in listed:
-                label = (marked.label or "") if self.has_classes else None
-                try:
-                    yield replace(image, box=marked.in_fractions(file), label=label)
-                except ImageError:
-                    yield replace(image, label=label)  # decoding it reports the cause
-        if self.boxless and not matched:
-            first = next((f"; its first is {name}" for name in self.images()), "")
-            raise SeenBeforeError(f"{self.path} has no box for any of these images{first}")
+            seen += 1
+            try:
+                yield from self._crops(image, file, subjects_only)
+            except ImageError as error:
+                yield replace(image, content=error, name=str(file))
+        if seen and seen == self.unlisted and (first := next(self._index.paths(), None)):
+            raise SeenBeforeError(
+                f"{self.path} has no box for any of these images; "
+                f"its first is {self._index.name(first)}"
+            )
 
-    def _key(self, name: str) -> bytes:
-        """One for all spellings of a path; relative to the file's folder if it lies below that."""
-        place = os.path.normcase(os.path.normpath(os.path.join(self._folder, name)))
-        return os.fsencode(place.removeprefix(os.path.normcase(self._folder)))
+    def _crops(self, image: Item, file: Path, subjects_only: bool) -> list[Item]:
+        listed, size = self.of(file, image.folders), cache(partial(full_size, file))
+        wanted = [each for each in listed or () if not (subjects_only and self._bystander(each))]
+        self.unlisted += listed is None
+        self.boxless += not wanted
+        crops = []
+        for marked in wanted:
+            crop = replace(image, label=(marked.label or "") if self.has_classes else None)
+            try:
+                crops.append(replace(crop, box=marked.in_fractions(size)))
+            except ImageError as error:
+                crops.append(replace(crop, content=error, name=str(file)))
+        return crops
+
+    def _bystander(self, marked: Marked) -> bool:
+        return (self._kinds or {}).get(marked.label or "", "").lower() in BYSTANDERS
+
+    def _listed_as(self, image: Path, trail: tuple[str, ...] | None) -> Path | None:
+        """Its own path; or else its path from the folder that was named, or one that ends so."""
+        index, own = self._index, image.with_suffix("") if self._by_stem else image
+        if index.has(own):
+            index.take(own, image)
+            return own
+        if trail is None:
+            return None
+        path: Path | None = index.folder.joinpath(*trail, own.name)
+        if not (path and index.has(path, relative=True)):
+            path = index.with_tail(own, max(len(trail) + 1, 2))
+        if not path:
+            return None
+        # Cameras use the same few names, so an entry is for one picture alone.
+        if (owner := self._file(path)) and not _same_picture(owner, image):
+            return None
+        if (first := index.take(path, image)) != image and not (
+            owner or _same_picture(first, image)
+        ):
+            raise SeenBeforeError(
+                f"{index.name(path)} in {self.path} could be {first} or {image}; "
+                "name the one folder that its paths count from"
+            )
+        return path
+
+    def _file(self, path: Path) -> Path | None:
+        suffixes = sorted([*SUFFIXES, *map(str.upper, SUFFIXES)]) if self._by_stem else [""]
+        return next(filter(os.path.isfile, (Path(f"{path}{each}") for each in suffixes)), None)
+
+
+def _same_picture(original: Path, other: Path) -> bool:
+    """Or a resized copy of it."""
+    if identity(original) == identity(other):
+        return True
+    own = decode(other)
+    try:
+        return is_resized_copy(decode(original), own)
+    except ImageError:
+        return False

@@ -32,7 +32,7 @@ class ItemStream(Iterator[Item]):
         """`subjects_only` leaves out a detector's people and vehicles. What was written to
         `output` is left out too. Boxes' labels count if they differ, or are in `classes`."""
         self.roots: list[Path] = []  # the folders that the user named
-        self.boxes = Boxes(user_path(boxes), classes) if boxes else None
+        self.boxes = Boxes(boxes, classes) if boxes else None
         given = images if isinstance(images, list | tuple) else [images]
         paths = [each for each in given if isinstance(each, str | os.PathLike)]
         self.only_files = len(paths) == len(given)  # and folders of them
@@ -55,6 +55,11 @@ class ItemStream(Iterator[Item]):
         return self.boxes.boxless if self.boxes else 0
 
     @property
+    def unlisted(self) -> int:
+        """How many of those the file of boxes does not even list."""
+        return self.boxes.unlisted if self.boxes else 0
+
+    @property
     def unmatched(self) -> int:
         """How many images that have boxes have not come up so far."""
         return self.boxes.unmatched if self.boxes else 0
@@ -63,6 +68,8 @@ class ItemStream(Iterator[Item]):
     def notes(self) -> list[str]:
         """What to tell the user of the boxes, once the stream has ended."""
         notes = [f"Skipped {count(self.boxless, 'image')} without a box."] * bool(self.boxless)
+        if self.boxes and self.unlisted:
+            notes.append(f"{self.boxes.path} does not list {self.unlisted:,} of them.")
         if self.boxes and self.roots and (unmatched := self.unmatched):
             others = count(unmatched, "other image")
             notes.append(f"{self.boxes.path} has boxes for {others}, not found among these.")

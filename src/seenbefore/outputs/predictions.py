@@ -30,6 +30,11 @@ class Predictions(Iterator[Prediction]):
         return self.queries.boxless
 
     @property
+    def unlisted(self) -> int:
+        """How many of those the file of boxes does not even list."""
+        return self.queries.unlisted
+
+    @property
     def unmatched(self) -> int:
         """How many images that have boxes have not been among the queries."""
         return self.queries.unmatched

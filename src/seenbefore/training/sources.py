@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from sqlite3 import Connection
 
 import numpy as np
 
 from seenbefore.errors import ImageError, SeenBeforeError
-from seenbefore.images.decode import decode
+from seenbefore.images.decode import decode, full_size
 from seenbefore.images.duplicates import digest
 from seenbefore.images.reduced import ReducedCopy
 from seenbefore.index.subset import folds_of
@@ -73,14 +74,15 @@ def with_boxes(data: Dataset, path: Path, progress: Progress) -> Dataset:
     """Images are matched by their pixels, so a gallery's examples find their boxes too."""
     marks = Boxes(path)
     wanted = [image for image in marks.images() if as_text(image.name) in data.file_names]
-    listed = {image: marks.of(image) for image in wanted}
+    listed = {image: own for image in wanted if (own := marks.of(image))}
 
     def measure(image: Path) -> tuple[bytes, np.ndarray]:
         try:
             pixels = digest(decode(image, exact=True))
         except ImageError as error:
             raise SeenBeforeError(f"{path} lists {image}: {error}") from None
-        return pixels, np.array([marked.in_fractions(image) for marked in listed[image]])
+        size = cache(partial(full_size, image))
+        return pixels, np.array([marked.in_fractions(size) for marked in listed[image]])
 
     measured = dict(counted(ordered_map(measure, listed), progress, "Boxes", len(listed)))
     digests = (original for original, _ in data.digests)

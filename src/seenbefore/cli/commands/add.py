@@ -13,8 +13,10 @@ from seenbefore.cli.shared import (
     Device,
     Encoder,
     GalleryPath,
+    MinConfidence,
     Threads,
     at_most_one,
+    box_file,
 )
 
 
@@ -45,7 +47,8 @@ def add(
         Path | None, Option(metavar="FILE", help="A CSV of class and, if wanted, description.")
     ] = None,
     encoder: Encoder = None,
-    boxes: BoxesFile = None,
+    box_path: BoxesFile = None,
+    min_confidence: MinConfidence = None,
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
@@ -54,6 +57,7 @@ def add(
     With no PATH, it takes only words: --label NAME with --describe TEXT or --group NAME, or a
     table of --descriptions or --groups.
     """
+    boxes = box_file(box_path, min_confidence)
     at_most_one(label=label, unknown=unknown)
     at_most_one(group=group, unknown=unknown)
     if describe is None and not (paths or groups or descriptions or (label and group is not None)):

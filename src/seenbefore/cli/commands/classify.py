@@ -17,12 +17,15 @@ from seenbefore.cli.shared import (
     Cache,
     Device,
     GalleryPath,
+    MinConfidence,
     RowFormat,
     Threads,
     at_most_one,
+    box_file,
 )
 from seenbefore.errors import SeenBeforeError
 from seenbefore.extras import require
+from seenbefore.files import BoxFile
 from seenbefore.progress import counted, watched_by
 from seenbefore.wording import count
 
@@ -43,7 +46,8 @@ def classify(
         str | None,
         Option("--output", "-o", metavar="FILE", help="Write there; if stopped, it can go on."),
     ] = None,
-    boxes: BoxesFile = None,
+    box_path: BoxesFile = None,
+    min_confidence: MinConfidence = None,
     cache: Cache = False,
     ray: Annotated[
         str | None,
@@ -57,6 +61,7 @@ def classify(
     threads: Threads = None,
 ) -> None:
     """Name each image's class, or say that it is unknown."""
+    boxes = box_file(box_path, min_confidence)
     if ray:
         local = {"sort_into": sort_into, "boxes": boxes, "cache": cache, "threads": threads}
         for name, value in local.items():
@@ -70,6 +75,8 @@ def classify(
     kinds = ", ".join(f"{number:,} {kind}" for kind, number in sorted(tally.items()))
     if tally:
         say(f"{count(tally.total(), 'box' if boxes else 'image')}: {kinds}.{remarks}")
+    elif remarks:
+        say(remarks.strip())
     raise typer.Exit(1 if tally["unreadable"] else 0)
 
 
@@ -80,7 +87,7 @@ def _here(
     top: int,
     sort_into: Path | None,
     output: Path | None,
-    boxes: Path | None,
+    boxes: BoxFile | None,
     cache: bool,
 ) -> tuple[Counter[str], str]:
     from seenbefore import Gallery
@@ -123,11 +130,12 @@ def _here(
             (predictions.skipped, "file", " Skipped {} of other kinds."),
             (predictions.sorted_before, "image", " Skipped {} in the answers' folders."),
             (predictions.boxless, "image", " {} had no box."),
+            (predictions.unlisted, "image", " The file of boxes does not list {} of those."),
             (predictions.unmatched, "other image", " There are boxes for {}, not found here."),
         )
         if number
     )
-    if not tally and not done:
+    if not (tally or done or predictions.boxless):
         raise SeenBeforeError(f"found no images in {', '.join(paths)}.{remarks}")
     if resumable:
         remarks += f" Wrote {output}, of {count(resumable.rows, 'row')}."

@@ -11,7 +11,16 @@ from typer import Argument, Option
 from seenbefore.cli import summaries
 from seenbefore.cli.console import printable, say, watched
 from seenbefore.cli.rows import EDGES
-from seenbefore.cli.shared import BoxesFile, Cache, Device, GalleryPath, RowFormat, Threads
+from seenbefore.cli.shared import (
+    BoxesFile,
+    Cache,
+    Device,
+    GalleryPath,
+    MinConfidence,
+    RowFormat,
+    Threads,
+    box_file,
+)
 from seenbefore.errors import SeenBeforeError
 from seenbefore.files import check_new_folder, check_picture
 from seenbefore.results import Placement, Proposal
@@ -38,12 +47,14 @@ def discover(
     grow: Annotated[
         bool, Option("--grow", help="Add the sure proposals as provisional classes.")
     ] = False,
-    boxes: BoxesFile = None,
+    box_path: BoxesFile = None,
+    min_confidence: MinConfidence = None,
     cache: Cache = False,
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
     """Propose new classes in a pile of known and new images."""
+    boxes = box_file(box_path, min_confidence)
     if sheet:
         check_picture(sheet)
     if into:

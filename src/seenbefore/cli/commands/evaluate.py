@@ -12,7 +12,9 @@ from seenbefore.cli.shared import (
     Device,
     GalleryPath,
     InfoFormat,
+    MinConfidence,
     Threads,
+    box_file,
 )
 from seenbefore.extras import require
 from seenbefore.files import check_output
@@ -39,7 +41,8 @@ def evaluate(
             "beside it. May be repeated.",
         ),
     ] = None,
-    boxes: BoxesFile = None,
+    box_path: BoxesFile = None,
+    min_confidence: MinConfidence = None,
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
@@ -47,6 +50,7 @@ def evaluate(
 
     With no TEST_FOLDER it cross-validates the examples.
     """
+    boxes = box_file(box_path, min_confidence)
     from seenbefore.cli.figures import evaluation_lines
 
     if report:

@@ -11,7 +11,15 @@ import typer
 from typer import Argument, Option
 
 from seenbefore.cli.console import printable, say, watched
-from seenbefore.cli.shared import BoxesFile, Device, GalleryPath, Threads, at_most_one
+from seenbefore.cli.shared import (
+    BoxesFile,
+    Device,
+    GalleryPath,
+    MinConfidence,
+    Threads,
+    at_most_one,
+    box_file,
+)
 from seenbefore.errors import ImageError, SeenBeforeError
 from seenbefore.files import check_picture, identity, real_path
 from seenbefore.names import as_text, safe_file_name
@@ -62,11 +70,13 @@ def explain(
     channel: Annotated[
         int | None, Option(min=0, metavar="N", help="Optimise an image toward this channel.")
     ] = None,
-    boxes: BoxesFile = None,
+    box_path: BoxesFile = None,
+    min_confidence: MinConfidence = None,
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
     """Draw where in an image the answer came from."""
+    boxes = box_file(box_path, min_confidence)
     from seenbefore.gallery import ItemStream
 
     at_most_one(against=against, average=average, visualise=visualise, channel=channel is not None)

@@ -11,9 +11,11 @@ from seenbefore.cli.shared import (
     Device,
     Encoder,
     GalleryPath,
+    MinConfidence,
     RejectByChoice,
     Threads,
     at_most_one,
+    box_file,
     fraction,
 )
 
@@ -28,7 +30,8 @@ def tune(
             help="Set the threshold from unlabelled images from the place of use.",
         ),
     ] = None,
-    boxes: BoxesFile = None,
+    box_path: BoxesFile = None,
+    min_confidence: MinConfidence = None,
     forget_field: Annotated[
         bool, Option("--forget-field", help="Go back to what the examples alone say.")
     ] = False,
@@ -86,13 +89,14 @@ def tune(
 
     A goal, a scorer or --field on its own keeps the views. All hold as classes come and go.
     """
+    boxes = box_file(box_path, min_confidence)
     given = threshold is not None
     at_most_one(
         keep_known=keep_known, reject_unknown=reject_unknown, balanced=balanced, threshold=given
     )
     at_most_one(fast=fast, best=best)
     at_most_one(field=field, forget_field=forget_field)
-    if not field and (stray := more or (boxes and [str(boxes)])):
+    if not field and (stray := more or (boxes and [str(box_path)])):
         raise BadParameter(f"{stray[0]} needs --field; tune takes no other images")
     with watched(gallery) as opened:
         before = opened.info()

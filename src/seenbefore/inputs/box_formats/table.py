@@ -1,0 +1,133 @@
+"""Read boxes from a CSV table."""
+
+import math
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from seenbefore.errors import SeenBeforeError
+from seenbefore.images.decode import Box
+from seenbefore.inputs.box_formats.marked import (
+    LARGEST_FRACTION,
+    SLACK,
+    Keep,
+    Marked,
+    Size,
+    Summary,
+    centred,
+    checked,
+    frame_of,
+    spanned,
+)
+from seenbefore.tables import Columns, read_table
+
+PATHS = (
+    ("path", "file", "filename", "file name", "image"),
+    ("image path", "img path", "file path", "filepath", "relative path"),
+    ("image name", "image file", "img"),
+)
+LEFT, TOP = ("left", "xmin", "x min", "x1"), ("top", "ymin", "y min", "y1")
+SPAN = {"width": ("width", "w"), "height": ("height", "h")}
+EDGES = {
+    "left": LEFT,
+    "top": TOP,
+    "right": ("right", "xmax", "x max", "x2"),
+    "bottom": ("bottom", "ymax", "y max", "y2"),
+}
+CORNER = {"x": ("x", *LEFT), "y": ("y", *TOP), **SPAN}
+CENTRE = {
+    "x centre": ("x centre", "x center", "xcenter", "center x", "centre x", "cx", "xc"),
+    "y centre": ("y centre", "y center", "ycenter", "center y", "centre y", "cy", "yc"),
+    **SPAN,
+}
+GEOMETRIES: list[tuple[Columns, Callable[..., Box]]] = [
+    (EDGES, checked),
+    (CORNER, spanned),
+    (CENTRE, centred),
+]
+CONFIDENCES = ("confidence", "conf", "score")
+OPTIONAL = ("label", "class", "class name", "name", "nearest", *CONFIDENCES, *SPAN)
+GROUPED = re.compile(r"[1-9]\d?[.,]\d{3}")  # 1.100 may be eleven hundred
+
+
+def read_box_table(path: Path, keep: Keep) -> Summary:
+    layouts = [{"path": names, **columns} for columns, _ in GEOMETRIES for names in PATHS]
+    numbers, in_percent = _Numbers(), False
+    for line, row in read_table(path, layouts, OPTIONAL):
+        try:
+            marked = _marked(row, numbers, line)
+        except ValueError as error:
+            raise SeenBeforeError(f"{path}, {numbers.doubt or f'line {line}: {error}'}") from None
+        if marked and not row["path"]:
+            raise SeenBeforeError(f"{path}, line {line}: the box has no path")
+        if row["path"]:
+            keep(row["path"], marked)
+        in_percent |= bool(marked and LARGEST_FRACTION < marked.confidence <= 100)
+    if numbers.doubt:
+        raise SeenBeforeError(f"{path}, {numbers.doubt}")
+    return Summary(full_confidence=100 if in_percent else 1)
+
+
+class _Numbers:
+    """With a decimal point or comma. Some other cell must show that the mark in 1.100 is one."""
+
+    def __init__(self) -> None:
+        self._decimal: set[str] = set()
+        self._doubts: dict[str, str] = {}
+
+    def read(self, row: dict[str, str], column: str, line: int) -> float:
+        cell = row[column]
+        try:
+            number = float(cell.replace(",", "."))
+        except ValueError:
+            raise ValueError(f"{column} is {cell!r}, which is no plain number") from None
+        for mark in set(cell) & set(".,") - self._decimal:
+            if not GROUPED.fullmatch(cell):
+                self._decimal.add(mark)
+            elif number > 1:
+                self._doubts.setdefault(
+                    mark,
+                    f"line {line}: {column} is {cell!r}, which may be {number:g} or "
+                    f"{1000 * number:.0f}; save the table without separators of thousands",
+                )
+        return number
+
+    @property
+    def doubt(self) -> str | None:
+        return next((text for m, text in self._doubts.items() if m not in self._decimal), None)
+
+
+def _marked(row: dict[str, str], numbers: _Numbers, line: int) -> Marked | None:
+    columns, as_edges = next(each for each in GEOMETRIES if each[0].keys() <= row.keys())
+    if not any(row[column] for column in columns):
+        return None
+    edges = as_edges(*[numbers.read(row, column, line) for column in columns])
+    frame = _image_size(row, edges) if columns is EDGES else None
+    return Marked(edges, _label(row), _confidence(row), frame)
+
+
+def _image_size(row: dict[str, str], edges: Box) -> Size | None:
+    """Beside four edges, width and height are the image's, unless they are the box's own."""
+    if not (size := frame_of(row.get("width"), row.get("height"))):
+        return None
+    (left, top, right, bottom), (width, height) = edges, size
+    own = abs(right - left - width) <= 1 and abs(bottom - top - height) <= 1
+    return None if own or max(right / width, bottom / height) > 1 + SLACK else size
+
+
+def _label(row: dict[str, str]) -> str | None:
+    label = row.get("label") or row.get("class name") or row.get("class")
+    numbered = re.fullmatch(r"\d+(\.0)?", row.get("class", "")) and label == row["class"]
+    return (numbered and row.get("name")) or label or None
+
+
+def _confidence(row: dict[str, str]) -> float:
+    """In seenbefore's own rows, which have `nearest`, the score says nothing of the box."""
+    names = CONFIDENCES[: -1 if "nearest" in row else None]
+    if not (column := next((name for name in names if row.get(name)), None)):
+        return math.inf
+    number = row[column].removesuffix("%")
+    try:
+        return float(number.replace(",", ".")) / (1 if number == row[column] else 100)
+    except ValueError:
+        raise ValueError(f"{column} is {row[column]!r}, which is no plain number") from None
