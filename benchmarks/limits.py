@@ -12,7 +12,7 @@ from tasks import print_header, print_row, run_part
 from seenbefore import Gallery
 from seenbefore.images.decode import MAX_PIXELS
 from seenbefore.images.memory import BUDGET, BYTES, USUAL_BYTES
-from seenbefore.inputs.box_formats import MAX_JSON_BYTES
+from seenbefore.inputs.box_formats.json_files import MAX_JSON_BYTES
 from seenbefore.synthetic import write_plates
 from seenbefore.tables import MAX_BYTES
 

@@ -126,10 +126,8 @@ class Gallery:
         """
         _check_top(top)
         predictor = self._loader.predictor()
-        sorter = None
-        if sort_into is not None:
-            names = [row.name for row in predictor.revision.classes.values()]
-            sorter = Sorter(user_path(sort_into), names)
+        names = [row.name for row in predictor.revision.classes.values()]
+        sorter = None if sort_into is None else Sorter(user_path(sort_into), names)
         queries = ItemStream(images, boxes, output=sorter)
         self._retried(partial(predictor.load, every_stage=not queries.one_file))
         here = partial(self._loader.answers, predictor, cache=_cache(cache), top=top)
@@ -137,7 +135,7 @@ class Gallery:
         answers = shared_out(here, predictor, queries, top) if shared else here(queries)
         if sorter:
             answers = map(sorter, answers) if lazy else iter(list(map(sorter, answers)))
-        return Predictions(answers, queries, sorter)
+        return Predictions(answers, queries, sorter, names)
 
     def classify_one(self, image: ImageLike, *, top: int = 1) -> Prediction:
         """As `classify`, for one image; raises ImageError if it cannot be read."""
@@ -453,7 +451,9 @@ def _cache(wanted: bool | EmbeddingCache) -> EmbeddingCache | None:
 def _one(image: ImageLike, boxes: PathLike | None = None, box: Box | None = None) -> Item:
     if isinstance(image, str | os.PathLike) and os.path.isdir(user_path(image)):
         raise ImageError(f"{image} is a folder; name one image")
-    first, *others = ItemStream([image], boxes if box is None else None)
+    if not (found := list(ItemStream([image], boxes if box is None else None))):
+        raise SeenBeforeError(f"{image!s} has no box")
+    first, *others = found
     if others:
         raise SeenBeforeError(f"{first.place} has {len(others) + 1} boxes; choose one with box=")
     if box is None:

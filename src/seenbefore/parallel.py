@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
@@ -23,7 +23,7 @@ _blas_lock = threading.Lock()
 
 def ordered_map(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """A lazy `map` on threads. `Executor.map` would take in every item at once."""
     items, threads = iter(items), threads or min(MOST_THREADS, cores())
     first = list(islice(items, 2))

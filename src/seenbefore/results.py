@@ -36,6 +36,13 @@ class RunnerUp(NamedTuple):
     provisional: bool = False
 
 
+class Detection(NamedTuple):
+    """What a file of boxes says of one."""
+
+    kind: Literal["animal", "person", "vehicle"] | None  # unless its labels are of another sort
+    confidence: float | None
+
+
 @dataclass(frozen=True)
 class Prediction:
     """The answer for one query. If the query could not be read, `error` says why."""
@@ -56,6 +63,7 @@ class Prediction:
     revision: int | None = None
     box: tuple[float, float, float, float] | None = None  # left, top, right, bottom, in fractions
     error: str | None = None
+    detection: Detection | None = field(default=None, compare=False)  # of its `box`
 
     @property
     def kind(self) -> Literal["known", "unknown", "unreadable"]:
@@ -66,7 +74,8 @@ class Prediction:
         place = {"path": self.path} | ({"box": self.box} if self.box else {})
         if self.error:
             return place | {"error": self.error}
-        row = {name: value for name, value in vars(self).items() if name not in ("box", "error")}
+        apart = "box", "error", "detection"
+        row = {name: value for name, value in vars(self).items() if name not in apart}
         return (
             place
             | row

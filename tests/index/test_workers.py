@@ -3,7 +3,7 @@
 import multiprocessing
 import subprocess
 import sys
-from concurrent.futures import Future
+from concurrent.futures import wait
 
 import loky
 import pytest
@@ -31,8 +31,8 @@ def shared(monkeypatch):
         own, answer, submit = [], Loader.answer, loky.ProcessPoolExecutor.submit
 
         def awaited(pool, work, chunk):  # or this process would be done before they are ready
-            future = submit(pool, work, chunk)
-            return future if chunk or not future.exception() else Future()
+            wait([future := submit(pool, work, chunk)])
+            return future
 
         for name, value in SOON.items():
             monkeypatch.setattr(workers, name, value)

@@ -71,6 +71,8 @@ def boxes_of(quick):
         f"{EDGES},score\na.jpg,100,40,300,120,0.9\na.jpg,0,0,9,9,0.1",
         f"{EDGES},conf\na.jpg,100,40,300,120,\na.jpg,0,0,9,9,15%",
         f"{EDGES},confidence\na.jpg,0,0,9,9,15\na.jpg,100,40,300,120,90",
+        "path,x0,y0,x1,y1,width,height,score\na.jpg,100,40,300,120,400,200,NA",
+        f"{EDGES},score\na.jpg,100,40,300,120,3.2",
         f"{EDGES},nearest,score\na.jpg,100,40,300,120,fox,-0.1",
     ],
 )
@@ -98,6 +100,7 @@ def test_fractions_may_reach_past_the_image(boxes_of, tmp_path):
         ("b.csv", f"{EDGES}\na.jpg,100,2,30,40", "left 100, top 2, right 30"),
         ("b.csv", f"{EDGES},conf\na.jpg,1,2,30,40,high", "conf is 'high'"),
         ("b.csv", "Export\nphoto,links,oben\na.jpg,1,2", "it has 'photo', 'links', 'oben'"),
+        ("b.csv", "image,x,y,w,h\na.jpg,0.7,0.5,0.6,0.2", "name them x_center"),
         ("b.json", {"predictions": []}, "it has no list called images"),
         ("b.json", coco({"bbox": [1, 2, 3]}), r"image 1 has \[1, 2, 3\], not a left"),
         ("b.json", {"images": [{"file": "a", "detections": [{"bbox": SPAN}]}]}, "lacks 'category'"),
@@ -241,3 +244,34 @@ def test_yolo_and_voc_folders_give_boxes_and_classes(
         assert boxes_of(root / images, root / each) == [list(BOX)] * 2
     moved = shutil.move(root, tmp_path / "moved")
     assert quick.add(moved / images, boxes=moved / given[0]).added == {"fox": 1, "no": 1}
+
+
+@pytest.mark.parametrize("inside", ["DCIM/100MEDIA", "day"])
+def test_folders_that_every_card_has_match_no_other_card(quick, boxes_of, tmp_path, inside):
+    for number in (1, 2, 3):
+        photo(tmp_path / f"q/cam{number}/{inside}/a.jpg", seed=number)
+    for root, cameras in (("D:/survey", "1"), ("q", "13")):
+        names = (f"{root}/cam{number}/{inside}/a.jpg" for number in cameras)
+        file = write(tmp_path / "md.json", detections(*names))
+        assert boxes_of(tmp_path / "q/cam1", file) == [list(BOX)]
+        with pytest.raises(SeenBeforeError, match="no box for any"):
+            boxes_of(tmp_path / "q/cam2", file)
+
+
+def test_a_converted_set_gives_each_box_once(boxes_of, tmp_path):
+    image = photo(tmp_path / "set/images/a.jpg")
+    write(tmp_path / "set/labels/a.txt", YOLO["fox"])
+    write(tmp_path / "set/Annotations/a.xml", voc())
+    assert boxes_of(image, tmp_path / "set") == [list(BOX)]
+
+
+def test_an_empty_card_gives_an_empty_table_and_nothing_to_explain(quick, cli, tmp_path):
+    image, file = (
+        photo(tmp_path / "a.jpg"),
+        write(tmp_path / "b.csv", f"{EDGES}\na.jpg,NA,NA,NA,NA"),
+    )
+    cli("classify", quick.path, image, "--boxes", file, "-o", "answers.csv")
+    (header,) = (tmp_path / "answers.csv").read_text().splitlines()
+    assert header.startswith("path,label")
+    with pytest.raises(SeenBeforeError, match=r"a\.jpg has no box"):
+        quick.explain(image, boxes=file)

@@ -26,6 +26,7 @@ class ResumableOutput:
         self._path, self._file, self._mark = path, file, _mark_of(path)
         self._facts = {"gallery": gallery_state, "options": options}
         self.rows, self._bytes, self._images = 0, 0, hashlib.sha256()
+        self.kept_if_empty = False
         self._expected, self._saved_at = self._images.hexdigest(), 0.0
         if not path.stat().st_size:
             return
@@ -57,11 +58,12 @@ class ResumableOutput:
         with path.open("a", encoding="utf-8", errors="backslashreplace", newline="") as file:
             if not try_lock(file):
                 raise SeenBeforeError(f"another command is writing {path}; wait for it to end")
+            output = None
             try:
-                yield cls(path, file, gallery_state, options)
+                yield (output := cls(path, file, gallery_state, options))
             finally:
                 file.flush()
-                if not os.fstat(file.fileno()).st_size:
+                if not (os.fstat(file.fileno()).st_size or (output and output.kept_if_empty)):
                     _mark_of(path).unlink(missing_ok=True)
                     file.close()
                     path.unlink(missing_ok=True)
@@ -80,7 +82,7 @@ class ResumableOutput:
             yield
         self._file.flush()
         self._mark.unlink()
-        if not self.rows:
+        if not (self.rows or self.kept_if_empty):
             self._file.truncate(0)
 
     def wrote(self, answer: Prediction) -> None:

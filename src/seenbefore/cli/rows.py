@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Collection
 
-from seenbefore.cli.console import printable
+from seenbefore.cli.console import printable, say
 from seenbefore.results import Info, Prediction, RunnerUp
 from seenbefore.tables import write_rows
 from seenbefore.wording import box_text, figure
@@ -31,6 +31,8 @@ def shown(label: str | None, provisional: bool = False) -> str:
 def printer(format: str, info: Callable[[], Info], top: int, boxes: bool, header: bool) -> Printer:
     if format == "jsonl":
         return lambda prediction: print(json.dumps(prediction.to_dict()), flush=True)
+    if format not in ("table", "csv"):  # a document, which may have no place for a fault
+        return lambda answer: say(f"{answer.path}: {answer.error}") if answer.error else None
     held = info()
     top = min(top, len(held.classes))
     return _csv(top, boxes, header) if format == "csv" else _table(held, top, header)

@@ -17,6 +17,14 @@ class RowFormat(StrEnum):
     csv = "csv"
 
 
+class AnswerFormat(StrEnum):
+    table = "table"
+    jsonl = "jsonl"
+    csv = "csv"
+    coco = "coco"
+    megadetector = "megadetector"
+
+
 class InfoFormat(StrEnum):
     table = "table"
     json = "json"

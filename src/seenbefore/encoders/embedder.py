@@ -107,7 +107,7 @@ class Embedder:
                 if not first.error and (first.early or gate.settles(first)):
                     each.early = first
                 if not (each.error or (gate.stops and each.early)):
-                    self.load()  # here, where a download can show its progress
+                    self.load()  # on the caller's thread, as the first stage's were
                 yield each, first
 
         def encode(arrival: tuple[Embedded, Embedded | None]) -> tuple[Embedded, bytes | None]:

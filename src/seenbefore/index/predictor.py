@@ -70,7 +70,8 @@ class Predictor:
             return self.first.answer(embedded.early, top)
         item = embedded.item
         if embedded.error:
-            return Prediction(item.path, box=item.box, error=str(embedded.error))
+            cause = str(embedded.error)
+            return Prediction(item.path, box=item.box, error=cause, detection=item.detection)
 
         with one_blas_thread():
             candidates, query, scores = self._scored(embedded)
@@ -118,4 +119,5 @@ class Predictor:
             threshold=calibration.threshold,
             revision=self.revision.number,
             box=item.box,
+            detection=item.detection,
         )

@@ -3,9 +3,12 @@
 A worker runs the same `Loader` on a chunk of the items, so its answers are the caller's own.
 """
 
+import multiprocessing
 import signal
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, suppress
 from functools import cache, partial
 from importlib.util import find_spec
 from itertools import chain, islice
@@ -24,11 +27,15 @@ TIMED_IMAGES, LEAST_RATE = 500, 100  # images a second; a slower run waits for t
 FEWEST_LEFT = 3000  # images; fewer are done before workers have started
 CHUNK, MOST_WORKERS = 128, 8
 IDLE_SECONDS = 60  # then a worker ends, even if its parent was killed
+# loky would restart a worker that grows by 300 MB, as CUDA's libraries make it do.
+ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "4e9"}
 Answerer = Callable[[Iterable[Item]], Iterator[Prediction]]
 
 
 def worker_count() -> int:
     """Each holds its own copy of the networks on the GPU, and keeps about two cores busy."""
+    if multiprocessing.parent_process():  # the user shares out the work already
+        return 0
     count = min(MOST_WORKERS, cores() // 2)
     return count if count > 1 and devices.device() == "cuda" and find_spec("loky") else 0
 
@@ -46,35 +53,43 @@ def shared_out(
         yield from here(files)
         return
     work = partial(_answer, revision.path.absolute(), revision.id, devices.device(), top)
-    yield from _with_workers(here, work, files)
+    yield from _with_workers(here, work, files, ahead[:CHUNK])
 
 
 def _with_workers(
-    here: Answerer, work: Callable[[list[Item]], list[Prediction]], files: Iterator[Item]
+    here: Answerer,
+    work: Callable[[list[Item]], list[Prediction]],
+    files: Iterator[Item],
+    practice: list[Item],
 ) -> Iterator[Prediction]:
+    """Each worker warms up on the `practice`, while this process goes on."""
     from loky import ProcessPoolExecutor  # the standard one would run the user's script again
 
-    def answers(chunk: list[Item]) -> Iterable[Prediction]:
-        try:
-            return pool.submit(work, chunk).result() or here(chunk)
-        except Exception:  # such as a full GPU; a fault of the gallery's will come up here too
-            return here(chunk)
+    count, given_up = worker_count(), threading.Event()
 
-    count = worker_count()
-    pool = ProcessPoolExecutor(
-        count,
-        timeout=IDLE_SECONDS,
-        initializer=signal.signal,
-        initargs=(signal.SIGINT, signal.SIG_IGN),
-        env={"OPENBLAS_NUM_THREADS": "1"},
-    )
-    try:
-        starting = [pool.submit(work, []) for _ in range(count)]
-        yield from here(iter(lambda: None if starting[0].done() else next(files, None), None))
+    def answers(chunk: list[Item]) -> Iterable[Prediction]:
+        if not given_up.is_set():
+            with suppress(Exception):  # such as a full GPU; a gallery's fault comes up `here` too
+                if found := pool.submit(work, chunk).result():
+                    return found
+        given_up.set()
+        return here(chunk)
+
+    with ExitStack() as held:
+        try:
+            quiet = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+            pool = held.enter_context(
+                ProcessPoolExecutor(count, timeout=IDLE_SECONDS, env=ENVIRONMENT, **quiet)
+            )
+            first, *_ = [pool.submit(work, practice) for _ in range(count)]
+        except OSError:  # such as a container without shared memory
+            yield from here(files)
+            return
+        yield from here(iter(lambda: None if first.done() else next(files, None), None))
         chunks = iter(lambda: list(islice(files, CHUNK)), [])
-        yield from chain.from_iterable(ordered_map(answers, chunks, count + 1))
-    finally:
-        pool.shutdown(kill_workers=True)
+        yield from chain.from_iterable(
+            held.enter_context(closing(ordered_map(answers, chunks, count + 1)))
+        )
 
 
 def _answer(
@@ -83,7 +98,6 @@ def _answer(
     """In a worker. Nothing if the gallery had changed before it was read."""
     devices.use_device(device)
     loader, predictor = _loaded(path)
-    predictor.load()
     same = predictor.revision.id == revision
     return list(loader.answers(predictor, chunk, None, top)) if same else []
 

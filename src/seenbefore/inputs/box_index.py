@@ -1,5 +1,6 @@
 """Boxes by their image's path, in a temporary database, so that memory does not grow with them."""
 
+import json
 import os
 import sqlite3
 import weakref
@@ -7,10 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from seenbefore.errors import ImageError, SeenBeforeError
+from seenbefore.errors import SeenBeforeError
 from seenbefore.inputs.box_formats import read_boxes
 from seenbefore.inputs.box_formats.marked import Failure, Marked
-from seenbefore.wording import listing
 
 LEAST_CONFIDENCE = 0.2  # MegaDetector's advice; detectors list far less likely boxes too
 
@@ -57,6 +57,9 @@ class BoxIndex:
             wishes = least_confidence, summary.least_confidence, LEAST_CONFIDENCE
             least = next(each for each in wishes if each is not None) * summary.full_confidence
             database.execute("DELETE FROM boxes WHERE confidence < ?", [least])
+            if summary.kinds:  # MegaDetector's format counts any other category as no detection
+                unnamed = "DELETE FROM boxes WHERE label NOT IN (SELECT value FROM json_each(?))"
+                database.execute(unnamed, [json.dumps(list(summary.kinds))])
             database.execute("CREATE INDEX boxes_by_image ON boxes (image)")
         except sqlite3.OperationalError as error:
             raise SeenBeforeError(f"{path} needs room in the temporary folder: {error}") from error
@@ -73,8 +76,8 @@ class BoxIndex:
         query = "SELECT 1 FROM images WHERE key = ? AND relative >= ?"
         return bool(self._database.execute(query, [_key(path), relative]).fetchone())
 
-    def with_tail(self, path: Path, least: int) -> Path | None:
-        """The one that shares the longest end with `path`, of at least so many parts."""
+    def with_tail(self, path: Path, least: int) -> list[Path]:
+        """Up to two that share the longest end with `path`, of at least so many parts."""
         parts, found = _key(path).split(b"/")[:-1], list[Path]()
         for length in range(least, len(parts)):
             tail = b"/".join(parts[:length])
@@ -83,9 +86,7 @@ class BoxIndex:
             found = [_path(key) for (key,) in rows] or found
             if len(rows) < 2:
                 break
-        if found[1:]:
-            raise ImageError(f"its boxes could be those of {listing([*map(self.name, found)])}")
-        return found[0] if found else None
+        return found
 
     def name(self, path: Path) -> str:
         """Much as the file has it."""
@@ -107,6 +108,11 @@ class BoxIndex:
             for label, confidence, width, height, *edges in run(f"{query} ORDER BY rowid", key)
         ]
         return Listed(boxes, run("SELECT failure FROM images WHERE key = ?", key).fetchone()[0])
+
+    def taken_empty(self) -> Iterator[Path]:
+        query = """SELECT taken_by FROM images WHERE taken_by NOT NULL AND failure IS NULL
+            AND NOT EXISTS (SELECT 1 FROM boxes WHERE image = key) ORDER BY taken_by"""
+        return (Path(os.fsdecode(image)) for (image,) in self._database.execute(query))
 
     @property
     def untaken(self) -> int:

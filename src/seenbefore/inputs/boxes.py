@@ -1,10 +1,14 @@
 """Match the boxes in a file to images."""
 
+import math
 import os
+import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, partial
+from itertools import takewhile
 from pathlib import Path
+from typing import Final, Literal
 
 from seenbefore.errors import ImageError, SeenBeforeError
 from seenbefore.files import BoxFile, PathLike, identity, user_path
@@ -15,8 +19,17 @@ from seenbefore.inputs.box_formats.marked import Marked
 from seenbefore.inputs.box_index import BoxIndex
 from seenbefore.inputs.items import Item
 from seenbefore.names import SUFFIXES
+from seenbefore.results import Detection
+from seenbefore.wording import listing
 
-SUBJECT, BYSTANDERS = "animal", {"person", "people", "human", "vehicle", "empty"}
+CARD_FOLDER = re.compile(r"DCIM|\d{3}\w{5}", re.IGNORECASE)  # as every camera has them
+SUBJECT: Final = "animal"
+BYSTANDERS: dict[str, Literal["person", "vehicle"]] = {
+    "person": "person",
+    "people": "person",
+    "human": "person",
+    "vehicle": "vehicle",
+}
 
 
 class Boxes:
@@ -27,9 +40,11 @@ class Boxes:
         self._index, self._by_stem = BoxIndex(path, origin(path), least), has_label_files(path)
         self.boxless = self.unlisted = 0  # images that `cut` passed over; and some of those
         self._kinds, labels = self._index.summary.kinds, self._index.labels(len(BYSTANDERS) + 2)
-        known = any(label in classes for label in labels)
-        if {label.lower() for label in labels} - BYSTANDERS == {SUBJECT} and not self._kinds:
-            self._kinds = None if known else {label: label for label in labels}
+        subjects = {label for label in labels if label.lower() not in BYSTANDERS}
+        of_kinds = {label.lower() for label in subjects} == {SUBJECT}
+        known = any(label in classes for label in (subjects if of_kinds else labels))
+        if of_kinds and not (known or self._kinds):
+            self._kinds = {label: label for label in labels}
         # A lone label, such as "plate", says only what was looked for.
         self.has_classes = not self._kinds and (len(labels) > 1 or known)
 
@@ -51,6 +66,10 @@ class Boxes:
         """How many images with boxes nobody has asked for."""
         return self._index.untaken
 
+    def empty(self) -> Iterator[Path]:
+        """The images so far that the file lists without a box."""
+        return self._index.taken_empty()
+
     def cut(self, images: Iterable[Item], subjects_only: bool) -> Iterator[Item]:
         """Each box of each image. If the file names classes, a box without one is labelled ""."""
         seen = 0
@@ -70,20 +89,25 @@ class Boxes:
 
     def _crops(self, image: Item, file: Path, subjects_only: bool) -> list[Item]:
         listed, size = self.of(file, image.folders), cache(partial(full_size, file))
-        wanted = [each for each in listed or () if not (subjects_only and self._bystander(each))]
+        found = [(marked, self._detection(marked)) for marked in listed or ()]
+        wanted = [each for each in found if not (subjects_only and each[1].kind in BYSTANDERS)]
         self.unlisted += listed is None
         self.boxless += not wanted
         crops = []
-        for marked in wanted:
-            crop = replace(image, label=(marked.label or "") if self.has_classes else None)
+        for marked, detection in wanted:
+            label = (marked.label or "") if self.has_classes else None
+            crop = replace(image, label=label, detection=detection)
             try:
                 crops.append(replace(crop, box=marked.in_fractions(size)))
             except ImageError as error:
                 crops.append(replace(crop, content=error, name=str(file)))
         return crops
 
-    def _bystander(self, marked: Marked) -> bool:
-        return (self._kinds or {}).get(marked.label or "", "").lower() in BYSTANDERS
+    def _detection(self, marked: Marked) -> Detection:
+        name = (self._kinds or {}).get(marked.label or "")
+        confidence = marked.confidence / self._index.summary.full_confidence
+        kind = BYSTANDERS.get(name.lower()) or SUBJECT if name else None
+        return Detection(kind, confidence if math.isfinite(confidence) else None)
 
     def _listed_as(self, image: Path, trail: tuple[str, ...] | None) -> Path | None:
         """Its own path; or else its path from the folder that was named, or one that ends so."""
@@ -93,13 +117,18 @@ class Boxes:
             return own
         if trail is None:
             return None
-        path: Path | None = index.folder.joinpath(*trail, own.name)
-        if not (path and index.has(path, relative=True)):
-            path = index.with_tail(own, max(len(trail) + 1, 2))
-        if not path:
-            return None
+        path = index.folder.joinpath(*trail, own.name)
+        if not index.has(path, relative=True):
+            generic = len(list(takewhile(CARD_FOLDER.fullmatch, reversed(own.parent.parts))))
+            found = index.with_tail(own, max(len(trail) + 1, generic + 2))
+            if not found or (found[1:] and all(self._owner(each, own) for each in found)):
+                return None
+            if found[1:]:
+                names = listing(list(map(index.name, found)))
+                raise ImageError(f"its boxes could be those of {names}")
+            (path,) = found
         # Cameras use the same few names, so an entry is for one picture alone.
-        if (owner := self._file(path)) and not _same_picture(owner, image):
+        if (owner := self._owner(path, own)) and not _same_picture(owner, image):
             return None
         if (first := index.take(path, image)) != image and not (
             owner or _same_picture(first, image)
@@ -109,6 +138,12 @@ class Boxes:
                 "name the one folder that its paths count from"
             )
         return path
+
+    def _owner(self, path: Path, asking: Path) -> Path | None:
+        """The file at that path, or else the one near the `asking` image that ends most like it."""
+        ends = range(min(len(path.parts), len(asking.parts)) - 1, 1, -1)
+        places = [path, *(asking.parents[n - 1].joinpath(*path.parts[-n:]) for n in ends)]
+        return next(filter(None, map(self._file, takewhile(asking.__ne__, places))), None)
 
     def _file(self, path: Path) -> Path | None:
         suffixes = sorted([*SUFFIXES, *map(str.upper, SUFFIXES)]) if self._by_stem else [""]

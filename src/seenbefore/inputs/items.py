@@ -13,6 +13,7 @@ from seenbefore.files import PathLike
 from seenbefore.images.decode import MAX_PIXELS, Box, Content, decode
 from seenbefore.images.reduced import ReducedCopy
 from seenbefore.names import as_text
+from seenbefore.results import Detection
 from seenbefore.wording import box_text
 
 
@@ -25,6 +26,7 @@ class Item:
     label: str | None = None  # its class, if the input says
     position: int = 0  # in its stream
     most_pixels: int = MAX_PIXELS
+    detection: Detection | None = None  # of its box
 
     @property
     def path(self) -> str | None:

@@ -36,7 +36,9 @@ class ItemStream(Iterator[Item]):
         given = images if isinstance(images, list | tuple) else [images]
         paths = [each for each in given if isinstance(each, str | os.PathLike)]
         self.only_files = len(paths) == len(given)  # and folders of them
-        self.one_file = self.only_files and len(paths) == 1 and os.path.isfile(paths[0])
+        only = user_path(paths[0]) if self.only_files and len(paths) == 1 else None
+        self.one_file = bool(only and os.path.isfile(only))
+        self.only_folder = only if only and os.path.isdir(only) else None
         self._walker, whole = FolderWalker(output), self._images(images)
         self._items = enumerate(self.boxes.cut(whole, subjects_only) if self.boxes else whole)
 

@@ -1,8 +1,17 @@
 """What `classify` gives back."""
 
-from collections.abc import Iterator
+import os
+from collections import deque
+from collections.abc import Collection, Generator, Iterator
+from itertools import groupby
+from pathlib import Path
+from tempfile import TemporaryFile
 
+from seenbefore.atomic import written_whole
+from seenbefore.errors import SeenBeforeError
+from seenbefore.files import PathLike, check_destination, make_folder, user_path
 from seenbefore.inputs.stream import ItemStream
+from seenbefore.outputs.documents import DOCUMENTS, Document
 from seenbefore.outputs.sorting import Sorter
 from seenbefore.results import Prediction
 
@@ -11,13 +20,53 @@ class Predictions(Iterator[Prediction]):
     """Answers in the order of the queries."""
 
     def __init__(
-        self, answers: Iterator[Prediction], queries: ItemStream, sorter: Sorter | None
+        self,
+        answers: Iterator[Prediction],
+        queries: ItemStream,
+        sorter: Sorter | None,
+        classes: Collection[str],
     ) -> None:
-        self._answers, self._sorter = answers, sorter
+        self._answers, self._sorter, self._classes = answers, sorter, classes
         self.queries = queries  # those taken from here get no answer
 
     def __next__(self) -> Prediction:
         return next(self._answers)
+
+    def save(self, file: PathLike, format: str) -> None:
+        """Write the answers that are still to come to a new file, as "coco" or "megadetector"."""
+        deque(self.saving(file, format), maxlen=0)
+
+    def saving(self, file: PathLike, format: str) -> Generator[Prediction, None, None]:
+        """As `save`, and gives each answer too. The file appears after the last one."""
+        if format not in DOCUMENTS:
+            raise SeenBeforeError(f"there is no format {format!r}; use {' or '.join(DOCUMENTS)}")
+        check_destination(path := user_path(file))
+        if path.exists():
+            raise SeenBeforeError(f"{path} already exists; delete it, or name another file")
+        make_folder(path.parent)
+        return self._saving(path, DOCUMENTS[format])
+
+    def _saving(self, path: Path, kind: type[Document]) -> Generator[Prediction, None, None]:
+        with (
+            written_whole(path, new=True) as partial,
+            partial.open("w") as file,
+            TemporaryFile("w+") as spool,
+        ):
+            document, boxes = kind(file, spool, self._classes), self.queries.boxes
+            for image, answers in groupby(self, key=lambda answer: answer.path):
+                if image is None:
+                    raise SeenBeforeError("this format names files, and these images are in memory")
+                document.add(self._name(image, path), Path(image), own := list(answers))
+                yield from own
+            for empty in boxes.empty() if boxes else ():
+                document.add(self._name(empty, path), empty, [])
+            document.finish()
+
+    def _name(self, image: PathLike, output: Path) -> str:
+        """From the one folder that was named, as other tools expect; or else from the output's."""
+        root = Path(os.path.abspath(self.queries.only_folder or output.parent))
+        whole = Path(os.path.abspath(image))
+        return (whole.relative_to(root) if whole.is_relative_to(root) else whole).as_posix()
 
     @property
     def skipped(self) -> int:

@@ -9,6 +9,7 @@ from sqlite3 import Connection
 import numpy as np
 
 from seenbefore.errors import ImageError, SeenBeforeError
+from seenbefore.files import PathLike
 from seenbefore.images.decode import decode, full_size
 from seenbefore.images.duplicates import digest
 from seenbefore.images.reduced import ReducedCopy
@@ -70,9 +71,9 @@ def folder_dataset(folder: Path, progress: Progress) -> Dataset:
     return replace(_dataset(classes, copies, folds, names), failed=failed)
 
 
-def with_boxes(data: Dataset, path: Path, progress: Progress) -> Dataset:
+def with_boxes(data: Dataset, source: PathLike, progress: Progress) -> Dataset:
     """Images are matched by their pixels, so a gallery's examples find their boxes too."""
-    marks = Boxes(path)
+    path = (marks := Boxes(source)).path
     wanted = [image for image in marks.images() if as_text(image.name) in data.file_names]
     listed = {image: own for image in wanted if (own := marks.of(image))}
 

@@ -66,7 +66,7 @@ def train(
                 raise SeenBeforeError("a meta-classifier cannot serve a gallery with descriptions")
             data = gallery_dataset(database)
     if options.boxes:
-        data = with_boxes(data, user_path(options.boxes), progress)
+        data = with_boxes(data, options.boxes, progress)
     split = Split.of(data.labels, data.folds, options.hold_out, options.seed)
     with _checkpoints(path, _run_id(data, split, options)) as checkpoints:
         draft = checkpoints / path.name  # until all is done, so that an interrupt loses nothing

@@ -3,7 +3,8 @@
 import shlex
 import sys
 from collections import Counter
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -13,12 +14,12 @@ from typer import Argument, Option
 
 from seenbefore.cli.console import progress_bar, say
 from seenbefore.cli.shared import (
+    AnswerFormat,
     BoxesFile,
     Cache,
     Device,
     GalleryPath,
     MinConfidence,
-    RowFormat,
     Threads,
     at_most_one,
     box_file,
@@ -27,16 +28,18 @@ from seenbefore.errors import SeenBeforeError
 from seenbefore.extras import require
 from seenbefore.files import BoxFile
 from seenbefore.progress import counted, watched_by
+from seenbefore.results import Prediction
 from seenbefore.wording import count
 
-FORMATS = {".csv": RowFormat.csv, ".jsonl": RowFormat.jsonl, ".ndjson": RowFormat.jsonl}
+FORMATS = {".csv": AnswerFormat.csv, ".jsonl": AnswerFormat.jsonl, ".ndjson": AnswerFormat.jsonl}
+DOCUMENTS = (AnswerFormat.coco, AnswerFormat.megadetector)  # whole or not at all
 
 
 def classify(
     gallery: GalleryPath,
     paths: Annotated[list[str], Argument(metavar="PATH", help="Images, or folders of them.")],
     format: Annotated[
-        RowFormat | None, Option(help="[default: table, or by the output's suffix]")
+        AnswerFormat | None, Option(help="[default: table, or by the output's suffix]")
     ] = None,
     top: Annotated[int, Option(min=1, metavar="N", help="Show the N best classes.")] = 1,
     sort_into: Annotated[
@@ -83,7 +86,7 @@ def classify(
 def _here(
     gallery: Path,
     paths: list[str],
-    format: RowFormat | None,
+    format: AnswerFormat | None,
     top: int,
     sort_into: Path | None,
     output: Path | None,
@@ -96,15 +99,21 @@ def _here(
     from seenbefore.drift import DriftWatch
 
     opened, format, tally = Gallery(gallery), format or _format_of(output), Counter[str]()
+    document = format in DOCUMENTS
+    if document and not output:
+        raise typer.BadParameter(f"--format {format} needs an --output file")
     ask = partial(opened.classify, paths, top=top, sort_into=sort_into, lazy=True)
     with progress_bar() as loading, watched_by(loading):  # weights may have to be downloaded
         predictions = ask(boxes=boxes, cache=cache)
     watch = DriftWatch()
     with ExitStack() as held:
         options = f"{format} {top} {sort_into} {rows.LAST_COLUMNS}"
-        resumable = output and held.enter_context(
-            ResumableOutput.at(output, opened.state(), options)
-        )
+        answers: Iterator[Prediction] = predictions
+        resumable = None
+        if output and document:
+            answers = held.enter_context(closing(predictions.saving(output, format)))
+        elif output:
+            resumable = held.enter_context(ResumableOutput.at(output, opened.state(), options))
         done = resumable.rows if resumable else 0
         if resumable and done:
             resumable.pass_done(predictions.queries)
@@ -118,12 +127,14 @@ def _here(
             held.enter_context(resumable.as_stdout())
         progress = held.enter_context(progress_bar(barred))
         emit = rows.printer(format, opened.info, top, bool(boxes), header=not done)
-        for prediction in counted(predictions, progress, "Classifying", total):
+        for prediction in counted(answers, progress, "Classifying", total):
             emit(prediction)
             tally[prediction.kind] += 1
             watch.note(prediction)
             if resumable:
                 resumable.wrote(prediction)
+        if resumable:
+            resumable.kept_if_empty = bool(predictions.boxless)
     remarks = "".join(
         sentence.format(count(number, noun))
         for number, noun, sentence in (
@@ -136,17 +147,20 @@ def _here(
         if number
     )
     if not (tally or done or predictions.boxless):
+        if output and document:
+            output.unlink()
         raise SeenBeforeError(f"found no images in {', '.join(paths)}.{remarks}")
     if resumable:
         remarks += f" Wrote {output}, of {count(resumable.rows, 'row')}."
+    remarks += f" Wrote {output}." * document
     if warning := watch.warning(opened.info, shlex.quote(str(gallery))):
         say(warning)
     return tally, remarks
 
 
-def _format_of(output: Path | None) -> RowFormat:
+def _format_of(output: Path | None) -> AnswerFormat:
     if output is None:
-        return RowFormat.table
+        return AnswerFormat.table
     if (format := FORMATS.get(output.suffix.lower())) is None:
         raise typer.BadParameter(f"name a .csv or .jsonl file, or give --format for {output}")
     return format
@@ -155,13 +169,13 @@ def _format_of(output: Path | None) -> RowFormat:
 def _on_ray(
     gallery: Path,
     paths: list[str],
-    format: RowFormat | None,
+    format: AnswerFormat | None,
     top: int,
     output: str | None,
     address: str,
     device: str,
 ) -> Counter[str]:
-    if not output or format not in (None, RowFormat.jsonl):
+    if not output or format not in (None, AnswerFormat.jsonl):
         raise typer.BadParameter("--ray writes a new --output folder, of Parquet or --format jsonl")
     require("ray")
     from seenbefore import Gallery

@@ -93,7 +93,7 @@ def explain(
     queries = list(stream := ItemStream(paths or [], boxes, output=_Pictures(output)))
     say(*stream.notes)
     if paths and not queries:
-        raise SeenBeforeError(f"found no images in {', '.join(paths)}")
+        raise SeenBeforeError(f"found no {'boxes' if boxes else 'images'} in {', '.join(paths)}")
     if real_path(output) in (real_path(Path(query.place)) for query in queries):
         raise SeenBeforeError(f"{output} is an image to explain; name another file to write")
     if len(queries) > 1 and not (into_folder or average):

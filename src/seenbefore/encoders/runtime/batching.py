@@ -6,11 +6,12 @@ from concurrent.futures import Future
 
 import numpy as np
 
+PAUSE = 0.004  # seconds; longer than lies between two calls of a run
 Results = dict[str, np.ndarray]
 
 
 class Batcher:
-    """No call waits for a batch to fill: those that come while one runs make up the next.
+    """A batch runs once it is full, or no further call has come for a moment.
 
     Every batch is padded to the same size, so that the same kernels run, and an image's results do
     not depend on how many others came with it.
@@ -20,28 +21,41 @@ class Batcher:
         self._run, self._size = run, size
         self._waiting: list[tuple[np.ndarray, Future[Results]]] = []
         self._changed, self._running = threading.Condition(), False
+        self._full = threading.Event()
 
     def __call__(self, pixels: np.ndarray) -> Results:
         own = Future[Results]()
         with self._changed:
             self._waiting.append((pixels, own))
-        while batch := self._turn(own):
+            if len(self._waiting) >= self._size:
+                self._full.set()
+        while self._turn(own):
             try:
-                self._answer(batch)
+                self._answer(self._gathered())
             finally:
                 with self._changed:
                     self._running = False
                     self._changed.notify_all()
         return own.result()
 
-    def _turn(self, own: Future[Results]) -> list[tuple[np.ndarray, Future[Results]]]:
-        """The calls that this thread must run; none once its `own` is answered."""
+    def _turn(self, own: Future[Results]) -> bool:
+        """Whether this thread must run a batch; not once its `own` call is answered."""
         with self._changed:
             self._changed.wait_for(lambda: own.done() or not self._running)
             if own.done():
-                return []
-            batch, self._waiting = self._waiting[: self._size], self._waiting[self._size :]
+                return False
             self._running = True
+            return True
+
+    def _gathered(self) -> list[tuple[np.ndarray, Future[Results]]]:
+        """Padding costs as much as an image, which counts where processes share a GPU."""
+        seen = 0
+        while seen < (seen := len(self._waiting)) and not self._full.wait(PAUSE):
+            pass
+        with self._changed:
+            batch, self._waiting = self._waiting[: self._size], self._waiting[self._size :]
+            if len(self._waiting) < self._size:
+                self._full.clear()
             return batch
 
     def _answer(self, batch: list[tuple[np.ndarray, Future[Results]]]) -> None:

@@ -18,6 +18,7 @@ from seenbefore.parallel import MOST_THREADS
 
 PROVIDER = "CUDAExecutionProvider"
 BATCH_SIZE = 32
+SETTINGS = {"use_tf32": 0, "arena_extend_strategy": "kSameAsRequested"}  # or it takes double
 
 
 @cache
@@ -62,7 +63,7 @@ class CudaNetwork:
         options = _runtime().SessionOptions()
         options.intra_op_num_threads = 1
         self._session = _runtime().InferenceSession(
-            graph, options, [(provider, {"use_tf32": 0})], enable_fallback=0
+            graph, options, [(provider, SETTINGS)], enable_fallback=0
         )
         if provider not in self._session.get_providers():
             raise RuntimeError("its CUDA libraries did not load")

@@ -3,8 +3,9 @@
 import math
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
@@ -24,7 +25,8 @@ from seenbefore.names import is_hidden
 
 MAX_BYTES = 20 * 10**6  # of one file
 IMAGE_FOLDERS = {"labels": ("images",), "annotations": ("JPEGImages", "images")}
-NAME_FILES = ("data.yaml", "dataset.yaml", "data.yml", "classes.txt", "labels.txt", "obj.names")
+NAME_FILES = ("data.yaml", "dataset.yaml", "data.yml", "classes.txt", "labels.txt")
+NAME_PATTERNS = ("*.names", "*.labels")
 NAMES_ABOVE = 2  # so many folders above the one that is named may hold them: train/labels/
 YAML = (".yaml", ".yml")
 
@@ -39,16 +41,21 @@ def read_label_files(path: Path, keep: Keep) -> Summary:
     its suffix."""
     path = Path(os.path.abspath(path))
     root, given = (path if path.is_dir() else path.parent), path.suffix.lower()
-    folder, read = image_folder(path), 0
+    folder, read = image_folder(path), set[str]()
     classes_in = _finder(root, _classes(path) if root != path and given in YAML else None)
-    files = [path] if root != path and given == ".xml" else _files(root)
+    files: Iterable[Path] = chain(_files(root, ".xml"), _files(root, ".txt"))
+    if root != path:
+        files = _files(root, ".txt") if given in YAML else [path]
     for file in files:
+        # A set that was converted has both kinds for an image.
+        if (name := os.path.relpath(_beside_images(file.parent) / file.stem, folder)) in read:
+            continue
         try:
             boxes = _voc(file) if file.suffix.lower() == ".xml" else _yolo(file, classes_in)
         except (ValueError, ElementTree.ParseError) as error:
             raise SeenBeforeError(f"{file}: {error}") from None
         if boxes is not None:
-            name, read = os.path.relpath(_beside_images(file.parent) / file.stem, folder), read + 1
+            read.add(name)
             keep(name, None)
             for marked in boxes:
                 keep(name, marked)
@@ -62,12 +69,11 @@ def image_folder(path: Path) -> Path:
     return _beside_images(path if path.is_dir() else path.parent)
 
 
-def _files(root: Path) -> Iterator[Path]:
+def _files(root: Path, suffix: str) -> Iterator[Path]:
     for place, folders, names in os.walk(root):
         folders[:] = sorted(name for name in folders if not is_hidden(name))
         for name in sorted(names):
-            listing = name.lower() in NAME_FILES
-            if name.lower().endswith((".txt", ".xml")) and not (listing or is_hidden(name)):
+            if name.lower().endswith(suffix) and not (name in NAME_FILES or is_hidden(name)):
                 yield Path(place, name)
 
 
@@ -144,7 +150,8 @@ def _finder(root: Path, given: _Classes | None) -> Callable[[Path], _Classes]:
 
     @cache
     def classes_in(folder: Path) -> _Classes:
-        if found := next(filter(Path.is_file, (folder / name for name in NAME_FILES)), None):
+        places = (each for name in (*NAME_FILES, *NAME_PATTERNS) for each in folder.glob(name))
+        if found := next(filter(Path.is_file, places), None):
             return _classes(found)
         return _Classes({}) if folder == highest else classes_in(folder.parent)
 

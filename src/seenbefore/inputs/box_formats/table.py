@@ -42,17 +42,20 @@ CENTRE = {
 }
 GEOMETRIES: list[tuple[Columns, Callable[..., Box]]] = [
     (EDGES, checked),
+    ({"left": ("x0",), "top": ("y0",), "right": ("x1",), "bottom": ("y1",)}, checked),
     (CORNER, spanned),
     (CENTRE, centred),
 ]
 CONFIDENCES = ("confidence", "conf", "score")
 OPTIONAL = ("label", "class", "class name", "name", "nearest", *CONFIDENCES, *SPAN)
+SURELY_PERCENT = 20  # a lower confidence over 1 is on some scale of its own
+MISSING = {"na", "n/a", "nan", "null", "none"}  # as R, pandas and databases write an empty cell
 GROUPED = re.compile(r"[1-9]\d?[.,]\d{3}")  # 1.100 may be eleven hundred
 
 
 def read_box_table(path: Path, keep: Keep) -> Summary:
     layouts = [{"path": names, **columns} for columns, _ in GEOMETRIES for names in PATHS]
-    numbers, in_percent = _Numbers(), False
+    numbers, in_percent, overruns, as_centres = _Numbers(), False, False, True
     for line, row in read_table(path, layouts, OPTIONAL):
         try:
             marked = _marked(row, numbers, line)
@@ -62,10 +65,24 @@ def read_box_table(path: Path, keep: Keep) -> Summary:
             raise SeenBeforeError(f"{path}, line {line}: the box has no path")
         if row["path"]:
             keep(row["path"], marked)
-        in_percent |= bool(marked and LARGEST_FRACTION < marked.confidence <= 100)
+        in_percent |= bool(marked and SURELY_PERCENT < marked.confidence <= 100)
+        if marked and "x" in row:
+            overruns |= 1 + 5 * SLACK < max(marked.edges) <= LARGEST_FRACTION
+            as_centres &= _could_be_centred(marked.edges)
+    if overruns and as_centres:
+        raise SeenBeforeError(
+            f"{path}: x and y seem to be the boxes' centres; if so, name them x_center and y_center"
+        )
     if numbers.doubt:
         raise SeenBeforeError(f"{path}, {numbers.doubt}")
     return Summary(full_confidence=100 if in_percent else 1)
+
+
+def _could_be_centred(edges: Box) -> bool:
+    """Whether it would lie within the image if its top left corner were its centre."""
+    left, top, right, bottom = edges
+    moved = centred(left, top, right - left, bottom - top)
+    return min(moved) >= -SLACK and max(moved) <= 1 + SLACK
 
 
 class _Numbers:
@@ -99,11 +116,15 @@ class _Numbers:
 
 def _marked(row: dict[str, str], numbers: _Numbers, line: int) -> Marked | None:
     columns, as_edges = next(each for each in GEOMETRIES if each[0].keys() <= row.keys())
-    if not any(row[column] for column in columns):
+    if not any(_filled(row[column]) for column in columns):
         return None
     edges = as_edges(*[numbers.read(row, column, line) for column in columns])
     frame = _image_size(row, edges) if columns is EDGES else None
     return Marked(edges, _label(row), _confidence(row), frame)
+
+
+def _filled(cell: str) -> bool:
+    return bool(cell) and cell.lower() not in MISSING
 
 
 def _image_size(row: dict[str, str], edges: Box) -> Size | None:
@@ -124,7 +145,7 @@ def _label(row: dict[str, str]) -> str | None:
 def _confidence(row: dict[str, str]) -> float:
     """In seenbefore's own rows, which have `nearest`, the score says nothing of the box."""
     names = CONFIDENCES[: -1 if "nearest" in row else None]
-    if not (column := next((name for name in names if row.get(name)), None)):
+    if not (column := next((name for name in names if _filled(row.get(name, ""))), None)):
         return math.inf
     number = row[column].removesuffix("%")
     try:
