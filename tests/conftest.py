@@ -31,16 +31,23 @@ def gallery(original, tmp_path):
     return Gallery(shutil.copy(original, tmp_path))
 
 
-@pytest.fixture
-def quick(tmp_path):
-    """With a tiny encoder, so that a change takes a moment."""
-    gallery = Gallery(tmp_path / "quick.gallery")
+@pytest.fixture(scope="session")
+def quick_original(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("quick")
+    gallery = Gallery(folder / "quick.gallery")
     gallery.add(
-        map(patch, range(3)), "a", encoder=pooling_model(tmp_path / "tiny.onnx", size=(16, 16))
+        map(patch, range(3)), "a", encoder=pooling_model(folder / "tiny.onnx", size=(16, 16))
     )
     gallery.add(map(patch, range(3, 6)), "b")
     gallery.add(map(patch, range(6, 9)), "c")
-    return gallery
+    return folder
+
+
+@pytest.fixture
+def quick(quick_original, tmp_path):
+    """With a tiny encoder, so that a change takes a moment."""
+    shutil.copytree(quick_original, tmp_path, dirs_exist_ok=True)
+    return Gallery(tmp_path / "quick.gallery")
 
 
 @pytest.fixture
