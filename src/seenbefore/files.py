@@ -47,6 +47,11 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def seen_from(folder: Path, path: Path) -> Path:
+    """Relative if it lies below the `folder`, and otherwise as it is."""
+    return path.relative_to(folder) if path.is_relative_to(folder) else path
+
+
 def identity(path: Path) -> tuple[int, int] | None:
     """Equal for all names of one file; None if there is no file."""
     with suppress(OSError, ValueError):

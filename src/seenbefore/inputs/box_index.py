@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from seenbefore.errors import SeenBeforeError
+from seenbefore.files import seen_from
 from seenbefore.inputs.box_formats import read_boxes
 from seenbefore.inputs.box_formats.marked import Failure, Marked
 
@@ -90,7 +91,7 @@ class BoxIndex:
 
     def name(self, path: Path) -> str:
         """Much as the file has it."""
-        return str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else path)
+        return str(seen_from(self.folder, path))
 
     def take(self, path: Path, image: Path) -> Path:
         """Notes that the `image` has the boxes of `path`, and gives the first image that had."""

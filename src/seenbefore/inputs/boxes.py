@@ -23,6 +23,7 @@ from seenbefore.results import Detection
 from seenbefore.wording import listing
 
 CARD_FOLDER = re.compile(r"DCIM|\d{3}\w{5}", re.IGNORECASE)  # as every camera has them
+SPELT_SUFFIXES = sorted([*SUFFIXES, *map(str.upper, SUFFIXES)])
 SUBJECT: Final = "animal"
 BYSTANDERS: dict[str, Literal["person", "vehicle"]] = {
     "person": "person",
@@ -146,7 +147,7 @@ class Boxes:
         return next(filter(None, map(self._file, takewhile(asking.__ne__, places))), None)
 
     def _file(self, path: Path) -> Path | None:
-        suffixes = sorted([*SUFFIXES, *map(str.upper, SUFFIXES)]) if self._by_stem else [""]
+        suffixes = SPELT_SUFFIXES if self._by_stem else [""]
         return next(filter(os.path.isfile, (Path(f"{path}{each}") for each in suffixes)), None)
 
 

@@ -60,10 +60,10 @@ class Document(ABC):
 class Coco(Document):
     def add(self, name: str, path: Path, answers: list[Prediction]) -> None:
         """The format has no place for an image that cannot be read."""
+        if _failed(answers):
+            return
         with suppress(ImageError):
             (width, height), image = full_size(path), self._images.length + 1
-            if answers and all(answer.error for answer in answers):
-                return
             self._images.append({"id": image, "file_name": name, "width": width, "height": height})
             for answer in answers:
                 if not answer.error:
@@ -91,7 +91,7 @@ class Coco(Document):
 
 class MegaDetector(Document):
     def add(self, name: str, path: Path, answers: list[Prediction]) -> None:
-        if answers and all(answer.error for answer in answers):
+        if _failed(answers):
             self._images.append({"file": name, "failure": answers[0].error, "detections": None})
         else:
             self._images.append({"file": name, "detections": list(map(self._detection, answers))})
@@ -116,6 +116,10 @@ class MegaDetector(Document):
 
 
 DOCUMENTS: dict[str, type[Document]] = {"coco": Coco, "megadetector": MegaDetector}
+
+
+def _failed(answers: list[Prediction]) -> bool:
+    return bool(answers) and all(answer.error for answer in answers)
 
 
 def _span(answer: Prediction) -> list[float]:

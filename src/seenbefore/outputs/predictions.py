@@ -9,7 +9,7 @@ from tempfile import TemporaryFile
 
 from seenbefore.atomic import written_whole
 from seenbefore.errors import SeenBeforeError
-from seenbefore.files import PathLike, check_destination, make_folder, user_path
+from seenbefore.files import PathLike, check_destination, make_folder, seen_from, user_path
 from seenbefore.inputs.stream import ItemStream
 from seenbefore.outputs.documents import DOCUMENTS, Document
 from seenbefore.outputs.sorting import Sorter
@@ -65,8 +65,7 @@ class Predictions(Iterator[Prediction]):
     def _name(self, image: PathLike, output: Path) -> str:
         """From the one folder that was named, as other tools expect; or else from the output's."""
         root = Path(os.path.abspath(self.queries.only_folder or output.parent))
-        whole = Path(os.path.abspath(image))
-        return (whole.relative_to(root) if whole.is_relative_to(root) else whole).as_posix()
+        return seen_from(root, Path(os.path.abspath(image))).as_posix()
 
     @property
     def skipped(self) -> int:

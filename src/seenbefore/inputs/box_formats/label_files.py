@@ -41,14 +41,14 @@ def read_label_files(path: Path, keep: Keep) -> Summary:
     its suffix."""
     path = Path(os.path.abspath(path))
     root, given = (path if path.is_dir() else path.parent), path.suffix.lower()
-    folder, read = image_folder(path), set[str]()
+    folder, read, images_of = image_folder(path), set[str](), cache(_beside_images)
     classes_in = _finder(root, _classes(path) if root != path and given in YAML else None)
     files: Iterable[Path] = chain(_files(root, ".xml"), _files(root, ".txt"))
     if root != path:
         files = _files(root, ".txt") if given in YAML else [path]
     for file in files:
         # A set that was converted has both kinds for an image.
-        if (name := os.path.relpath(_beside_images(file.parent) / file.stem, folder)) in read:
+        if (name := os.path.relpath(images_of(file.parent) / file.stem, folder)) in read:
             continue
         try:
             boxes = _voc(file) if file.suffix.lower() == ".xml" else _yolo(file, classes_in)

@@ -93,11 +93,7 @@ class _Numbers:
         self._doubts: dict[str, str] = {}
 
     def read(self, row: dict[str, str], column: str, line: int) -> float:
-        cell = row[column]
-        try:
-            number = float(cell.replace(",", "."))
-        except ValueError:
-            raise ValueError(f"{column} is {cell!r}, which is no plain number") from None
+        cell, number = row[column], _number(row, column)
         for mark in set(cell) & set(".,") - self._decimal:
             if not GROUPED.fullmatch(cell):
                 self._decimal.add(mark)
@@ -147,8 +143,11 @@ def _confidence(row: dict[str, str]) -> float:
     names = CONFIDENCES[: -1 if "nearest" in row else None]
     if not (column := next((name for name in names if _filled(row.get(name, ""))), None)):
         return math.inf
-    number = row[column].removesuffix("%")
+    return _number(row, column, "%") / (100 if row[column].endswith("%") else 1)
+
+
+def _number(row: dict[str, str], column: str, unit: str = "") -> float:
     try:
-        return float(number.replace(",", ".")) / (1 if number == row[column] else 100)
+        return float(row[column].removesuffix(unit).replace(",", "."))
     except ValueError:
         raise ValueError(f"{column} is {row[column]!r}, which is no plain number") from None
