@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 from seenbefore.cores import use_threads
 from seenbefore.encoders.runtime.devices import use_device
 from seenbefore.errors import ImageError, SeenBeforeError
-from seenbefore.files import BoxFile
 
 if TYPE_CHECKING:
     from seenbefore.gallery import Gallery
@@ -15,7 +14,6 @@ if TYPE_CHECKING:
     from seenbefore.training.train import train
 
 __all__ = [
-    "BoxFile",
     "Gallery",
     "ImageError",
     "Prediction",

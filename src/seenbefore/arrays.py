@@ -1,9 +1,12 @@
 """Small array helpers that several stages share."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
+
+Member = TypeVar("Member")
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -60,3 +63,9 @@ def k_means(points: np.ndarray, seeds: np.ndarray, rounds: int) -> np.ndarray:
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # about empty clusters
         centres, owners = kmeans2(points, seeds, rounds, minit="matrix")
     return centres[np.unique(owners)]
+
+
+def evenly(members: Sequence[Member], most: int) -> list[Member]:
+    """At most that many, spread over the whole sequence."""
+    taken = min(most, len(members))
+    return [members[number * len(members) // taken] for number in range(taken)]

@@ -22,6 +22,10 @@ class TooLarge(ImageError):
     """An image has more pixels than are allowed."""
 
 
+class NothingFound(ImageError):
+    """A scene shows no subject, so there is nothing to embed."""
+
+
 class MissingWeights(SeenBeforeError):
     """An encoder's weights are not on this machine, and cannot or may not be downloaded."""
 

@@ -8,6 +8,7 @@ MODULES = {
     "report": ("jinja2", "matplotlib"),
     "ray": ("pyarrow", "ray"),
     "serve": ("fastapi", "prometheus_client", "python_multipart", "uvicorn"),
+    "video": ("av",),
     "train": ("onnxscript", "optuna", "pytorch_metric_learning", "timm", "torch", "transformers"),
 }
 

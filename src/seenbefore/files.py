@@ -6,7 +6,6 @@ import os
 import re
 import stat
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from seenbefore.errors import SeenBeforeError
@@ -20,21 +19,6 @@ _SIDE_FILE = re.compile(r"(.+?)(-journal|-wal|-shm|\.tokens|\.inbox(-journal)?)"
 # Closing any handle on a file drops all of the process's locks on it, SQLite's too. So the
 # process remembers its galleries, by device and inode, and opens them through SQLite alone.
 _galleries: dict[tuple[int, int], Path] = {}
-
-
-@dataclass(frozen=True)
-class BoxFile:
-    """For `boxes=`: a file of boxes, of which only those with at least that confidence count."""
-
-    path: PathLike
-    min_confidence: float | None = None  # by default as the file advises, or 0.2
-
-    def __post_init__(self) -> None:
-        if not 0 <= (self.min_confidence or 0) <= 1:
-            raise SeenBeforeError(f"a confidence is from 0 to 1, not {self.min_confidence}")
-
-    def __fspath__(self) -> str:
-        return os.fspath(self.path)
 
 
 def user_path(path: PathLike) -> Path:

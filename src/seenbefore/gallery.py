@@ -1,32 +1,39 @@
 """The `Gallery` class: with its results, all that the command line, the service and Ray use."""
 
+import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from sqlite3 import Connection
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from PIL import Image
 
-from seenbefore.editing import add, edits, tune
+from seenbefore.editing import add, edits, teach, tune
 from seenbefore.editing.inbox import Inbox
 from seenbefore.encoders.embedding_cache import EmbeddingCache
 from seenbefore.encoders.encoder_set import EncoderSet
-from seenbefore.errors import ImageError, SeenBeforeError
+from seenbefore.errors import SeenBeforeError
 from seenbefore.files import PathLike, side_file, user_path
 from seenbefore.images.decode import Box, decode, thumbnail
 from seenbefore.index.description import describe
+from seenbefore.index.finders import FinderLoader
 from seenbefore.index.loader import Loader
 from seenbefore.index.recovery import retried
 from seenbefore.index.selection import select
+from seenbefore.index.subjects import subjects_of
 from seenbefore.index.transaction import Edit, apply
 from seenbefore.index.workers import shared_out, worker_count
 from seenbefore.inputs.descriptions import Given
+from seenbefore.inputs.folders import Output
 from seenbefore.inputs.items import ImageLike, Images, Item
-from seenbefore.inputs.stream import ItemStream
+from seenbefore.inputs.stream import ItemStream, Subjects, one_item
+from seenbefore.options import FRAME_RATE, SceneOptions
+from seenbefore.outputs.drawing import Drawer
+from seenbefore.outputs.events import by_clip, by_event
 from seenbefore.outputs.export import export
 from seenbefore.outputs.predictions import Predictions
 from seenbefore.outputs.sorting import Sorter
@@ -57,6 +64,11 @@ class Gallery:
     It keeps nothing open between calls, and each call sees what other programs have changed.
     `progress(stage, done, total)` is called during long work. `state` is the folder that `serve`
     keeps its tokens and inbox in, if that is not the gallery's own.
+
+    Methods that take `**scenes` treat each subject in a scene as an image. `find=True` has the
+    gallery find them. `boxes` is a file of boxes, or each image's boxes, as a list or by path.
+    `detector` is a YOLO export in ONNX, or a function from a PIL image to its boxes.
+    `min_confidence` leaves out less sure boxes.
     """
 
     def __init__(
@@ -66,7 +78,7 @@ class Gallery:
         self._state = None if state is None else user_path(state)
         self._progress = progress
         hold_blas_to_cores()
-        self._loader = Loader(self.path, progress)
+        self._loader, self._finders = Loader(self.path, progress), FinderLoader(self.path, progress)
         self._explaining: Explainer | None = None
 
     def __reduce__(self) -> tuple[Callable[..., "Gallery"], tuple[PathLike]]:
@@ -84,15 +96,15 @@ class Gallery:
         groups: PathLike | None = None,
         unknown: bool = False,
         encoder: PathLike | None = None,
-        boxes: PathLike | None = None,
         describe: str | None = None,
         descriptions: Given | None = None,
+        **scenes: Unpack[SceneOptions],
     ) -> Addition:
         """Add examples, and make the gallery if it is missing.
 
         Without `label`, each subfolder of a folder is a class. `unknown` marks images of no class.
         `groups` is a CSV file of class and group; a folder's own `groups.csv` is read unasked.
-        With a file of `boxes` (CSV, COCO or MegaDetector), each box is an example.
+        Some of the scenes that come with boxes are kept, to learn where subjects are.
         Images that cannot be read are listed in the result; if none can, it raises.
 
         `describe` says in words what the `label`, or an `unknown`, looks like; a class that has a
@@ -101,8 +113,8 @@ class Gallery:
         """
         with watched_by(self._progress):
             return add.add(
-                self.path, images, label, group, groups, unknown, encoder, boxes, describe,
-                descriptions, self._progress,
+                self.path, images, label, group, groups, unknown, encoder, self._subjects(scenes),
+                describe, descriptions, self._progress,
             )  # fmt: skip
 
     def classify(
@@ -111,36 +123,59 @@ class Gallery:
         *,
         top: int = 1,
         sort_into: PathLike | None = None,
-        boxes: PathLike | None = None,
+        crops: bool = False,
+        draw_into: PathLike | None = None,
+        fps: float = FRAME_RATE,
+        each_frame: bool = False,
+        events: float | None = None,
         cache: bool | EmbeddingCache = False,
         lazy: bool = False,
+        **scenes: Unpack[SceneOptions],
     ) -> Predictions:
         """Name each image or call it unknown; one that cannot be read gets an `error`.
 
         `top` counts the nearest class and its runners-up. `sort_into` is a folder to copy the
-        files into, with a subfolder for each answer. With a file of `boxes`, each box gets an
-        answer. `cache` keeps the files' embeddings for the next call.
+        files into, or their `crops`, with a subfolder for each answer. `draw_into` is one for
+        copies that show boxes and names. `cache` keeps the files' embeddings for the next call.
 
-        Answers are worked out as they are asked for. With `sort_into`, all the work is done before
-        this returns, unless it is `lazy`.
+        A clip is looked at `fps` times a second, and gets one answer for each class in it, or
+        answers for `each_frame`. With `events`, so do stills taken within that many seconds.
+
+        Answers are worked out as they are asked for. With a folder to write to, all the work is
+        done before this returns, unless it is `lazy`.
         """
         _check_top(top)
-        predictor = self._loader.predictor()
+        if not (0 < fps < math.inf and (events is None or events >= 0)):
+            raise SeenBeforeError("fps must be above 0, and events a number of seconds")
+        if crops and sort_into is None:
+            raise SeenBeforeError("crops are for sort_into; name that folder too")
+        subjects, predictor = self._subjects(scenes), self._loader.predictor()
         names = [row.name for row in predictor.revision.classes.values()]
-        sorter = None if sort_into is None else Sorter(user_path(sort_into), names)
-        queries = ItemStream(images, boxes, output=sorter)
+        sorter = None if sort_into is None else Sorter(user_path(sort_into), names, crops)
+        drawer = None if draw_into is None else Drawer(user_path(draw_into))
+        outputs: list[Output] = [each for each in (sorter, drawer) if each]
+        queries = ItemStream(images, subjects, with_empty=True, frame_rate=fps, outputs=outputs)
         self._retried(partial(predictor.load, every_stage=not queries.one_file))
         here = partial(self._loader.answers, predictor, cache=_cache(cache), top=top)
-        shared = queries.only_files and not cache and worker_count()
+        shared = not cache and worker_count()
         answers = shared_out(here, predictor, queries, top) if shared else here(queries)
-        if sorter:
-            answers = map(sorter, answers) if lazy else iter(list(map(sorter, answers)))
+        answers = answers if each_frame else by_clip(answers)
+        answers = answers if events is None else by_event(answers, events)
+        answers = drawer(answers) if drawer else answers
+        answers = map(sorter, answers) if sorter else answers
+        answers = iter(list(answers)) if outputs and not lazy else answers
         return Predictions(answers, queries, sorter, names)
+
+    def queries(
+        self, images: Images, outputs: Sequence[Output] = (), **scenes: Unpack[SceneOptions]
+    ) -> ItemStream:
+        """An item for each image or subject, which any method takes in the place of an image."""
+        return ItemStream(images, self._subjects(scenes), outputs=outputs)
 
     def classify_one(self, image: ImageLike, *, top: int = 1) -> Prediction:
         """As `classify`, for one image; raises ImageError if it cannot be read."""
         _check_top(top)
-        query, predictor = _one(image), self._loader.predictor()
+        query, predictor = self._one(image), self._loader.predictor()
         self._retried(partial(predictor.load, every_stage=False))
         (embedded,) = predictor.embedded([query])
         embedded.check()
@@ -152,16 +187,16 @@ class Gallery:
         *,
         against: str | None = None,
         method: str = "occlusion",
-        boxes: PathLike | None = None,
         box: Box | None = None,
+        **scenes: Unpack[SceneOptions],
     ) -> "Explanation":
         """The answer, heat maps, and a picture of them with the nearest examples and the scores.
 
         `against` asks why the image is not of that class. The methods `saliency` and `grad-cam`
-        need the extra `train`. To explain a part of the image, give a prediction's `box`, or a
-        file of `boxes` that has one for it.
+        need the extra `train`. To explain a part of the image, give a prediction's `box`; or, if
+        it has just one subject, say where that is as for `classify`.
         """
-        query = _one(image, boxes, box)
+        query = self._one(image, box, **scenes)
         return self._retried(lambda: self._explainer().explain(query, against, method))
 
     def explain_class(
@@ -170,12 +205,12 @@ class Gallery:
         images: Images | None = None,
         *,
         method: str = "occlusion",
-        boxes: PathLike | None = None,
+        **scenes: Unpack[SceneOptions],
     ) -> "ClassExplanation":
         """The average image and map, over up to 40 images, or examples, that are named right."""
-        if boxes and images is None:
+        if (subjects := self._subjects(scenes)) and images is None:
             raise SeenBeforeError("boxes are for images of your own; give those too")
-        given = None if images is None else list(ItemStream(images, boxes))
+        given = None if images is None else list(ItemStream(images, subjects))
 
         def average() -> "ClassExplanation":
             whole = self._explainer()
@@ -194,16 +229,16 @@ class Gallery:
         *,
         grow: bool = False,
         cache: bool | EmbeddingCache = False,
-        boxes: PathLike | None = None,
+        **scenes: Unpack[SceneOptions],
     ) -> "Discovery":
-        """Propose new classes in a pile of known and new images, or in their `boxes`.
+        """Propose new classes in a pile of known and new images, or among their subjects.
 
         `grow` adds the sure ones as provisional classes, and adds to earlier provisional ones.
         """
         from seenbefore.discovery import growth
         from seenbefore.discovery.discover import MOST_IMAGES, discover
 
-        stream = ItemStream(images, boxes, subjects_only=True)
+        stream = ItemStream(images, self._subjects(scenes), subjects_only=True)
         pile = list(islice(stream, MOST_IMAGES + 1))
         found = self._retried(
             lambda: discover(self._loader.predictor(), pile, _cache(cache), self._progress)
@@ -223,20 +258,21 @@ class Gallery:
         test_folder: PathLike | None = None,
         *,
         compare: PathLike | Sequence[PathLike] = (),
-        boxes: PathLike | None = None,
+        **scenes: Unpack[SceneOptions],
     ) -> "Evaluation":
         """Measure the gallery on a folder with a subfolder for each class, or cross-validate it.
 
         Test classes that it lacks count as unknown. `compare` names scorers (`cosine`,
-        `cosine:confidence`, or `scorers` for all) or other galleries to set beside it. With a file
-        of `boxes`, each box is a test image, of the class that its label or folder names.
+        `cosine:confidence`, or `scorers` for all) or other galleries to set beside it. A subject in
+        a scene is of the class that its box's label names, or else its folder.
         """
         from seenbefore.evaluation.evaluate import evaluate
 
         rivals = [compare] if isinstance(compare, str | os.PathLike) else compare
         folder = None if test_folder is None else user_path(test_folder)
+        subjects = self._subjects(scenes, [each.name for each in self.classes()] if scenes else ())
         return self._retried(
-            lambda: evaluate(self._loader.predictor(), folder, boxes, rivals, self._progress)
+            lambda: evaluate(self._loader.predictor(), folder, subjects, rivals, self._progress)
         )
 
     def info(self) -> Info:
@@ -283,6 +319,7 @@ class Gallery:
         unknown: bool = False,
         provisional: bool = False,
         description: str | None = None,
+        finder: bool = False,
         confirmed: Sequence[Example] | None = None,
     ) -> int:
         """Erase a class, one example (by id or file name), the images of no class, or all
@@ -290,9 +327,12 @@ class Gallery:
 
         A class's description goes with it, and the descriptions of no class with those images.
         `description` erases just that text, and any class that has nothing else.
+        A scene that an example was cut from goes with it; `finder` erases all scenes, and no more.
         Returns the number of images erased. Earlier changes can no longer be undone.
         `confirmed` is what `examples` listed to the user; if that has changed, nothing is erased.
         """
+        if finder:
+            return self._edit(edits.remove_scenes)
         if description is not None:
             return self._edit(lambda database: edits.remove_description(database, description))
         if label is None and example is None and not unknown and not provisional:
@@ -340,7 +380,7 @@ class Gallery:
         balanced: bool = False,
         threshold: float | None = None,
         field: Images | None = None,
-        boxes: PathLike | None = None,
+        finder: Images | None = None,
         forget_field: bool = False,
         scorer: str | None = None,
         reject_by: str | None = None,
@@ -349,19 +389,23 @@ class Gallery:
         best: bool = False,
         encoder: PathLike | None = None,
         any_orientation: bool | None = None,
+        **scenes: Unpack[SceneOptions],
     ) -> Info:
         """Choose views, scorer and input shape anew. `fast` keeps to the small encoders and gives
         up a little quality for speed; `best` asks for the highest quality, whatever it costs.
 
-        `field` is unlabelled images from the place of use, or their `boxes`. They set the
+        `field` is unlabelled images from the place of use, or scenes from there. They set the
         threshold and correct the forecast, and are not kept. Those that cannot be read are named
         in the result's `advice`. With `any_orientation`, a turned image is of the same class.
+
+        `finder` is a file of boxes from which to learn where subjects are; or scenes, with their
+        `boxes` or a `detector`. It makes the gallery if that is missing, and goes alone.
 
         A goal (`keep_known`, `reject_unknown`, `balanced` or your own `threshold`), a `scorer` or
         `field` on its own keeps the views as they are. All of these hold until they are changed.
         """
-        if (field is None and boxes) or (field is not None and forget_field):
-            raise SeenBeforeError("boxes go with field images, and forget_field without them")
+        if field is not None and forget_field:
+            raise SeenBeforeError("give field images or forget them, not both")
         with watched_by(self._progress):
             encoders = None if encoder is None else EncoderSet.named(encoder)
         options = tune.TuneOptions(
@@ -373,8 +417,15 @@ class Gallery:
             True if field is not None else False if forget_field else None,
             best,
         )
-        stream = None if field is None else ItemStream(field, boxes, subjects_only=True)
-        notes = tune.run(self.path, options, stream, self._progress)
+        if finder is not None:
+            if options != tune.TuneOptions() or scenes.get("find"):
+                raise SeenBeforeError("teach the finder in one call, and tune the rest in another")
+            notes = self._teach(finder, scenes)
+        elif (subjects := self._subjects(scenes)) and field is None:
+            raise SeenBeforeError("boxes go with field images, or with scenes for the finder")
+        else:
+            stream = None if field is None else ItemStream(field, subjects, subjects_only=True)
+            notes = tune.run(self.path, options, stream, self._progress)
         return replace(info := self.info(), advice=[*notes, *info.advice])
 
     def train(self, output: PathLike | None = None, **options: Any) -> Trained:
@@ -420,6 +471,25 @@ class Gallery:
         """Where `serve` keeps the gallery's `.tokens` or `.inbox`."""
         return side_file(self._state / self.path.name if self._state else self.path, suffix)
 
+    def _subjects(self, scenes: SceneOptions, classes: Collection[str] = ()) -> Subjects | None:
+        with watched_by(self._progress):
+            return subjects_of(scenes, partial(self._retried, self._finders.finder), classes)
+
+    def _teach(self, finder: Images, scenes: SceneOptions) -> list[str]:
+        alone = scenes.get("boxes") is None and scenes.get("detector") is None
+        if alone and isinstance(finder, str | os.PathLike):
+            scenes = scenes | {"boxes": finder}
+        if (subjects := self._subjects(scenes)) is None:
+            raise SeenBeforeError("scenes for the finder need their boxes, or a detector")
+        notes = teach.teach(self.path, None if alone else finder, subjects, self._progress)
+        self._retried(self._finders.finder)
+        return notes
+
+    def _one(
+        self, image: ImageLike, box: Box | None = None, **scenes: Unpack[SceneOptions]
+    ) -> Item:
+        return one_item(image, self._subjects(scenes) if box is None else None, box)
+
     def _retried(self, work: Callable[[], Result]) -> Result:
         return retried(self.path, self._progress, work)
 
@@ -446,19 +516,3 @@ def _check_top(top: int) -> None:
 
 def _cache(wanted: bool | EmbeddingCache) -> EmbeddingCache | None:
     return EmbeddingCache.shared() if wanted is True else wanted or None
-
-
-def _one(image: ImageLike, boxes: PathLike | None = None, box: Box | None = None) -> Item:
-    if isinstance(image, str | os.PathLike) and os.path.isdir(user_path(image)):
-        raise ImageError(f"{image} is a folder; name one image")
-    if not (found := list(ItemStream([image], boxes if box is None else None))):
-        raise SeenBeforeError(f"{image!s} has no box")
-    first, *others = found
-    if others:
-        raise SeenBeforeError(f"{first.place} has {len(others) + 1} boxes; choose one with box=")
-    if box is None:
-        return first
-    left, top, right, bottom = map(float, box)
-    if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
-        raise SeenBeforeError(f"a box is left, top, right and bottom, from 0 to 1, not {box}")
-    return replace(first, box=(left, top, right, bottom))

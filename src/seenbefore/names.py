@@ -8,12 +8,13 @@ from collections.abc import Collection
 from seenbefore.errors import SeenBeforeError
 
 MAX_LENGTH, LONGEST_DESCRIPTION = 255, 2000
-UNKNOWN_FOLDER = "unknown"
+UNKNOWN_FOLDER, EMPTY_FOLDER = "unknown", "nothing found"
 GROUPS_FILE, DESCRIPTIONS_FILE = "groups.csv", "descriptions.csv"
 SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".avif", ".heic", ".heif"}
     | {".hif", ".tif", ".tiff", ".bmp", ".gif", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm"}
 )
+CLIP_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm"})
 # Made by file servers and archivers; they hold thumbnails that would pass for images.
 SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
 _MAX_FILE_NAME_BYTES = 200
@@ -56,7 +57,8 @@ def safe_file_name(name: str) -> str:
 
 def folder_names(names: Collection[str], taken: Collection[str] = ()) -> dict[str, str]:
     """A folder for each class, distinct even on file systems that ignore case."""
-    folders, taken = {}, {UNKNOWN_FOLDER, GROUPS_FILE, DESCRIPTIONS_FILE, *map(str.casefold, taken)}
+    own = UNKNOWN_FOLDER, EMPTY_FOLDER, GROUPS_FILE, DESCRIPTIONS_FILE
+    folders, taken = {}, {*own, *map(str.casefold, taken)}
     for name in sorted(names, key=lambda name: safe_file_name(name) != name):
         folder = safe = safe_file_name(name)
         number = 1
@@ -74,3 +76,7 @@ def is_hidden(name: str) -> bool:
 
 def is_image_name(name: str) -> bool:
     return not is_hidden(name) and os.path.splitext(name)[1].lower() in SUFFIXES
+
+
+def is_clip_name(name: str) -> bool:
+    return not is_hidden(name) and os.path.splitext(name)[1].lower() in CLIP_SUFFIXES

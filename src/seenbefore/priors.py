@@ -247,6 +247,24 @@ REGION_SOFTNESS = 0.5  # of a region's edge, in its mean squared radius
 COVERED_SHARE = 0.2  # of the regions, in each probe
 OCCLUSION_RIDGE = 0.1  # there are few more probes than regions
 
+# The finder. Set by cross-validation on the training scenes: `benchmarks/scenes.py --folds`.
+SUBJECT_SPAN, SMALL_SUBJECTS = 1.5, 0.2  # patches across a subject at that quantile of their sizes
+SURVEY_PATCHES, MOST_TILES = (256, 512, 1024), 3
+SURVEYED_PATCHES, CLOSE_WINDOWS = 48 * 1024, 480  # to learn from; they bound its time
+ZOOMED_COPIES, SURVEY_ZOOM = 3, (0.58, 1.42)  # of a scene. With five scenes, 12 more animals in 100
+CLOSE_COPIES = 16  # the most windows around one subject
+HINT_SHIFT, HINT_SCALE, HINT_SKEW = 0.2, 0.3, 0.15  # standard deviations; of a side, and of logs
+FALSE_HINTS = 60  # without them, twice as many false boxes
+FINDER_CHANNELS = 128  # 256 find no more
+BACKGROUND_WEIGHT, FINDER_PENALTY, EDGE_PENALTY = 3, 1e-3, 0.1
+VOTES_AGREE, VOTE_USED = 0.4, 0.3  # as IoUs
+SAME_SUBJECT = 0.6  # the share of the smaller box that lies in the larger
+WINDOW_CORE = 0.35  # of its side, from its centre
+SURVEY_SHARE = 0.3  # of a box's confidence; without it, shadows pass for animals
+WORTH_A_LOOK, FOUND = 0.15, 0.5  # confidences. The second was near the best on all three sets
+MOST_SCENES, MOST_EMPTY_SCENES = 60, 12  # to learn from
+RELEARN_GROWTH = 1.2  # times the scenes that a finder was learnt from
+
 # Precision
 INT8_HEADROOM = 1.1  # photos reach a little further than the drawn images that ranges come from
 INT8_OUTLIER = 3  # times the reach of nearly all units. Off, DINOv2-base's cosine to float is 0.90

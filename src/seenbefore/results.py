@@ -4,6 +4,8 @@ import shlex
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+Kind = Literal["animal", "person", "vehicle"]
+
 
 @dataclass(frozen=True)
 class Example:
@@ -37,9 +39,9 @@ class RunnerUp(NamedTuple):
 
 
 class Detection(NamedTuple):
-    """What a file of boxes says of one."""
+    """What a detector, or a file of boxes, says of one."""
 
-    kind: Literal["animal", "person", "vehicle"] | None  # unless its labels are of another sort
+    kind: Kind | None  # unless its labels are of another sort
     confidence: float | None
 
 
@@ -63,18 +65,39 @@ class Prediction:
     revision: int | None = None
     box: tuple[float, float, float, float] | None = None  # left, top, right, bottom, in fractions
     error: str | None = None
+    time: float | None = None  # of its frame, in seconds from the start of a clip
+    frames: int | None = None  # how many frames of a clip, or stills of an event, gave this answer
+    taken: str | None = None  # the capture time of a still in an event, by the camera's clock
+    stills: tuple[str, ...] = ()  # the paths of all stills in its event
     detection: Detection | None = field(default=None, compare=False)  # of its `box`
+    index: int = field(default=0, compare=False)  # its image's place among the queries
+    folders: tuple[str, ...] = field(default=(), compare=False)  # below the one that was named
 
     @property
-    def kind(self) -> Literal["known", "unknown", "unreadable"]:
-        return "unreadable" if self.error else "known" if self.label else "unknown"
+    def kind(self) -> Literal["known", "unknown", "empty", "unreadable"]:
+        """In an empty scene no subject was found."""
+        if self.error:
+            return "unreadable"
+        return "known" if self.label else "unknown" if self.nearest else "empty"
 
     def to_dict(self) -> dict[str, Any]:
         """The row that `classify` prints."""
-        place = {"path": self.path} | ({"box": self.box} if self.box else {})
+        extras = {
+            "box": self.box,
+            "box_confidence": self.detection and self.detection.confidence,
+            "time": self.time,
+            "frames": self.frames,
+            "taken": self.taken,
+            "event": self.stills[0] if self.stills else None,
+            "stills": list(self.stills) or None,
+        }
+        place: dict[str, Any] = {"path": self.path} | (
+            {"box": None} if self.kind == "empty" else {}
+        )
+        place |= {name: value for name, value in extras.items() if value is not None}
         if self.error:
             return place | {"error": self.error}
-        apart = "box", "error", "detection"
+        apart = *extras, "error", "detection", "index", "folders"
         row = {name: value for name, value in vars(self).items() if name not in apart}
         return (
             place
@@ -89,6 +112,8 @@ class Prediction:
     def __str__(self) -> str:
         if self.error:
             return f"error: {self.error}"
+        if self.kind == "empty":
+            return "nothing found"
         answer = self.label or f"unknown, nearest {self.nearest}"
         return f"{answer} ({'provisional, ' if self.provisional else ''}{self.score:.2f})"
 
@@ -109,7 +134,8 @@ class Addition:
     conflicts: list[Problem] = field(default_factory=list)  # images that another class has
     failed: list[Problem] = field(default_factory=list)
     skipped: int = 0  # files that are not images
-    boxless: int = 0  # images that a file of boxes has none for
+    boxless: int = 0  # images without a box
+    scenes: int = 0  # that were kept to learn from, where subjects are
     tuned: bool = False
     notes: list[str] = field(default_factory=list)
     described: list[str] = field(default_factory=list)  # classes whose description is new
@@ -176,6 +202,7 @@ class Info:
     descriptions: dict[str, str] = field(default_factory=dict)  # by class
     unknown_descriptions: list[str] = field(default_factory=list)  # of what is no class
     counted_names: dict[str, str] = field(default_factory=dict)  # class to the phrase that counts
+    scenes: int = 0  # boxed ones, from which it learns to find subjects
 
 
 @dataclass(frozen=True)

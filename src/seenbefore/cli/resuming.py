@@ -4,28 +4,28 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
 from seenbefore.atomic import try_lock, written_whole
 from seenbefore.errors import SeenBeforeError
 from seenbefore.files import check_destination, make_folder, open_input
-from seenbefore.gallery import Item
 from seenbefore.results import Prediction
 
 SAVE_SECONDS = 2
 
 
 class ResumableOutput:
-    """A mark beside the file says how much of it is whole, and for which gallery and images."""
+    """A mark beside the file says how much of it is whole, and for which gallery and images. All
+    rows of a scene, a clip or an event count together, or not at all."""
 
     def __init__(self, path: Path, file: TextIO, gallery_state: str, options: str) -> None:
         self._path, self._file, self._mark = path, file, _mark_of(path)
         self._facts = {"gallery": gallery_state, "options": options}
-        self.rows, self._bytes, self._images = 0, 0, hashlib.sha256()
+        self.rows, self._bytes, self._done, self._images = 0, 0, 0, hashlib.sha256()
+        self._current: object = None  # what the last row was for
         self.kept_if_empty = False
         self._expected, self._saved_at = self._images.hexdigest(), 0.0
         if not path.stat().st_size:
@@ -34,6 +34,7 @@ class ResumableOutput:
             with open_input(self._mark) as mark:
                 saved = json.load(mark)
             self.rows, self._bytes = int(saved["rows"]), int(saved["bytes"])
+            self._done = int(saved["done"])
             self._expected, gallery, began_with = (
                 saved["images"],
                 saved["gallery"],
@@ -68,9 +69,10 @@ class ResumableOutput:
                     file.close()
                     path.unlink(missing_ok=True)
 
-    def pass_done(self, images: Iterator[Item]) -> None:
-        for image in islice(images, self.rows):
-            self._note(image)
+    def pass_done(self, pass_over: Callable[[int], Iterator[str | None]]) -> None:
+        wanted, self._done = self._done, 0
+        for path in pass_over(wanted):
+            self._note(path)
         if self._images.hexdigest() != self._expected:
             raise self._refusal("the images have changed")
 
@@ -85,20 +87,25 @@ class ResumableOutput:
         if not (self.rows or self.kept_if_empty):
             self._file.truncate(0)
 
-    def wrote(self, answer: Prediction) -> None:
+    def will_write(self, answer: Prediction) -> None:
+        if (subject := answer.stills or answer.index) != self._current:
+            if time.monotonic() - self._saved_at > SAVE_SECONDS and self.rows:
+                self._file.flush()
+                os.fsync(self._file.fileno())
+                self._save(self._path.stat().st_size)
+                self._saved_at = time.monotonic()
+            self._current = subject
+            for path in answer.stills or [answer.path]:
+                self._note(path)
         self.rows += 1
-        self._note(answer)
-        if time.monotonic() - self._saved_at > SAVE_SECONDS:
-            self._file.flush()
-            os.fsync(self._file.fileno())
-            self._save(self._path.stat().st_size)
-            self._saved_at = time.monotonic()
 
-    def _note(self, image: Item | Prediction) -> None:
-        self._images.update(ascii((image.path, image.box)).encode())
+    def _note(self, path: str | None) -> None:
+        self._done += 1
+        self._images.update(ascii(path).encode())
 
     def _save(self, size: int) -> None:
-        done = {"rows": self.rows, "bytes": size, "images": self._images.hexdigest()}
+        done: dict[str, object] = {"rows": self.rows, "bytes": size, "done": self._done}
+        done["images"] = self._images.hexdigest()
         with written_whole(self._mark, sweep=not self._saved_at) as partial:
             partial.write_text(json.dumps(self._facts | done))
 

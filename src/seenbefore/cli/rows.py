@@ -7,14 +7,21 @@ from collections.abc import Callable, Collection
 from seenbefore.cli.console import printable, say
 from seenbefore.results import Info, Prediction, RunnerUp
 from seenbefore.tables import write_rows
-from seenbefore.wording import box_text, figure
+from seenbefore.wording import box_text, count, figure
 
 Printer = Callable[[Prediction], None]
 CSV_COLUMNS = (
     "path", "label", "nearest", "score", "provisional", "group", "group_confidence", "example",
     "revision", "error",
 )  # fmt: skip
-LAST_COLUMNS = ("probability", "unsure", "worn")  # so that the others keep their places
+LAST_COLUMNS = (
+    "probability",
+    "unsure",
+    "worn",
+    "time",
+    "frames",
+)  # so that the others keep their places
+EVENT_COLUMNS = ("event", "taken")
 EDGES = ("left", "top", "right", "bottom")
 WIDEST_COLUMN = 32
 
@@ -28,21 +35,24 @@ def shown(label: str | None, provisional: bool = False) -> str:
     return f'"{label}"' if label.strip('"').casefold() == "unknown" else label
 
 
-def printer(format: str, info: Callable[[], Info], top: int, boxes: bool, header: bool) -> Printer:
+def printer(
+    format: str, info: Callable[[], Info], top: int, boxes: bool, events: bool, header: bool
+) -> Printer:
     if format == "jsonl":
         return lambda prediction: print(json.dumps(prediction.to_dict()), flush=True)
     if format not in ("table", "csv"):  # a document, which may have no place for a fault
         return lambda answer: say(f"{answer.path}: {answer.error}") if answer.error else None
     held = info()
     top = min(top, len(held.classes))
-    return _csv(top, boxes, header) if format == "csv" else _table(held, top, header)
+    return _csv(top, boxes, events, header) if format == "csv" else _table(held, top, header)
 
 
-def _csv(top: int, boxes: bool, header: bool) -> Printer:
+def _csv(top: int, boxes: bool, events: bool, header: bool) -> Printer:
     places, edges = range(2, top + 1), EDGES * boxes
+    last = LAST_COLUMNS + ("box_confidence",) * boxes + EVENT_COLUMNS * events
     if header:
         others = (f"{column}_{place}" for place in places for column in RunnerUp._fields)
-        write_rows(sys.stdout, [[*CSV_COLUMNS, *edges, *others, *LAST_COLUMNS]])
+        write_rows(sys.stdout, [[*CSV_COLUMNS, *edges, *others, *last]])
 
     def emit(prediction: Prediction) -> None:
         row, box = prediction.to_dict(), prediction.box or [None] * len(edges)
@@ -50,7 +60,7 @@ def _csv(top: int, boxes: bool, header: bool) -> Printer:
         padding = [None] * (len(RunnerUp._fields) * len(places) - len(others))
         write_rows(
             sys.stdout,
-            [[*map(row.get, CSV_COLUMNS), *box, *others, *padding, *map(row.get, LAST_COLUMNS)]],
+            [[*map(row.get, CSV_COLUMNS), *box, *others, *padding, *map(row.get, last)]],
         )
         sys.stdout.flush()
 
@@ -82,6 +92,8 @@ def _table(info: Info, top: int, header: bool) -> Printer:
     def emit(prediction: Prediction) -> None:
         if prediction.error:
             return line({"ANSWER": "(error)"}, f"{prediction.path}: {prediction.error}")
+        if prediction.kind == "empty":
+            return line({"ANSWER": "(empty)"}, _place(prediction))
         others = (f"{shown(label, new)} {score:.2f}" for label, score, new in prediction.runners_up)
         guessed = prediction.group and (prediction.provisional or not prediction.label)
         doubt = f" ({min(prediction.group_confidence or 0, 0.99):.0%})" if guessed else ""
@@ -94,8 +106,17 @@ def _table(info: Info, top: int, header: bool) -> Printer:
             "NEAREST EXAMPLE": example.full_name if example else "(described)",
             "RUNNERS-UP": ", ".join(others),
         }
-        line(cells, f"{prediction.path}{box_text(prediction.box)}")
+        line(cells, _place(prediction))
 
     if header:
         line({column: column for column in widths}, "IMAGE")
     return emit
+
+
+def _place(answer: Prediction) -> str:
+    place = f"{answer.path}{box_text(answer.box)}"
+    if answer.time is not None:
+        place += f" at {answer.time:.1f} s"
+    if answer.frames and answer.stills:
+        return f"{place} (in {answer.frames:,} of {count(len(answer.stills), 'still')})"
+    return f"{place} (in {count(answer.frames, 'frame')})" if answer.frames else place

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from seenbefore import BoxFile, use_device, use_threads
-from seenbefore.options import DEVICES
+from seenbefore import use_device, use_threads
+from seenbefore.options import DEVICES, SceneOptions
 
 
 class RowFormat(StrEnum):
@@ -47,10 +47,18 @@ def at_most_one(**given: object) -> None:
         raise typer.BadParameter(f"{' and '.join(names)} cannot be used together")
 
 
-def box_file(path: Path | None, min_confidence: float | None) -> BoxFile | None:
-    if min_confidence is not None and not path:
-        raise typer.BadParameter("--min-confidence goes with --boxes")
-    return BoxFile(path, min_confidence) if path else None
+def scene_options(
+    find: bool, boxes: Path | None, detector: Path | None, min_confidence: float | None
+) -> SceneOptions:
+    """Empty if each image is taken whole."""
+    at_most_one(boxes=boxes, find=find and not detector, detector=detector)
+    if find or boxes or detector:
+        return SceneOptions(
+            find=find, boxes=boxes, detector=detector, min_confidence=min_confidence
+        )
+    if min_confidence is not None:
+        raise typer.BadParameter("--min-confidence goes with --boxes, --find or --detector")
+    return {}
 
 
 def _device(context: typer.Context, name: str) -> str:
@@ -79,9 +87,16 @@ BoxesFile = Annotated[
         help="Take each box as an image: CSV, COCO, MegaDetector, or a YOLO or VOC folder.",
     ),
 ]
+Find = Annotated[
+    bool, Option("--find", help="Find the subjects in whole scenes, as the gallery has learnt to.")
+]
+DetectorFile = Annotated[
+    Path | None,
+    Option("--detector", metavar="FILE.onnx", help="Find them with a YOLO-type detector."),
+]
 MinConfidence = Annotated[
     float | None,
-    Option(metavar="C", help="Leave out less sure boxes.  [default: the file's advice, or 0.2]"),
+    Option(metavar="C", help="Leave out less sure boxes.  [default: 0.2, or 0.5 with --find]"),
 ]
 Cache = Annotated[bool, Option("--cache", help="Keep the files' embeddings for the next run.")]
 GalleryPath = Annotated[Path, Argument(metavar="GALLERY", help="The gallery file.")]

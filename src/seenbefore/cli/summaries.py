@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 WIDTH = 96
 WIDE_RANGE = 0.12
+ENOUGH_SCENES = 20
 
 
 def size(info: Info) -> str:
@@ -79,6 +80,13 @@ def tuning(before: Info, after: Info) -> list[str]:
     return [*lines, *forecast(after), *(each for each in after.advice if each not in before.advice)]
 
 
+def finder(info: Info) -> str:
+    few = f" About {ENOUGH_SCENES} do much better." * (info.scenes < ENOUGH_SCENES / 2)
+    return (
+        f"It keeps {count(info.scenes, 'scene')}, from which --find learns where subjects are.{few}"
+    )
+
+
 def addition(report: Addition, info: Info) -> list[str]:
     lines = [f"{image}: {cause}" for image, cause in (*report.failed, *report.conflicts)]
     if names := list(report.added):
@@ -97,7 +105,8 @@ def addition(report: Addition, info: Info) -> list[str]:
     ):
         if number:
             lines.append(sentence.format(count(number, noun)))
-    lines += [*report.notes, f"The gallery has {size(info)}.", *forecast(info)]
+    lines += [*report.notes, f"The gallery has {size(info)}."]
+    lines += [*[finder(info)] * bool(report.scenes), *forecast(info)]
     return [*lines, *info.advice]
 
 
@@ -175,5 +184,6 @@ def overview(info: Info) -> list[str]:
         lines += ["", *choice(info), "", f"The threshold is {info.threshold:.2f}, to {info.goal}."]
         lines += forecast(info)
         lines += textwrap.wrap(info.expected.assumes, WIDTH)
-    notes = [*info.advice, *([f"undo would take back: {info.undo}"] if info.undo else [])]
+    notes = [*[finder(info)] * bool(info.scenes), *info.advice]
+    notes += [f"undo would take back: {info.undo}"] if info.undo else []
     return [*lines, "", *notes] if notes else lines

@@ -5,6 +5,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -30,27 +31,30 @@ SCHEMA = pa.schema(
         "unsure": _FLAG, "provisional": _FLAG, "group": _TEXT, "group_confidence": _NUMBER,
         "example": _TEXT, "example_id": _WHOLE, "revision": _WHOLE, "error": _TEXT,
         "runners_up": pa.list_(pa.struct({"label": _TEXT, "score": _NUMBER, "provisional": _FLAG})),
-        "probability": _NUMBER, "worn": _FLAG,
+        "probability": _NUMBER, "worn": _FLAG, "box": pa.list_(_NUMBER), "box_confidence": _NUMBER,
+        "time": _NUMBER, "frames": _WHOLE,
     }
 )  # fmt: skip
 
 
 class Worker:
-    def __init__(self, gallery: Any, top: int, device: str) -> None:
+    def __init__(self, gallery: Any, detector: Any, device: str, asked: dict[str, Any]) -> None:
         use_device(device)
-        self._folder, self._top = TemporaryDirectory(), top
+        self._folder, self._asked = TemporaryDirectory(), dict(asked)
         self._gallery = Gallery(Path(self._folder.name, "gallery"))
         self._gallery.path.write_bytes(ray.get(gallery))
+        if detector is not None:
+            self._asked["detector"] = copy = Path(self._folder.name, "detector.onnx")
+            copy.write_bytes(ray.get(detector))
 
     def __call__(self, block: pa.Table) -> pa.Table:
         wanted = [json.loads(text) for text in block["place"].to_pylist()]
-        images = ordered_map(locations.fetched, wanted, DOWNLOADS)
-        answers = [
-            replace(answer, path=place[0])
-            for place, answer in zip(
-                wanted, self._gallery.classify(images, top=self._top), strict=True
-            )
-        ]
+        with TemporaryDirectory() as clips:
+            images = ordered_map(partial(locations.fetched, Path(clips)), wanted, DOWNLOADS)
+            answers = [
+                replace(answer, path=wanted[answer.index][0])
+                for answer in self._gallery.classify(images, **self._asked)
+            ]
         rows = [json.dumps(answer.to_dict()) for answer in answers]
         return pa.table({"row": rows, "kind": [answer.kind for answer in answers]})
 
@@ -80,9 +84,15 @@ class Parts(ray.data.Datasink):  # type: ignore[misc]
 
 
 def classify(
-    gallery: Path, paths: Sequence[str], output: str, jsonl: bool, top: int, device: str
+    gallery: Path,
+    paths: Sequence[str],
+    output: str,
+    jsonl: bool,
+    device: str,
+    asked: dict[str, Any],
 ) -> Counter[str]:
-    """On the cluster that Ray is connected to. Returns the number of answers of each kind."""
+    """On the cluster that Ray is connected to. `asked` are options of `Gallery.classify`.
+    Returns the number of answers of each kind."""
     wanted = pa.table(
         {"place": [json.dumps(each) for path in paths for each in locations.listed(path)]}
     )
@@ -92,6 +102,7 @@ def classify(
     with TemporaryDirectory() as folder:
         Gallery(gallery).backup(copy := Path(folder, "gallery"))
         shared = ray.put(copy.read_bytes())
+    detector = ray.put(asked["detector"].read_bytes()) if asked.get("detector") else None
 
     # One worker keeps a whole machine's cores busy, or one GPU.
     resource = "GPU" if device == "cuda" else "CPU"
@@ -110,7 +121,7 @@ def classify(
         Worker,
         batch_size=None,
         batch_format="pyarrow",
-        fn_constructor_args=(shared, top, device),
+        fn_constructor_args=(shared, detector, device, asked),
         compute=ray.data.ActorPoolStrategy(size=workers),
         **{f"num_{resource.lower()}s": each},
     )

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path, PurePosixPath
+from tempfile import mkdtemp
 from typing import Any
 
 from pyarrow import fs
@@ -11,7 +12,8 @@ from pyarrow import fs
 from seenbefore.errors import ImageError, SeenBeforeError
 from seenbefore.files import user_path
 from seenbefore.gallery import Item, ItemStream
-from seenbefore.names import is_hidden, is_image_name
+from seenbefore.names import is_clip_name, is_hidden, is_image_name
+from seenbefore.options import FRAME_RATE
 
 Location = tuple[
     str, str | None, str
@@ -31,7 +33,7 @@ def opened(address: str) -> tuple[Any, str]:
 
 def listed(address: str) -> Iterator[Location]:
     if "://" not in address:
-        paths = (found.path or "" for found in ItemStream(address))
+        paths = map(str, ItemStream(address, frame_rate=FRAME_RATE).pass_over())
         yield from ((path, None, os.path.abspath(path)) for path in paths)
         return
     system, root = opened(address)
@@ -42,17 +44,23 @@ def listed(address: str) -> Iterator[Location]:
     found = system.get_file_info(fs.FileSelector(root, recursive=True))
     for path in sorted(each.path for each in found if each.is_file):
         inside = PurePosixPath(path).relative_to(root)
-        if is_image_name(inside.name) and not any(map(is_hidden, inside.parts)):
+        if (is_image_name(inside.name) or is_clip_name(inside.name)) and not any(
+            map(is_hidden, inside.parts)
+        ):
             yield f"{shown}/{inside}", address, path
 
 
-def fetched(place: Location) -> Item:
+def fetched(clips: Path, place: Location) -> Item:
+    """A clip from an object store is copied into that folder."""
     _, address, path = place
     if address is None:
         return Item(Path(path))
     try:
         with opened(address)[0].open_input_file(path) as file:
-            return Item(file.readall())
+            if not is_clip_name(name := PurePosixPath(path).name):
+                return Item(file.readall())
+            file.download(str(copy := Path(mkdtemp(dir=clips), name)))
+            return Item(copy)
     except OSError as error:
         return Item(ImageError(str(error)))
 

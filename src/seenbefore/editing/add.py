@@ -8,6 +8,7 @@ from sqlite3 import Connection
 
 from seenbefore.editing.describe import set_descriptions
 from seenbefore.editing.groups import set_groups
+from seenbefore.editing.teach import SceneSample, keep_with_examples
 from seenbefore.editing.tune import use_encoders
 from seenbefore.encoders.encoder_set import EncoderSet
 from seenbefore.errors import GALLERY, ImageError, SeenBeforeError
@@ -15,9 +16,10 @@ from seenbefore.files import PathLike, user_path
 from seenbefore.index.selection import class_id
 from seenbefore.index.transaction import Edit, apply
 from seenbefore.inputs.descriptions import Given, GivenDescriptions
+from seenbefore.inputs.detected import Detector
 from seenbefore.inputs.items import Images, Item
 from seenbefore.inputs.labels import groups_in, labelled
-from seenbefore.inputs.stream import ItemStream
+from seenbefore.inputs.stream import ItemStream, Subjects
 from seenbefore.names import as_text, clean, is_hidden
 from seenbefore.parallel import ordered_map
 from seenbefore.progress import Progress, counted
@@ -35,7 +37,7 @@ def add(
     groups_file: PathLike | None,
     unknown: bool,
     encoder: PathLike | None,
-    boxes: PathLike | None,
+    subjects: Subjects | None,
     describe: str | None,
     descriptions: Given | None,
     progress: Progress,
@@ -47,7 +49,10 @@ def add(
         raise SeenBeforeError("images that belong to no class take no label or group")
     label = None if label is None else clean(label)
     described = GivenDescriptions.of(describe, descriptions, label, unknown)
-    stream, report = ItemStream(images, boxes, subjects_only=True), Addition()
+    sample, report = SceneSample(with_empty=False), Addition()
+    teaches = not (unknown or (isinstance(subjects, Detector) and subjects.learnt))
+    on_scene = sample.note if teaches else None
+    stream = ItemStream(images, subjects, subjects_only=True, on_scene=on_scene)
     found = list(ordered_map(_reduced_if_in_memory, stream))
     groups = groups_in([] if groups_file else stream.roots)
     if groups_file:
@@ -61,7 +66,7 @@ def add(
         )
     else:
         items, report.failed = labelled(found, groups, ", or give --label NAME")
-        report.notes += [] if boxes else _unused_folders(found, stream.roots)
+        report.notes += [] if subjects else _unused_folders(found, stream.roots)
     report.skipped = stream.skipped - sum(table.parent in stream.roots for table in groups.tables)
     report.boxless = stream.boxless
     report.notes += stream.notes
@@ -93,6 +98,7 @@ def add(
         total = sum(done.added.values()) + done.strangers
         if items and not (total or done.duplicates or done.conflicts):
             raise _nothing_to_add(done, stream.roots)
+        done.scenes = keep_with_examples(database, sample, progress)
         done.described, done.described_unknown = set_descriptions(database, described)
         catalogue.confirm(database, [*done.added, *done.described])
         done.grouped, unmatched = set_groups(database, groups.of_class)
@@ -101,6 +107,8 @@ def add(
         done.notes += _naming_notes(database, done)
         if not total and (done.described or done.described_unknown):
             return Edit(done, f"describe {listing(done.described) or 'no class'}", reworded=True)
+        if not total and done.scenes:
+            return Edit(done, f"keep {count(done.scenes, 'scene')}", False, bool(done.grouped))
         if not total:
             return Edit(done, "set groups", needs_refit=False, reworded=bool(done.grouped))
         into = listing(list(done.added)) or "no class"

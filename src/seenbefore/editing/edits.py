@@ -10,7 +10,7 @@ from seenbefore.index.selection import class_id, pick, select
 from seenbefore.index.transaction import Edit
 from seenbefore.names import LONGEST_DESCRIPTION, clean, clean_description
 from seenbefore.results import Example
-from seenbefore.store import catalogue, history
+from seenbefore.store import catalogue, checksums, history, scenes
 from seenbefore.store.catalogue import Class
 from seenbefore.wording import count, listing
 
@@ -87,6 +87,12 @@ def remove_description(database: Connection, text: str) -> Edit[int]:
     return Edit(0)
 
 
+def remove_scenes(database: Connection) -> Edit[int]:
+    scenes.delete(database, erased := scenes.ids(database))
+    checksums.drop_damaged(database, "scenes")  # so that lost ones are no longer missed
+    return Edit(len(erased), needs_refit=False)
+
+
 def forget_descriptions(database: Connection, label: str | None, unknown: bool) -> bool:
     """That class's, or those of no class. True if there were any."""
     classes = catalogue.classes(database)
@@ -115,6 +121,7 @@ def remove(
     files = (f for each in ids for f in catalogue.images(database, [each], strict=False).values())
     waiting = inbox.copies_of(files)
     _forget_emptied(database, set(ids))
+    scenes.delete(database, scenes.showing(database, ids))
     catalogue.delete_examples(database, ids)
     history.clear(database)  # it could name what was removed
     return Edit(len(ids), last_step=partial(inbox.drop, waiting) if waiting else None)

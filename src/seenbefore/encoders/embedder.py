@@ -17,6 +17,7 @@ from seenbefore.encoders.pooling import Layout
 from seenbefore.encoders.spec import COLOUR, Runnable, View
 from seenbefore.errors import ImageError
 from seenbefore.images.augment import SHIFTED, turned
+from seenbefore.images.decode import REDUCED_SIDE
 from seenbefore.images.duplicates import digest
 from seenbefore.images.wear import flatness
 from seenbefore.inputs.items import Item
@@ -25,8 +26,9 @@ from seenbefore.wording import box_text
 
 
 class _OwnImage(Item):
-    def decode(self, exact: bool = False) -> Image.Image:
-        return self.content if isinstance(self.content, Image.Image) else super().decode(exact)
+    def decode(self, exact: bool = False, side: float = REDUCED_SIDE) -> Image.Image:
+        own = self.content
+        return own if isinstance(own, Image.Image) else super().decode(exact, side)
 
 
 class Embedded:

@@ -17,3 +17,5 @@ STRONG_VIEWS = STRONG.views[:2]  # its others gain too little to be worth a chan
 TEXT_VIEW = STRONG.views[0]  # the one that texts can be compared with
 assert STRONG.text
 TEXT_TOWER = STRONG.text
+# Whatever a gallery's own encoder. Stored finders depend on these.
+FINDER_ENCODER, FINDER_LAYERS = DINOV2_SMALL, (6, 9)

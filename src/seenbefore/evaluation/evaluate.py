@@ -30,6 +30,7 @@ from seenbefore.index.predictor import Predictor
 from seenbefore.index.reader import Revision
 from seenbefore.index.refit import embed_stored
 from seenbefore.inputs.items import Item
+from seenbefore.inputs.stream import Subjects
 from seenbefore.progress import Progress, counted
 from seenbefore.scoring.examples import NEGATIVE, Examples
 from seenbefore.scoring.model import NO_EXAMPLE
@@ -44,7 +45,7 @@ EVERY_SCORER = "scorers"
 def evaluate(
     predictor: Predictor,
     folder: Path | None,
-    boxes: PathLike | None,
+    subjects: Subjects | None,
     compare: Sequence[PathLike],
     progress: Progress,
 ) -> Evaluation:
@@ -58,9 +59,9 @@ def evaluate(
         )
     if others and folder is None:
         raise SeenBeforeError("two galleries are compared on the same images; give a test folder")
-    if boxes and folder is None:
-        raise SeenBeforeError("boxes are for test images; give their folder too")
-    test = TestSet.read(folder, boxes, [revision, *others], progress) if folder else None
+    if subjects and folder is None:
+        raise SeenBeforeError("boxes, given or found, are for test images; give their folder too")
+    test = TestSet.read(folder, subjects, [revision, *others], progress) if folder else None
     case, *rivals = test.cases if test else [Case(revision, revision.covering())]
     if scorers:  # each is fitted anew, and most need every class
         case = case._replace(subset=revision.read())

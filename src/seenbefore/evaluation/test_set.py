@@ -11,14 +11,13 @@ from seenbefore import priors
 from seenbefore.arrays import unit
 from seenbefore.encoders.features import Embedding
 from seenbefore.errors import SeenBeforeError
-from seenbefore.files import PathLike
 from seenbefore.images.duplicates import digest, fingerprint, fingerprint_vectors
 from seenbefore.index.predictor import Predictor
 from seenbefore.index.reader import Revision
 from seenbefore.index.subset import Subset, folds_of
 from seenbefore.inputs.items import Item
 from seenbefore.inputs.labels import groups_in, labelled
-from seenbefore.inputs.stream import ItemStream
+from seenbefore.inputs.stream import ItemStream, Subjects
 from seenbefore.progress import Progress, counted
 from seenbefore.results import Example
 from seenbefore.scoring.examples import NEGATIVE, Examples
@@ -71,14 +70,13 @@ class TestSet:
 
     @classmethod
     def read(
-        cls, folder: Path, boxes: PathLike | None, revisions: list[Revision], progress: Progress
+        cls, folder: Path, subjects: Subjects | None, revisions: list[Revision], progress: Progress
     ) -> "TestSet":
         if not folder.is_dir():
             raise SeenBeforeError(
                 f"{folder} is not a folder; give one with a subfolder for each class"
             )
-        classes = {row.name for row in revisions[0].classes.values()}
-        stream = ItemStream(folder, boxes, subjects_only=True, classes=classes)
+        stream = ItemStream(folder, subjects, subjects_only=True)
         items, problems = labelled(stream, groups_in([folder]))
         if problems and not items:
             raise SeenBeforeError(f"{folder} has no image to test on. {': '.join(problems[0])}")

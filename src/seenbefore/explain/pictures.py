@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
-from seenbefore.explain.lettering import write
+from seenbefore.images.lettering import write
 
 WIDTH, GAP, LINE = 1040, 16, 24
 TALLEST = 330

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import pillow_heif
@@ -41,9 +41,13 @@ warnings.filterwarnings("ignore", module=r"PIL\.TiffImagePlugin")  # about odd E
 
 
 def decode(
-    content: Content, box: Box | None = None, exact: bool = False, most_pixels: int = MAX_PIXELS
+    content: Content,
+    box: Box | None = None,
+    exact: bool = False,
+    most_pixels: int = MAX_PIXELS,
+    side: float = REDUCED_SIDE,
 ) -> Image.Image:
-    """An RGB image with no metadata but TAKEN, no larger than REDUCED_SIDE. `box` is the part to
+    """An RGB image with no metadata but TAKEN, and no longer than `side`. `box` is the part to
     keep, in fractions of the upright image.
 
     A large JPEG is decoded at a fraction of its size, several times faster, unless `exact` asks
@@ -54,32 +58,51 @@ def decode(
             image = _from_array(content) if isinstance(content, np.ndarray) else content
             _check_size(image, most_pixels)
             with room_for(image):
-                return _as_shown([image], box)
+                return _as_shown([image], box, side)
         with _file(content) as file:
             try:
-                return _from_file(file, box, most_pixels, exact)
+                return _from_file(file, box, most_pixels, exact, side)
             except OSError as error:
                 if "truncated" not in str(error) or not jpeg.is_jpeg(file):
                     raise
             return _from_file(
-                io.BytesIO(file.read() + jpeg.END), box, most_pixels, exact, cut_short=True
+                io.BytesIO(file.read() + jpeg.END), box, most_pixels, exact, side, cut_short=True
             )
 
 
-def full_size(path: Path) -> tuple[int, int]:
-    """The width and height that a viewer shows."""
-    with _errors(MAX_PIXELS), _file(path) as file:
+class Header(NamedTuple):
+    size: tuple[int, int]  # the width and height that a viewer shows
+    taken: float | None  # the capture time
+
+
+def header(content: Path | bytes) -> Header:
+    with _errors(MAX_PIXELS), _file(content) as file:
         image = _open(file)
         # Pillow's TIFF reader gives the upright size itself. A PNG is loaded for its orientation.
         with room_for(image):
             turned = image.format != "TIFF" and _orientation(image) in (5, 6, 7, 8)
-            size = image.size
+            size, taken = image.size, _capture_time(image)
             del image
-        return size[::-1] if turned else size
+        return Header(size[::-1] if turned else size, taken)
+
+
+def full_size(content: Content) -> tuple[int, int]:
+    """The width and height that a viewer shows."""
+    if isinstance(content, Path | bytes):
+        return header(content).size
+    with _errors(MAX_PIXELS):
+        if isinstance(content, np.ndarray):
+            return content.shape[1], content.shape[0]
+        return content.size[::-1] if _orientation(content) in (5, 6, 7, 8) else content.size
 
 
 def _from_file(
-    file: BinaryIO, box: Box | None, most_pixels: int, exact: bool, cut_short: bool = False
+    file: BinaryIO,
+    box: Box | None,
+    most_pixels: int,
+    exact: bool,
+    side: float,
+    cut_short: bool = False,
 ) -> Image.Image:
     image = _open(file)
     _check_size(image, most_pixels)
@@ -88,7 +111,7 @@ def _from_file(
         left, top, right, bottom = box or (0, 0, 1, 1)
         # Before the image is turned upright, either side may be the box's longer one.
         longest = max(right - left, bottom - top) * (min if box else max)(image.size)
-        scale = min(1, REDUCED_SIDE / max(1, longest))
+        scale = min(1, side / max(1, longest))
         image.draft(None, (max(1, int(width * scale)), max(1, int(height * scale))))
     with room_for(image, width * height):
         low_tiles = depth.low_byte_tiles(image)
@@ -104,7 +127,7 @@ def _from_file(
             del low
         handed_over: list[Image.Image] = [image]
         del image
-        return _as_shown(handed_over, box)
+        return _as_shown(handed_over, box, side)
 
 
 @contextmanager
@@ -207,7 +230,7 @@ def _cropped(image: Image.Image, box: Box) -> Image.Image:
     return image.crop((left, top, right, bottom))
 
 
-def _as_shown(handed_over: list[Image.Image], box: Box | None) -> Image.Image:
+def _as_shown(handed_over: list[Image.Image], box: Box | None, side: float) -> Image.Image:
     """It takes the image out of the list, so that each step frees what the one before made."""
     image = handed_over.pop()
     image.load()
@@ -224,7 +247,7 @@ def _as_shown(handed_over: list[Image.Image], box: Box | None) -> Image.Image:
         image = image if image.mode == "RGBA" else image.convert("RGBA")
     elif image.mode not in ("RGB", "L", "CMYK"):
         image = image.convert("RGB")
-    size = _reduced_size(image)
+    size = _reduced_size(image, side)
     image = image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
     if image.mode == "RGBA":
         image, alpha = image.convert("RGB"), image.getchannel("A")
@@ -234,8 +257,8 @@ def _as_shown(handed_over: list[Image.Image], box: Box | None) -> Image.Image:
     return shown
 
 
-def _reduced_size(image: Image.Image) -> tuple[int, int]:
-    scale = min(1, REDUCED_SIDE / max(image.size))
+def _reduced_size(image: Image.Image, side: float) -> tuple[int, int]:
+    scale = min(1, side / max(image.size))
     return max(1, round(image.width * scale)), max(1, round(image.height * scale))
 
 

@@ -8,7 +8,7 @@ from seenbefore.index.retuning import newly_named, outgrown
 from seenbefore.results import Forecast, Info, Rates
 from seenbefore.scoring.examples import NEGATIVE
 from seenbefore.scoring.scorers import is_own
-from seenbefore.store import catalogue, history, state
+from seenbefore.store import catalogue, history, scenes, state
 from seenbefore.store.serialisation import Preferences
 from seenbefore.tuning.calibration import Calibration, Goal
 from seenbefore.wording import count, listing
@@ -73,6 +73,7 @@ def describe(database: Connection) -> Info:
         else None,
         undo=history.last_change(database),
         advice=advice,
+        scenes=len(scenes.ids(database)),
         descriptions={row.name: row.description for row in ordered if row.description},
         unknown_descriptions=catalogue.negative_descriptions(database),
         counted_names=dict(sorted((rows[n].name, phrase) for n, phrase in counted.items())),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from seenbefore import priors
 from seenbefore.encoders.embedder import Embedded, Gate
 from seenbefore.encoders.embedding_cache import EmbeddingCache
-from seenbefore.errors import Stale, StorageError
+from seenbefore.errors import NothingFound, Stale, StorageError
 from seenbefore.index.reader import Revision
 from seenbefore.index.subset import Candidates
 from seenbefore.inputs.items import Item
@@ -70,8 +71,8 @@ class Predictor:
             return self.first.answer(embedded.early, top)
         item = embedded.item
         if embedded.error:
-            cause = str(embedded.error)
-            return Prediction(item.path, box=item.box, error=cause, detection=item.detection)
+            cause = None if isinstance(embedded.error, NothingFound) else str(embedded.error)
+            return Prediction(**_place(item), error=cause)
 
         with one_blas_thread():
             candidates, query, scores = self._scored(embedded)
@@ -100,7 +101,7 @@ class Predictor:
         example = int(scores.example[0])
         others = np.argsort(-scores.similarities[0], kind="stable")[1:top]
         return Prediction(
-            item.path,
+            **_place(item),
             label=nearest.name if known else None,
             nearest=nearest.name,
             score=score,
@@ -118,6 +119,10 @@ class Predictor:
             ),
             threshold=calibration.threshold,
             revision=self.revision.number,
-            box=item.box,
-            detection=item.detection,
         )
+
+
+def _place(item: Item) -> dict[str, Any]:
+    """The fields of a prediction that say what it is for."""
+    names = "path", "box", "detection", "time", "index", "folders"
+    return {name: getattr(item, name) for name in names}

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from seenbefore.encoders.registry import BUILT_IN
+from seenbefore.encoders.registry import BUILT_IN, FINDER_ENCODER
 from seenbefore.encoders.spec import COLOUR
 from seenbefore.encoders.weights import locate
 from seenbefore.files import PathLike, user_path
 from seenbefore.progress import Progress, silent, watched_by
-from seenbefore.store import state
+from seenbefore.store import scenes, state
 from seenbefore.store.database import reading
 
 
@@ -34,6 +34,7 @@ def _encoders_of(path: Path) -> list[str]:
     """An encoder of the user's own lies in the gallery, but for what it shares with a built-in."""
     with reading(path) as database:
         encoders, tuning = state.encoders(database), state.tuning(database)
+        finders = [FINDER_ENCODER] * bool(scenes.ids(database))
     views = [*encoders.views, *(tuning.config.features.gains if tuning else ())]
     bases = (encoders.pretrained(view.encoder) for view in views if view != COLOUR)
-    return list(dict.fromkeys(base.name for base in bases if base))
+    return list(dict.fromkeys(base.name for base in (*bases, *finders) if base))

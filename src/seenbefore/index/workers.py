@@ -11,11 +11,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from functools import cache, partial
 from importlib.util import find_spec
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 
 from seenbefore.cores import cores
 from seenbefore.encoders.runtime import devices
+from seenbefore.errors import ImageError
 from seenbefore.index.loader import Loader
 from seenbefore.index.predictor import Predictor
 from seenbefore.inputs.items import Item
@@ -41,9 +42,18 @@ def worker_count() -> int:
 
 
 def shared_out(
-    here: Answerer, predictor: Predictor, files: Iterator[Item], top: int
+    here: Answerer, predictor: Predictor, items: Iterator[Item], top: int
 ) -> Iterator[Prediction]:
-    """What `here` would answer, in order. It still answers whatever a worker cannot."""
+    """What `here` would answer, in order. It still answers whatever a worker cannot, and pixels
+    that are in memory, which are too large to wait in chunks."""
+    shared = partial(_of_files, here, predictor, top)
+    for light, run in groupby(items, lambda item: isinstance(item.content, Path | ImageError)):
+        yield from (shared if light else here)(run)
+
+
+def _of_files(
+    here: Answerer, predictor: Predictor, top: int, files: Iterator[Item]
+) -> Iterator[Prediction]:
     start = time.monotonic()
     yield from here(islice(files, TIMED_IMAGES))
     quick = time.monotonic() - start < TIMED_IMAGES / LEAST_RATE

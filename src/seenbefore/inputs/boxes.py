@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Final, Literal
 
 from seenbefore.errors import ImageError, SeenBeforeError
-from seenbefore.files import BoxFile, PathLike, identity, user_path
+from seenbefore.files import PathLike, identity, user_path
 from seenbefore.images.decode import decode, full_size
 from seenbefore.images.duplicates import is_resized_copy
 from seenbefore.inputs.box_formats import has_label_files, origin
 from seenbefore.inputs.box_formats.marked import Marked
 from seenbefore.inputs.box_index import BoxIndex
+from seenbefore.inputs.detected import Cut
 from seenbefore.inputs.items import Item
 from seenbefore.names import SUFFIXES
 from seenbefore.results import Detection
@@ -34,12 +35,13 @@ BYSTANDERS: dict[str, Literal["person", "vehicle"]] = {
 
 
 class Boxes:
-    def __init__(self, source: PathLike, classes: Collection[str] = ()) -> None:
+    def __init__(
+        self, source: PathLike, least: float | None = None, classes: Collection[str] = ()
+    ) -> None:
         """Labels that are among `classes` always count as classes."""
         self.path = path = user_path(source)
-        least = source.min_confidence if isinstance(source, BoxFile) else None
         self._index, self._by_stem = BoxIndex(path, origin(path), least), has_label_files(path)
-        self.boxless = self.unlisted = 0  # images that `cut` passed over; and some of those
+        self.unlisted = 0  # of the images that `cut` was given
         self._kinds, labels = self._index.summary.kinds, self._index.labels(len(BYSTANDERS) + 2)
         subjects = {label for label in labels if label.lower() not in BYSTANDERS}
         of_kinds = {label.lower() for label in subjects} == {SUBJECT}
@@ -71,37 +73,36 @@ class Boxes:
         """The images so far that the file lists without a box."""
         return self._index.taken_empty()
 
-    def cut(self, images: Iterable[Item], subjects_only: bool) -> Iterator[Item]:
+    def cut(self, images: Iterable[Item]) -> Iterator[Cut]:
         """Each box of each image. If the file names classes, a box without one is labelled ""."""
         seen = 0
         for image in images:
             if not isinstance(file := image.content, Path):
-                raise SeenBeforeError("boxes are matched to files; crop images in memory yourself")
+                raise SeenBeforeError(
+                    "for images in memory, give a list of boxes for each, in order"
+                )
             seen += 1
             try:
-                yield from self._crops(image, file, subjects_only)
+                yield image, self._crops(image, file)
             except ImageError as error:
-                yield replace(image, content=error, name=str(file))
+                yield image, [image.failed(error)]
         if seen and seen == self.unlisted and (first := next(self._index.paths(), None)):
             raise SeenBeforeError(
                 f"{self.path} has no box for any of these images; "
                 f"its first is {self._index.name(first)}"
             )
 
-    def _crops(self, image: Item, file: Path, subjects_only: bool) -> list[Item]:
+    def _crops(self, image: Item, file: Path) -> list[Item]:
         listed, size = self.of(file, image.folders), cache(partial(full_size, file))
-        found = [(marked, self._detection(marked)) for marked in listed or ()]
-        wanted = [each for each in found if not (subjects_only and each[1].kind in BYSTANDERS)]
         self.unlisted += listed is None
-        self.boxless += not wanted
         crops = []
-        for marked, detection in wanted:
+        for marked in listed or ():
             label = (marked.label or "") if self.has_classes else None
-            crop = replace(image, label=label, detection=detection)
+            crop = replace(image, label=label, detection=self._detection(marked))
             try:
                 crops.append(replace(crop, box=marked.in_fractions(size)))
             except ImageError as error:
-                crops.append(replace(crop, content=error, name=str(file)))
+                crops.append(crop.failed(error))
         return crops
 
     def _detection(self, marked: Marked) -> Detection:

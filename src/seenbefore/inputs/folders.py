@@ -1,7 +1,7 @@
 """Walk folders of images."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -9,7 +9,7 @@ from typing import Protocol
 from seenbefore.errors import SeenBeforeError
 from seenbefore.files import identity
 from seenbefore.inputs.items import Item
-from seenbefore.names import is_hidden, is_image_name
+from seenbefore.names import is_clip_name, is_hidden, is_image_name
 
 
 class Output(Protocol):
@@ -25,21 +25,25 @@ class Output(Protocol):
 class FolderWalker:
     """Walks lazily, in name order, and counts the files that it passes over."""
 
-    output: Output | None = None
+    outputs: Sequence[Output] = ()
+    with_clips: bool = False
     skipped: int = 0
+    skipped_clips: int = 0  # among those
 
     def walk(self, root: Path) -> Iterator[Item]:
         """With a stack of its own, since folders can be deeper than Python's."""
-        if self.output and identity(root) == identity(self.output.folder):
+        if any(identity(root) == identity(output.folder) for output in self.outputs):
             raise SeenBeforeError(f"{root} is both input and output; name another")
         waiting: list[tuple[Path, tuple[str, ...], bool]] = [(root, (), True)]
         above: list[tuple[int, int] | None] = []
         while waiting:
             path, trail, is_folder = waiting.pop()
             if not is_folder:
-                if not is_image_name(path.name):
+                clip = is_clip_name(path.name)
+                if not (is_image_name(path.name) or (clip and self.with_clips)):
                     self.skipped += 1
-                elif not (trail and self.output and self.output.wrote(path)):
+                    self.skipped_clips += clip
+                elif not (trail and any(output.wrote(path) for output in self.outputs)):
                     yield Item(path, trail)
                 continue
             del above[len(trail) :]

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ from PIL import Image
 
 from seenbefore.errors import ImageError
 from seenbefore.files import PathLike
-from seenbefore.images.decode import MAX_PIXELS, Box, Content, decode
+from seenbefore.images.decode import MAX_PIXELS, REDUCED_SIDE, Box, Content, decode
 from seenbefore.images.reduced import ReducedCopy
 from seenbefore.names import as_text
 from seenbefore.results import Detection
@@ -27,6 +27,8 @@ class Item:
     position: int = 0  # in its stream
     most_pixels: int = MAX_PIXELS
     detection: Detection | None = None  # of its box
+    index: int = 0  # of its image or clip, among those of its stream
+    time: float | None = None  # of a clip's frame, in seconds
 
     @property
     def path(self) -> str | None:
@@ -45,13 +47,17 @@ class Item:
         """The subfolders of its class, such as a camera's."""
         return as_text("/".join(self.folders))
 
-    def decode(self, exact: bool = False) -> Image.Image:
+    def failed(self, error: ImageError) -> "Item":
+        """Without the error's traceback, which holds the pixels."""
+        return replace(self, content=type(error)(str(error)), name=self.path)
+
+    def decode(self, exact: bool = False, side: float = REDUCED_SIDE) -> Image.Image:
         """Raises ImageError."""
         if isinstance(self.content, ImageError):
             raise self.content
         if isinstance(self.content, ReducedCopy):
             return decode(self.content.file)
-        return decode(self.content, self.box, exact, self.most_pixels)
+        return decode(self.content, self.box, exact, self.most_pixels, side)
 
     def reduced(self) -> ReducedCopy | ImageError:
         if isinstance(self.content, ReducedCopy):

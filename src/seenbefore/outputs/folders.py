@@ -7,11 +7,36 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from seenbefore.atomic import written_whole
+from seenbefore.atomic import sweep_partials, written_whole
 from seenbefore.errors import SeenBeforeError
 from seenbefore.files import make_folder, open_input
 from seenbefore.images.decode import encode, media_type
+from seenbefore.images.video import frame_at
 from seenbefore.inputs.items import Item
+from seenbefore.results import Prediction
+
+
+class OutputFolder:
+    def __init__(self, folder: Path) -> None:
+        make_folder(folder)
+        self.folder, self._swept = folder, set[Path]()
+
+    def below(self, *names: str) -> Path:
+        """A subfolder, cleared once of what an interrupted run left there."""
+        if (place := self.folder.joinpath(*names)) not in self._swept:
+            self._swept.add(place)
+            sweep_partials(place)
+        return place
+
+
+def picture_of(answer: Prediction) -> Item:
+    """Its box of its file, or of its clip's frame."""
+    file = Path(answer.path or "")
+    return Item(file if answer.time is None else frame_at(file, answer.time), box=answer.box)
+
+
+def stem_of(answer: Prediction) -> str:
+    return Path(answer.path or "").stem[:50] + ("" if answer.time is None else f"-{answer.time}s")
 
 
 def copy_into(folder: Path, item: Item) -> bool:

@@ -53,10 +53,12 @@ class Predictions(Iterator[Prediction]):
             TemporaryFile("w+") as spool,
         ):
             document, boxes = kind(file, spool, self._classes), self.queries.boxes
-            for image, answers in groupby(self, key=lambda answer: answer.path):
+            for image, answers in groupby(map(_of_still, self), key=lambda answer: answer.path):
                 if image is None:
                     raise SeenBeforeError("this format names files, and these images are in memory")
-                document.add(self._name(image, path), Path(image), own := list(answers))
+                own = list(answers)
+                subjects = [answer for answer in own if answer.kind != "empty"]
+                document.add(self._name(image, path), Path(image), subjects)
                 yield from own
             for empty in boxes.empty() if boxes else ():
                 document.add(self._name(empty, path), empty, [])
@@ -91,3 +93,11 @@ class Predictions(Iterator[Prediction]):
     def sorted_before(self) -> int:
         """How many images so far were passed over, since they lay in the folder of an answer."""
         return self._sorter.sorted_before if self._sorter else 0
+
+
+def _of_still(answer: Prediction) -> Prediction:
+    if answer.stills:
+        raise SeenBeforeError("this format lists each image, and has no place for events")
+    if answer.time is None:
+        return answer
+    return Prediction(answer.path, error="a clip, for which this format has no place; use CSV")

@@ -22,7 +22,8 @@ class RunnerUp(BaseModel):
 
 
 class Answer(BaseModel):
-    """A `classify` row. `label` is null for unknown; an unreadable file has only an `error`."""
+    """A `classify` row. `label` is null for unknown; an unreadable file has only an `error`.
+    In a scene where nothing was found, `box` and `nearest` are null too."""
 
     path: str | None
     label: str | None = None
@@ -39,6 +40,10 @@ class Answer(BaseModel):
     example_id: int | None = None
     runners_up: list[RunnerUp] = []
     revision: int | None = None
+    box: tuple[float, float, float, float] | None = Field(
+        default=None, description="With `find`: left, top, right and bottom, in fractions"
+    )
+    box_confidence: float | None = None
     error: str | None = None
 
     @classmethod

@@ -6,9 +6,9 @@ import shlex
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from fastapi import HTTPException, UploadFile
+from fastapi import HTTPException, Query, UploadFile
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from seenbefore.cores import cores
@@ -17,6 +17,7 @@ from seenbefore.gallery import Gallery, Item
 from seenbefore.results import Info, Prediction
 
 Result = TypeVar("Result")
+Find = Annotated[bool, Query(description="Take each subject that is found in a scene as an image")]
 MOST_FILES = 500  # in one request
 MOST_PIXELS = 64_000_000
 RECENT = 0.01  # the weight of each answer in the share of unknowns
@@ -55,7 +56,7 @@ class AppState:
 
     def count(self, answer: Prediction) -> None:
         self._answers.labels("error" if answer.kind == "unreadable" else answer.kind).inc()
-        if not answer.error:
+        if answer.nearest:
             self._answered += 1
             weight = max(RECENT, 1 / self._answered)
             self._unknown_share += weight * ((answer.label is None) - self._unknown_share)

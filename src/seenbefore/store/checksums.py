@@ -20,12 +20,14 @@ COLUMNS = {
     "embeddings": ("example_id", "vector", "patches", "length", "copies"),
     "worn_copies": ("id", "example_id", "number", "vector", "patches", "length"),
     "capture_times": ("example_id", "seconds"),
+    "scenes": ("id", "digest", "boxes", "crops", "file"),
     "centres": ("rowid", "class_id", "vector"),
     "history": ("id", "description", "reversal", "tuning"),
 }
 INTERRUPTED = "user-defined function raised exception"  # all that sqlite3 lets out of `checksum`
 # These are made again, or done without.
 REPAIRABLE = ("embeddings", "worn_copies", "capture_times", "centres", "history")
+REMEDIES = {"scenes": "restore it from a backup, or erase them with remove --finder"}
 
 
 class Damage(Exception):
@@ -36,7 +38,7 @@ class Damage(Exception):
 
     @classmethod
     def of_table(cls, table: str) -> "Damage":
-        return cls(f"its table of {table}", table in REPAIRABLE)
+        return cls(f"its table of {table}", table in REPAIRABLE, REMEDIES.get(table, ""))
 
 
 def checksum(*values: object) -> int:

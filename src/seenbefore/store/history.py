@@ -4,7 +4,7 @@ import json
 from sqlite3 import Connection
 from typing import Any
 
-from seenbefore.store import catalogue, checksums, state
+from seenbefore.store import catalogue, checksums, scenes, state
 from seenbefore.store.catalogue import Class
 from seenbefore.store.checksums import checked, intact
 
@@ -19,6 +19,7 @@ class Checkpoint:
         self._classes = catalogue.classes(database)
         self._labels = catalogue.labels(database)
         self._negatives = catalogue.negative_descriptions(database)
+        self._scenes = set(scenes.ids(database))
         self._tuning = state.get(database, "tuning")
 
     def record(self, description: str) -> None:
@@ -35,6 +36,7 @@ class Checkpoint:
             ],
             "negatives": sorted({*catalogue.negative_descriptions(database)} - {*self._negatives}),
             "added": list(labels.keys() - self._labels.keys()),
+            "scenes": [each for each in scenes.ids(database) if each not in self._scenes],
             "moved": [
                 (e, label) for e, label in self._labels.items() if labels.get(e, label) != label
             ],
@@ -72,6 +74,7 @@ def take_back(database: Connection) -> None:
     if added := reversal.get("negatives"):
         held = catalogue.negative_descriptions(database)
         catalogue.put_negative_descriptions(database, [text for text in held if text not in added])
+    scenes.delete(database, reversal.get("scenes", ()))  # this came with format 6
     catalogue.delete_examples(database, reversal["added"])
     for class_id, *row in reversal["classes"]:
         catalogue.put_class(database, class_id, Class(*row))

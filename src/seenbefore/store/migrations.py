@@ -54,8 +54,16 @@ def _from_format_4(database: Connection) -> None:
     )
 
 
+def _from_format_5(database: Connection) -> None:
+    database.execute(
+        """CREATE TABLE scenes (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, digest BLOB NOT NULL UNIQUE, boxes BLOB NOT NULL,
+        crops BLOB NOT NULL, file BLOB NOT NULL)"""
+    )
+
+
 # By the format that each starts from.
-STEPS = {2: _from_format_2, 3: _from_format_3, 4: _from_format_4}
+STEPS = {2: _from_format_2, 3: _from_format_3, 4: _from_format_4, 5: _from_format_5}
 
 
 def migrate(database: Connection, version: int) -> None:

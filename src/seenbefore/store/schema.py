@@ -1,7 +1,7 @@
 """The tables of a new gallery. Any change to what is stored needs a step in `migrations`."""
 
 APPLICATION_ID = int.from_bytes(b"SEEN")
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 SCHEMA = (
     "CREATE TABLE state (key TEXT PRIMARY KEY, value BLOB NOT NULL)",
@@ -31,6 +31,9 @@ SCHEMA = (
     """CREATE TABLE capture_times (
         example_id INTEGER PRIMARY KEY REFERENCES examples ON DELETE CASCADE,
         seconds REAL NOT NULL)""",
+    """CREATE TABLE scenes (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, digest BLOB NOT NULL UNIQUE, boxes BLOB NOT NULL,
+        crops BLOB NOT NULL, file BLOB NOT NULL)""",
     "CREATE TABLE centres (class_id INTEGER NOT NULL, vector BLOB NOT NULL)",
     "CREATE INDEX centres_by_class ON centres (class_id)",
     *(

@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 
 from seenbefore import priors
+from seenbefore.detection.finder import Finder
+from seenbefore.detection.head import Head
+from seenbefore.detection.windows import Survey
 from seenbefore.encoders.custom import CustomEncoder
 from seenbefore.encoders.features import FeatureSpec
 from seenbefore.encoders.pooling import Basis
@@ -57,6 +60,7 @@ _DESCRIPTIONS = {
     "shown": "shown", "tolerated": "tolerated",
 }  # fmt: skip
 _WORN_WHITENING = {f"worn_{key}": attribute for key, attribute in _WHITENING.items()}
+_HEAD = {"mean": "mean", "axes": "axes", "inside": "inside", "central": "central", "reach": "reach"}
 _PROBE = {"probe": "direction", "probe_centre": "centre"}
 _CASCADE = {"length": "length", "going_on": "going_on"}
 
@@ -301,6 +305,28 @@ def load_frames(blob: bytes) -> Examples:
     arrays = unpack(blob)[1]
     labels = np.zeros(len(arrays["vectors"]), int)
     return Examples(labels, arrays["vectors"], arrays.get("patches"), arrays["lengths"])
+
+
+def dump_finder(finder: Finder) -> bytes:
+    facts = {
+        "patches": finder.survey.patches,
+        "tiles": finder.survey.tiles,
+        "scenes": finder.scenes,
+    }
+    heads = {"wide": finder.wide, "close": finder.close}
+    arrays = {
+        f"{n}_{key}": getattr(head, a) for n, head in heads.items() for key, a in _HEAD.items()
+    }
+    return pack(facts, **arrays)
+
+
+def load_finder(blob: bytes) -> Finder:
+    facts, arrays = unpack(blob)
+    wide, close = (
+        Head(**{attribute: arrays[f"{name}_{key}"] for key, attribute in _HEAD.items()})
+        for name in ("wide", "close")
+    )
+    return Finder(Survey(facts["patches"], facts["tiles"]), wide, close, facts["scenes"])
 
 
 def dump_encoder(encoder: CustomEncoder) -> bytes:

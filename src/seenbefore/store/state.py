@@ -4,6 +4,7 @@ from collections.abc import Callable
 from sqlite3 import Connection
 from typing import Any, TypeVar
 
+from seenbefore.detection.finder import Finder
 from seenbefore.encoders.custom import CustomEncoder
 from seenbefore.encoders.encoder_set import EncoderSet
 from seenbefore.packing import UNREADABLE
@@ -105,6 +106,14 @@ def put_texts(database: Connection, drawn: Texts | None) -> None:
     put(database, "texts", serialisation.dump_texts(drawn) if drawn else None)
 
 
+def finder(database: Connection) -> Finder | None:
+    return _read(database, "finder", serialisation.load_finder)
+
+
+def put_finder(database: Connection, learnt: Finder | None) -> None:
+    put(database, "finder", serialisation.dump_finder(learnt) if learnt else None)
+
+
 def custom_encoder(database: Connection) -> CustomEncoder | None:
     return _read(database, "encoder", serialisation.load_encoder)
 
@@ -118,4 +127,4 @@ def put_custom_encoder(database: Connection, encoder: CustomEncoder | None) -> N
 
 
 # Each key with its reader.
-DERIVED = {"tuning": tuning, "fit": fit, "frames": frames, "texts": texts}
+DERIVED = {"tuning": tuning, "fit": fit, "frames": frames, "texts": texts, "finder": finder}

@@ -10,13 +10,15 @@ from seenbefore.cli import summaries
 from seenbefore.cli.console import say, watched
 from seenbefore.cli.shared import (
     BoxesFile,
+    DetectorFile,
     Device,
     Encoder,
+    Find,
     GalleryPath,
     MinConfidence,
     Threads,
     at_most_one,
-    box_file,
+    scene_options,
 )
 
 
@@ -47,7 +49,9 @@ def add(
         Path | None, Option(metavar="FILE", help="A CSV of class and, if wanted, description.")
     ] = None,
     encoder: Encoder = None,
-    box_path: BoxesFile = None,
+    find: Find = False,
+    boxes: BoxesFile = None,
+    detector: DetectorFile = None,
     min_confidence: MinConfidence = None,
     device: Device = "auto",
     threads: Threads = None,
@@ -57,7 +61,7 @@ def add(
     With no PATH, it takes only words: --label NAME with --describe TEXT or --group NAME, or a
     table of --descriptions or --groups.
     """
-    boxes = box_file(box_path, min_confidence)
+    scenes = scene_options(find, boxes, detector, min_confidence)
     at_most_one(label=label, unknown=unknown)
     at_most_one(group=group, unknown=unknown)
     if describe is None and not (paths or groups or descriptions or (label and group is not None)):
@@ -70,9 +74,9 @@ def add(
             groups=groups,
             unknown=unknown,
             encoder=encoder,
-            boxes=boxes,
             describe=describe,
             descriptions=descriptions,
+            **scenes,
         )
     say(*summaries.addition(report, opened.info()))
     raise typer.Exit(1 if report.failed else 0)

@@ -5,39 +5,41 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from seenbefore.cli.console import progress_bar, say
+from seenbefore.cli.console import progress_bar, say, watched
 from seenbefore.cli.shared import (
     AnswerFormat,
     BoxesFile,
     Cache,
+    DetectorFile,
     Device,
+    Find,
     GalleryPath,
     MinConfidence,
     Threads,
     at_most_one,
-    box_file,
+    scene_options,
 )
 from seenbefore.errors import SeenBeforeError
 from seenbefore.extras import require
-from seenbefore.files import BoxFile
+from seenbefore.options import FRAME_RATE, SceneOptions
 from seenbefore.progress import counted, watched_by
 from seenbefore.results import Prediction
 from seenbefore.wording import count
 
 FORMATS = {".csv": AnswerFormat.csv, ".jsonl": AnswerFormat.jsonl, ".ndjson": AnswerFormat.jsonl}
 DOCUMENTS = (AnswerFormat.coco, AnswerFormat.megadetector)  # whole or not at all
+FEWEST_FOR_HINT = 10  # unknown answers for each known one
 
 
 def classify(
     gallery: GalleryPath,
-    paths: Annotated[list[str], Argument(metavar="PATH", help="Images, or folders of them.")],
+    paths: Annotated[list[str], Argument(metavar="PATH", help="Images, clips, or folders.")],
     format: Annotated[
         AnswerFormat | None, Option(help="[default: table, or by the output's suffix]")
     ] = None,
@@ -45,12 +47,30 @@ def classify(
     sort_into: Annotated[
         Path | None, Option(metavar="FOLDER", help="Copy each image to a subfolder for its answer.")
     ] = None,
+    crops: Annotated[
+        bool, Option("--crops", help="Sort each subject's crop, and not its whole scene.")
+    ] = False,
+    draw_into: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Draw the boxes and names on copies there.")
+    ] = None,
     output: Annotated[
         str | None,
         Option("--output", "-o", metavar="FILE", help="Write there; if stopped, it can go on."),
     ] = None,
-    box_path: BoxesFile = None,
+    find: Find = False,
+    boxes: BoxesFile = None,
+    detector: DetectorFile = None,
     min_confidence: MinConfidence = None,
+    fps: Annotated[
+        float, Option(metavar="RATE", help="Look at so many frames of a clip each second.")
+    ] = FRAME_RATE,
+    each_frame: Annotated[
+        bool, Option("--each-frame", help="Rows for each frame, and not one for each class.")
+    ] = False,
+    events: Annotated[
+        float | None,
+        Option(metavar="SECONDS", min=0, help="Answer stills taken this close together as one."),
+    ] = None,
     cache: Cache = False,
     ray: Annotated[
         str | None,
@@ -64,20 +84,24 @@ def classify(
     threads: Threads = None,
 ) -> None:
     """Name each image's class, or say that it is unknown."""
-    boxes = box_file(box_path, min_confidence)
+    scenes = scene_options(find, boxes, detector, min_confidence)
+    if crops and not sort_into:
+        raise typer.BadParameter("--crops goes with --sort-into")
+    asked = {"top": top, "fps": fps, "each_frame": each_frame, **scenes}
+    local = {"sort_into": sort_into, "crops": crops, "draw_into": draw_into, "events": events}
     if ray:
-        local = {"sort_into": sort_into, "boxes": boxes, "cache": cache, "threads": threads}
-        for name, value in local.items():
-            at_most_one(ray=ray, **{name: value})
-        tally, remarks = _on_ray(gallery, paths, format, top, output, ray, device), ""
+        for name, value in (local | {"boxes": boxes, "cache": cache, "threads": threads}).items():
+            at_most_one(ray=ray, **{name: value not in (None, False)})
+        tally, remarks = _on_ray(gallery, paths, format, output, ray, device, asked), ""
     elif address := next((path for path in (*paths, output or "") if "://" in path), None):
         raise typer.BadParameter(f"{address} is no file; an object store needs --ray")
     else:
         file = Path(output) if output else None
-        tally, remarks = _here(gallery, paths, format, top, sort_into, file, boxes, cache)
+        tally, remarks = _here(gallery, paths, format, file, cache, asked | local, scenes)
     kinds = ", ".join(f"{number:,} {kind}" for kind, number in sorted(tally.items()))
     if tally:
-        say(f"{count(tally.total(), 'box' if boxes else 'image')}: {kinds}.{remarks}")
+        noun = "box" if boxes else "answer" if scenes else "image"
+        say(f"{count(tally.total(), noun)}: {kinds}.{remarks}")
     elif remarks:
         say(remarks.strip())
     raise typer.Exit(1 if tally["unreadable"] else 0)
@@ -87,11 +111,10 @@ def _here(
     gallery: Path,
     paths: list[str],
     format: AnswerFormat | None,
-    top: int,
-    sort_into: Path | None,
     output: Path | None,
-    boxes: BoxFile | None,
     cache: bool,
+    asked: dict[str, Any],
+    scenes: SceneOptions,
 ) -> tuple[Counter[str], str]:
     from seenbefore import Gallery
     from seenbefore.cli import rows
@@ -99,15 +122,18 @@ def _here(
     from seenbefore.drift import DriftWatch
 
     opened, format, tally = Gallery(gallery), format or _format_of(output), Counter[str]()
-    document = format in DOCUMENTS
+    document, events = format in DOCUMENTS, asked["events"] is not None
     if document and not output:
         raise typer.BadParameter(f"--format {format} needs an --output file")
-    ask = partial(opened.classify, paths, top=top, sort_into=sort_into, lazy=True)
-    with progress_bar() as loading, watched_by(loading):  # weights may have to be downloaded
-        predictions = ask(boxes=boxes, cache=cache)
+    if document and events:
+        raise typer.BadParameter(f"--format {format} lists each image, and takes no --events")
+    with progress_bar() as loading, watched_by(loading):  # for a download, or a finder to learn
+        predictions = opened.classify(paths, cache=cache, lazy=True, **asked)
     watch = DriftWatch()
     with ExitStack() as held:
-        options = f"{format} {top} {sort_into} {rows.LAST_COLUMNS}"
+        files = filter(None, [scenes.get("boxes"), scenes.get("detector")])
+        versions = [each.stat().st_mtime_ns for each in files if isinstance(each, Path)]
+        options = f"{format} {asked} {versions} {rows.LAST_COLUMNS}"
         answers: Iterator[Prediction] = predictions
         resumable = None
         if output and document:
@@ -116,23 +142,25 @@ def _here(
             resumable = held.enter_context(ResumableOutput.at(output, opened.state(), options))
         done = resumable.rows if resumable else 0
         if resumable and done:
-            resumable.pass_done(predictions.queries)
+            resumable.pass_done(predictions.queries.pass_over)
             say(f"Going on after {count(done, 'row')}.")
         # Rows that may reach the screen, directly or through a pipe, would tear the bar.
         barred = sys.stderr.isatty() and bool(
             output or (sys.stdout.seekable() and not sys.stdout.isatty())
         )
-        total = sum(1 for _ in ask().queries) - done if barred and not boxes else None
+        total = None
+        if barred and not (scenes or events or asked["each_frame"]):
+            total = max(0, sum(1 for _ in opened.queries(paths)) - done) or None
         if resumable:
             held.enter_context(resumable.as_stdout())
         progress = held.enter_context(progress_bar(barred))
-        emit = rows.printer(format, opened.info, top, bool(boxes), header=not done)
+        emit = rows.printer(format, opened.info, asked["top"], bool(scenes), events, not done)
         for prediction in counted(answers, progress, "Classifying", total):
+            if resumable:
+                resumable.will_write(prediction)
             emit(prediction)
             tally[prediction.kind] += 1
             watch.note(prediction)
-            if resumable:
-                resumable.wrote(prediction)
         if resumable:
             resumable.kept_if_empty = bool(predictions.boxless)
     remarks = "".join(
@@ -153,6 +181,8 @@ def _here(
     if resumable:
         remarks += f" Wrote {output}, of {count(resumable.rows, 'row')}."
     remarks += f" Wrote {output}." * document
+    if not scenes and tally["unknown"] >= FEWEST_FOR_HINT * max(1, tally["known"]):
+        remarks += " If these are whole scenes, and the examples are not, try --find."
     if warning := watch.warning(opened.info, shlex.quote(str(gallery))):
         say(warning)
     return tally, remarks
@@ -170,20 +200,19 @@ def _on_ray(
     gallery: Path,
     paths: list[str],
     format: AnswerFormat | None,
-    top: int,
     output: str | None,
     address: str,
     device: str,
+    asked: dict[str, Any],
 ) -> Counter[str]:
     if not output or format not in (None, AnswerFormat.jsonl):
         raise typer.BadParameter("--ray writes a new --output folder, of Parquet or --format jsonl")
     require("ray")
-    from seenbefore import Gallery
     from seenbefore.distributed.connection import connected
 
-    if not Gallery(gallery).classes():
-        raise SeenBeforeError(f"{gallery} has no classes yet; add some first")
+    with watched(gallery) as opened:  # faults come up here, and the finder is learnt just once
+        opened.classify([], **asked)
     with connected(address):
         from seenbefore.distributed import job
 
-        return job.classify(gallery, paths, output, bool(format), top, device)
+        return job.classify(gallery, paths, output, bool(format), device, asked)

@@ -14,12 +14,14 @@ from seenbefore.cli.rows import EDGES
 from seenbefore.cli.shared import (
     BoxesFile,
     Cache,
+    DetectorFile,
     Device,
+    Find,
     GalleryPath,
     MinConfidence,
     RowFormat,
     Threads,
-    box_file,
+    scene_options,
 )
 from seenbefore.errors import SeenBeforeError
 from seenbefore.files import check_new_folder, check_picture
@@ -47,20 +49,22 @@ def discover(
     grow: Annotated[
         bool, Option("--grow", help="Add the sure proposals as provisional classes.")
     ] = False,
-    box_path: BoxesFile = None,
+    find: Find = False,
+    boxes: BoxesFile = None,
+    detector: DetectorFile = None,
     min_confidence: MinConfidence = None,
     cache: Cache = False,
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
     """Propose new classes in a pile of known and new images."""
-    boxes = box_file(box_path, min_confidence)
+    scenes = scene_options(find, boxes, detector, min_confidence)
     if sheet:
         check_picture(sheet)
     if into:
         check_new_folder(into)
     with watched(gallery) as opened:
-        found = opened.discover(paths, grow=grow, cache=cache, boxes=boxes)
+        found = opened.discover(paths, grow=grow, cache=cache, **scenes)
     if not found.rows:
         raise SeenBeforeError(
             f"found no images in {', '.join(paths)}. {' '.join(found.notes)}".strip()
@@ -75,7 +79,7 @@ def discover(
     if format == RowFormat.jsonl:
         print(*map(json.dumps, records), sep="\n")
     elif format == RowFormat.csv:
-        edges = EDGES * bool(boxes)
+        edges = EDGES * bool(scenes)
         cells = ([*map(r.get, COLUMNS), *r.get("box", [None] * len(edges))] for r in records)
         write_rows(sys.stdout, [[*COLUMNS, *edges], *cells])
     else:

@@ -9,12 +9,14 @@ from typer import Argument, Option
 from seenbefore.cli.console import printable, say, watched
 from seenbefore.cli.shared import (
     BoxesFile,
+    DetectorFile,
     Device,
+    Find,
     GalleryPath,
     InfoFormat,
     MinConfidence,
     Threads,
-    box_file,
+    scene_options,
 )
 from seenbefore.extras import require
 from seenbefore.files import check_output
@@ -41,7 +43,9 @@ def evaluate(
             "beside it. May be repeated.",
         ),
     ] = None,
-    box_path: BoxesFile = None,
+    find: Find = False,
+    boxes: BoxesFile = None,
+    detector: DetectorFile = None,
     min_confidence: MinConfidence = None,
     device: Device = "auto",
     threads: Threads = None,
@@ -50,7 +54,7 @@ def evaluate(
 
     With no TEST_FOLDER it cross-validates the examples.
     """
-    boxes = box_file(box_path, min_confidence)
+    scenes = scene_options(find, boxes, detector, min_confidence)
     from seenbefore.cli.figures import evaluation_lines
 
     if report:
@@ -59,7 +63,7 @@ def evaluate(
     if json_file:
         check_output(json_file, ".json")
     with watched(gallery) as opened:
-        evaluation = opened.evaluate(test_folder, compare=compare or (), boxes=boxes)
+        evaluation = opened.evaluate(test_folder, compare=compare or (), **scenes)
     say(*(f"{image}: left out; it repeats {twin}" for image, twin in evaluation.duplicates.items()))
     say(*(f"{image}: {cause}" for image, cause in evaluation.failed.items()))
     if format == InfoFormat.json:

@@ -13,12 +13,14 @@ from typer import Argument, Option
 from seenbefore.cli.console import printable, say, watched
 from seenbefore.cli.shared import (
     BoxesFile,
+    DetectorFile,
     Device,
+    Find,
     GalleryPath,
     MinConfidence,
     Threads,
     at_most_one,
-    box_file,
+    scene_options,
 )
 from seenbefore.errors import ImageError, SeenBeforeError
 from seenbefore.files import check_picture, identity, real_path
@@ -70,19 +72,21 @@ def explain(
     channel: Annotated[
         int | None, Option(min=0, metavar="N", help="Optimise an image toward this channel.")
     ] = None,
-    box_path: BoxesFile = None,
+    find: Find = False,
+    boxes: BoxesFile = None,
+    detector: DetectorFile = None,
     min_confidence: MinConfidence = None,
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
     """Draw where in an image the answer came from."""
-    boxes = box_file(box_path, min_confidence)
-    from seenbefore.gallery import ItemStream
-
+    scenes = scene_options(find, boxes, detector, min_confidence)
     at_most_one(against=against, average=average, visualise=visualise, channel=channel is not None)
     optimised = visualise is not None or channel is not None
-    if boxes and not paths:
-        raise typer.BadParameter("--boxes is for images of your own; name those too")
+    if scenes and not paths:
+        raise typer.BadParameter(
+            "boxes, given or found, are for images of your own; name those too"
+        )
     if bool(paths) == optimised and not average:
         raise typer.BadParameter(
             "name the gallery, then images, --average, --visualise or --channel"
@@ -90,10 +94,11 @@ def explain(
     into_folder = output.is_dir() or not output.suffix
     if not into_folder and output.suffix.lower() != ".png":
         raise typer.BadParameter(f"pictures are written as PNG; name a .png file, not {output}")
-    queries = list(stream := ItemStream(paths or [], boxes, output=_Pictures(output)))
+    with watched(gallery) as opened:
+        queries = list(stream := opened.queries(paths or [], [_Pictures(output)], **scenes))
     say(*stream.notes)
     if paths and not queries:
-        raise SeenBeforeError(f"found no {'boxes' if boxes else 'images'} in {', '.join(paths)}")
+        raise SeenBeforeError(f"found no {'boxes' if scenes else 'images'} in {', '.join(paths)}")
     if real_path(output) in (real_path(Path(query.place)) for query in queries):
         raise SeenBeforeError(f"{output} is an image to explain; name another file to write")
     if len(queries) > 1 and not (into_folder or average):

@@ -26,6 +26,9 @@ def remove(
     description: Annotated[
         str | None, Option(metavar="TEXT", help="Only this description, as info shows it.")
     ] = None,
+    finder: Annotated[
+        bool, Option("--finder", help="The scenes that it learns to find subjects from.")
+    ] = False,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
     state: Annotated[
         Path | None, Option(metavar="FOLDER", help="As given to serve: the inbox is there.")
@@ -35,16 +38,20 @@ def remove(
     from seenbefore import Gallery
 
     at_most_one(label=label, unknown=unknown, provisional=provisional, description=description)
-    at_most_one(example=example, description=description)
-    if label is None and example is None and not (unknown or provisional or description):
+    at_most_one(example=example, description=description, finder=finder)
+    at_most_one(label=label, unknown=unknown, provisional=provisional, finder=finder)
+    if label is None and example is None and not (unknown or provisional or description or finder):
         raise typer.BadParameter(
-            "say what to remove: --label, --example, --unknown, --provisional or --description"
+            "say what to remove: --label, --example, --unknown, --provisional, --description or "
+            "--finder"
         )
     doomed = Gallery(gallery).examples(
         label, example=example, unknown=unknown, provisional=provisional
     )
     if description:
         what = f"the description {description!r}"
+    elif finder:
+        what = f"the finder and its {count(Gallery(gallery).info().scenes, 'scene')}"
     elif example is not None:
         what = f"example {doomed[0].id} ({doomed[0].full_name})"
     elif label is not None:
@@ -68,6 +75,7 @@ def remove(
             unknown=unknown,
             provisional=provisional,
             description=description,
+            finder=finder,
             confirmed=doomed,
         )
     left = opened.info()

@@ -1,5 +1,6 @@
 """The `tune` command."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, BadParameter, Option
@@ -8,21 +9,23 @@ from seenbefore.cli import summaries
 from seenbefore.cli.console import say, watched
 from seenbefore.cli.shared import (
     BoxesFile,
+    DetectorFile,
     Device,
     Encoder,
+    Find,
     GalleryPath,
     MinConfidence,
     RejectByChoice,
     Threads,
     at_most_one,
-    box_file,
     fraction,
+    scene_options,
 )
 
 
 def tune(
     gallery: GalleryPath,
-    more: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,  # of --field
+    more: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,  # images
     field: Annotated[
         list[str] | None,
         Option(
@@ -30,7 +33,13 @@ def tune(
             help="Set the threshold from unlabelled images from the place of use.",
         ),
     ] = None,
-    box_path: BoxesFile = None,
+    finder: Annotated[
+        Path | None,
+        Option(metavar="BOXES", help="Learn where subjects are from these; labels are ignored."),
+    ] = None,
+    find: Find = False,
+    boxes: BoxesFile = None,
+    detector: DetectorFile = None,
     min_confidence: MinConfidence = None,
     forget_field: Annotated[
         bool, Option("--forget-field", help="Go back to what the examples alone say.")
@@ -88,16 +97,24 @@ def tune(
     """Choose views and scorer anew, or state a goal for the threshold.
 
     A goal, a scorer or --field on its own keeps the views. All hold as classes come and go.
+    --finder BOXES teaches it to --find subjects; name the scenes' folder too if they have moved.
     """
-    boxes = box_file(box_path, min_confidence)
     given = threshold is not None
     at_most_one(
         keep_known=keep_known, reject_unknown=reject_unknown, balanced=balanced, threshold=given
     )
     at_most_one(fast=fast, best=best)
     at_most_one(field=field, forget_field=forget_field)
-    if not field and (stray := more or (boxes and [str(box_path)])):
-        raise BadParameter(f"{stray[0]} needs --field; tune takes no other images")
+    if finder:
+        goal = keep_known or reject_unknown or balanced or given
+        others = field or forget_field or scorer or reject_by or neighbours or fast or best
+        if goal or others or encoder or any_orientation is not None or find or boxes or detector:
+            raise BadParameter("--finder goes alone; tune the rest in another command")
+        return _teach(gallery, finder, more, min_confidence)
+    scenes = scene_options(find, boxes, detector, min_confidence)
+    if not field and (more or scenes):
+        stray = more[0] if more else boxes or detector or "--find"
+        raise BadParameter(f"{stray} needs --field; tune takes no other images")
     with watched(gallery) as opened:
         before = opened.info()
         held = opened.tune(
@@ -106,7 +123,6 @@ def tune(
             balanced=balanced,
             threshold=threshold,
             field=[*field, *(more or [])] if field else None,
-            boxes=boxes,
             forget_field=forget_field,
             any_orientation=any_orientation,
             scorer=scorer,
@@ -115,5 +131,14 @@ def tune(
             fast=fast,
             best=best,
             encoder=encoder,
+            **scenes,
         )
     say(*summaries.tuning(before, held))
+
+
+def _teach(gallery: Path, boxes: Path, scenes: list[str] | None, least: float | None) -> None:
+    with watched(gallery) as opened:
+        held = opened.tune(
+            finder=scenes or boxes, boxes=boxes if scenes else None, min_confidence=least
+        )
+    say(*held.advice, summaries.finder(held))

@@ -1,28 +1,54 @@
-import { call, form } from "./api.js";
+import { call, form, query } from "./api.js";
 import { newClassForm } from "./classes.js";
-import { addFiles, addition, button, change, dropZone, h, inlineForm, nameField, percent, thumbnail } from "./parts.js";
+import { addFiles, addition, button, change, count, dropZone, h, inlineForm, nameField, percent, thumbnail } from "./parts.js";
 
 const results = h("div.stack"); // outlives a visit to another view
 let queue = Promise.resolve();
 
-export function tryView(classes) {
+const finding = h("input", { type: "checkbox" });
+
+export async function tryView(classes) {
   if (!classes.length) {
     const steps = "Name a class and give it a few images, about five. Then drop any image here, to see it named or called unknown.";
     return h("section.card", h("h1", "Start with your first class"), h("p", steps), newClassForm());
   }
   const takeFiles = (files) => {
     const cards = files.map((file) => h("article.card", h("p.faint", `Looking at ${file.name}…`)));
+    const look = finding.checked && finding.isConnected ? scene : answer;
     results.prepend(...cards);
     files.forEach((file, place) => {
-      queue = queue.then(() => answer(file, cards[place])).catch((error) => cards[place].replaceChildren(h("p.unknown", error.message)));
+      queue = queue.then(() => look(file, cards[place])).catch(failing(cards[place]));
     });
   };
   const hint = classes.length === 1 && h("p.faint", "It knows one class so far. Add more under ", h("a", { href: "#classes" }, "Classes"), ", or name what it calls unknown.");
-  return h("section.stack", { takeFiles }, dropZone("Drop or paste images here, or choose some", takeFiles), hint, results);
+  const option = (await call("GET", "info")).scenes > 0 && h("label.row", finding, "These are whole scenes: find the subjects in them");
+  return h("section.stack", { takeFiles }, dropZone("Drop or paste images here, or choose some", takeFiles), option, hint, results);
 }
 
-async function answer(file, card) {
-  const { answer, image, maps, examples, note } = await call("POST", "explain", form("file", [file]));
+const failing = (card) => (error) => card.replaceChildren(h("p.unknown", error.message));
+
+async function scene(file, card) {
+  const found = (await call("POST", "classify?find=true", form("file", [file]))).filter(({ box }) => box);
+  const marks = found.map(({ box: [left, top, right, bottom], label }) => {
+    const mark = h(label ? "div.box.known" : "div.box.unknown", h("span", label ?? "Unknown"));
+    mark.style.inset = [top, 1 - right, 1 - bottom, left].map((share) => `${100 * share}%`).join(" ");
+    return mark;
+  });
+  // Not every browser shows every format that the server reads.
+  const picture = h("img", { src: URL.createObjectURL(file), alt: file.name, onerror: () => picture.parentNode.remove() });
+  const cards = found.map(() => h("article.card", h("p.faint", "Looking closer…")));
+  const title = found.length ? `${count(found.length, "subject")} in ${file.name}` : `Nothing found in ${file.name}`;
+  card.replaceChildren(h("h2", title), h("div.scene", picture, marks), ...cards);
+  for (const [place, { box }] of found.entries()) await answer(file, cards[place], box).catch(failing(cards[place]));
+}
+
+function cropFile(dataUrl, name) {
+  return new File([Uint8Array.from(atob(dataUrl.split(",")[1]), (character) => character.charCodeAt(0))], name);
+}
+
+async function answer(given, card, box = []) {
+  const { answer, image, maps, examples, note } = await call("POST", `explain${query(box.map((edge) => ["box", edge]))}`, form("file", [given]));
+  const file = box.length ? cropFile(image, given.name) : given;
   const doubtful = !answer.label || answer.unsure;
   const items = doubtful ? (await call("POST", "inbox", form("files", [file]))).items : [];
   dispatchEvent(new Event("changed"));

@@ -2,17 +2,22 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Request, UploadFile
 
-from seenbefore.errors import SeenBeforeError
+from seenbefore.errors import ImageError, SeenBeforeError
 from seenbefore.gallery import Item
 from seenbefore.results import Prediction
 from seenbefore.service.schemas import Answer, Discovered, Explained, Heat
-from seenbefore.service.state import AppState, on, uploaded, uploads
+from seenbefore.service.state import AppState, Find, on, uploaded, uploads
 
 Top = Annotated[int, Query(ge=1, le=100, description="Counts the nearest class and its runners-up")]
+Part = Annotated[
+    tuple[float, float, float, float] | None,
+    Query(description="Four times: left, top, right and bottom, in fractions"),
+]
 _BINARY = {"type": "string", "format": "binary"}
 _FORM = {"type": "object", "properties": {"file": _BINARY}, "required": ["file"]}
 _BODIES = {
@@ -26,18 +31,28 @@ def routes(state: AppState) -> APIRouter:
 
     def noted(image: Item, answer: Prediction) -> Answer:
         state.count(answer)
-        if state.collect and not answer.error and (answer.unsure or not answer.label):
+        if state.collect and (answer.unsure or answer.kind == "unknown"):
             with suppress(SeenBeforeError):  # a full disk must not cost the answer
-                state.inbox.put(image)
+                state.inbox.put(replace(image, box=answer.box))
         return Answer.of(answer)
+
+    def answers(images: Iterable[Item], top: int, find: bool) -> list[Answer]:
+        listed = list(images)
+        return [noted(listed[a.index], a) for a in gallery.classify(listed, top=top, find=find)]
+
+    def scene(image: Item, top: int) -> list[Answer]:
+        if error := (found := answers([image], top, find=True))[0].error:
+            raise ImageError(f"{image.path or 'the image'}: {error}")
+        return found
 
     @router.post(
         "/classify",
         response_model_exclude_unset=True,
         openapi_extra={"requestBody": {"required": True, "content": _BODIES}},
     )
-    async def classify(request: Request, top: Top = 1) -> Answer:
-        """Name one image, sent as the body itself or as the form field `file`."""
+    async def classify(request: Request, top: Top = 1, find: Find = False) -> Answer | list[Answer]:
+        """Name one image, sent as the body itself or as the form field `file`. With `find`, the
+        answer is a list."""
         if request.headers.get("content-type", "").startswith("multipart/"):
             async with request.form(max_files=1) as form:
                 if (file := form.get("file")) is None or isinstance(file, str):
@@ -46,27 +61,29 @@ def routes(state: AppState) -> APIRouter:
         else:
             image = uploaded(await request.body(), None)
         with state.seconds.time():
+            if find:
+                return await on(state.answering, scene, image, top)
             return await on(
                 state.answering, lambda: noted(image, gallery.classify_one(image, top=top))
             )
 
     @router.post("/classify/many", response_model_exclude_unset=True)
-    async def classify_many(files: list[UploadFile], top: Top = 1) -> list[Answer]:
-        """An answer for each file, in order."""
-
-        def answers(images: Iterable[Item]) -> list[Answer]:
-            listed = list(images)
-            return list(map(noted, listed, gallery.classify(listed, top=top)))
-
+    async def classify_many(
+        files: list[UploadFile], top: Top = 1, find: Find = False
+    ) -> list[Answer]:
+        """An answer for each file, or with `find` for each subject, in order."""
         with state.seconds.time():
-            return await on(state.answering, answers, uploads(files))
+            return await on(state.answering, answers, uploads(files), top, find)
 
     @router.post("/explain")
-    async def explain(file: UploadFile, against: str | None = None) -> Explained:
-        """The answer with its heat maps. `against` asks why the image is not of that class."""
+    async def explain(
+        file: UploadFile, against: str | None = None, box: Part = None, find: Find = False
+    ) -> Explained:
+        """The answer with its heat maps. `against` asks why the image is not of that class.
+        `find` serves for a scene with one subject; of several, give one's `box`."""
 
         def explained() -> Explained:
-            found = gallery.explain(next(uploads([file])), against=against)
+            found = gallery.explain(next(uploads([file])), against=against, box=box, find=find)
             maps = [Heat(title=m.title, image=found.data_url(m)) for m in found.maps]
             answer, image = Answer.of(found.prediction), found.data_url()
             return Explained(
@@ -76,9 +93,9 @@ def routes(state: AppState) -> APIRouter:
         return await on(state.reviewing, explained)
 
     @router.post("/discover")
-    async def discover(files: list[UploadFile]) -> Discovered:
+    async def discover(files: list[UploadFile], find: Find = False) -> Discovered:
         """Propose new classes among the files."""
-        found = await on(state.reviewing, gallery.discover, uploads(files))
+        found = await on(state.reviewing, gallery.discover, uploads(files), find=find)
         return Discovered(rows=found.rows, proposals=found.proposals)
 
     return router

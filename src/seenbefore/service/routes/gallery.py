@@ -9,7 +9,7 @@ from fastapi import APIRouter, Form, Path, Response, UploadFile
 from seenbefore.results import Addition, ClassSummary, Example, Finding, Info
 from seenbefore.service import schemas
 from seenbefore.service.schemas import Done
-from seenbefore.service.state import AppState, on, uploads
+from seenbefore.service.state import AppState, Find, on, uploads
 from seenbefore.wording import count
 
 Id = Annotated[int, Path(ge=0, le=schemas.LARGEST_ID)]
@@ -68,9 +68,11 @@ def routes(state: AppState) -> APIRouter:
         return gallery.examples(label)
 
     @router.post("/examples")
-    async def add(files: list[UploadFile], label: Annotated[str, Form()]) -> Addition:
+    async def add(
+        files: list[UploadFile], label: Annotated[str, Form()], find: Find = False
+    ) -> Addition:
         """Add examples to a class, and make it if it is new."""
-        return await on(state.changing, gallery.add, uploads(files), label)
+        return await on(state.changing, gallery.add, uploads(files), label, find=find)
 
     @router.get("/examples/{example}/image", **AN_IMAGE)
     def example_image(example: Id) -> Response:

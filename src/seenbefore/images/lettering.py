@@ -23,6 +23,11 @@ def write(
     ImageDraw.Draw(image).text(corner, text, colour, font)
 
 
+def width_of(text: str, size: int) -> int:
+    font, text = _legible(text, size)
+    return round(font.getlength(text))
+
+
 def _legible(text: str, size: int) -> tuple[Font, str]:
     """The font that has the most of the text. What it lacks is spelt as escapes, not as boxes."""
     if text.isascii():
