@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from drawn import KNOWN, NAMES, patch, plates, save
+from drawn import KNOWN, NAMES, patch, plates, save, scene
 from tiny_onnx import pooling_model
 
 from seenbefore import Gallery
@@ -29,6 +29,27 @@ def original(tmp_path_factory, examples):
 def gallery(original, tmp_path):
     """Six classes of five examples; a test may change it."""
     return Gallery(shutil.copy(original, tmp_path))
+
+
+@pytest.fixture(scope="session")
+def taught_original(tmp_path_factory, original):
+    folder = tmp_path_factory.mktemp("taught")
+    images, boxes = zip(*(scene(n, (n + 1) % 6, seed=0) for n in range(5)), strict=True)
+    rows = [
+        ",".join([path.name, *map(str, box)])
+        for path, own in zip(save(images, folder), boxes, strict=True)
+        for box in own
+    ]
+    (folder / "boxes.csv").write_text("\n".join(["path,left,top,right,bottom", *rows]))
+    gallery = Gallery(shutil.copy(original, folder))
+    gallery.tune(finder=folder / "boxes.csv")
+    return gallery.path
+
+
+@pytest.fixture
+def taught(taught_original, tmp_path):
+    """As `gallery`, and it has learnt to find plates."""
+    return Gallery(shutil.copy(taught_original, tmp_path))
 
 
 @pytest.fixture(scope="session")

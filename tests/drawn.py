@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 from sklearn.datasets import load_sample_images
 
-from seenbefore.synthetic import draw_plate, invent_designs
+from seenbefore.synthetic import draw_plate, draw_scene, invent_designs
 
 DESIGNS = invent_designs(40, family_size=1, seed=1)
 KNOWN = range(6)
@@ -15,6 +15,11 @@ def plates(design, count, seed=1):
     """Seed 0 is kept for the shared gallery's examples."""
     random = np.random.default_rng([design, seed])
     return [draw_plate(DESIGNS[design], random).image for _ in range(count)]
+
+
+def scene(*designs, seed=1):
+    """The image, and its plates' boxes in pixels."""
+    return draw_scene([DESIGNS[each] for each in designs], np.random.default_rng([seed, *designs]))
 
 
 def save(images, folder, suffix=".jpg"):

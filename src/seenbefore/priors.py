@@ -250,13 +250,15 @@ OCCLUSION_RIDGE = 0.1  # there are few more probes than regions
 # The finder. Set by cross-validation on the training scenes: `benchmarks/scenes.py --folds`.
 SUBJECT_SPAN, SMALL_SUBJECTS = 1.5, 0.2  # patches across a subject at that quantile of their sizes
 SURVEY_PATCHES, MOST_TILES = (256, 512, 1024), 3
-SURVEYED_PATCHES, CLOSE_WINDOWS = 48 * 1024, 480  # to learn from; they bound its time
+SURVEYED_PATCHES = 48 * 1024  # to learn from; this and the next bound its time
+SURVEY_WINDOWS, CLOSE_WINDOWS, TIGHT_WINDOWS = 120, 400, 300
 ZOOMED_COPIES, SURVEY_ZOOM = 3, (0.58, 1.42)  # of a scene. With five scenes, 12 more animals in 100
-CLOSE_COPIES = 16  # the most windows around one subject
-HINT_SHIFT, HINT_SCALE, HINT_SKEW = 0.2, 0.3, 0.15  # standard deviations; of a side, and of logs
+WINDOWS_OF_A_SUBJECT = 16  # at most
+# Standard deviations of a box: its shift, in sides; the log of its size; and that of each side.
+SURVEY_ERROR, CLOSE_ERROR = (0.2, 0.3, 0.15), (0.08, 0.12, 0.15)
 FALSE_HINTS = 60  # without them, twice as many false boxes
 FINDER_CHANNELS = 128  # 256 find no more
-BACKGROUND_WEIGHT, FINDER_PENALTY, EDGE_PENALTY = 3, 1e-3, 0.1
+BACKGROUND_WEIGHT, FINDER_PENALTY, EDGE_PENALTY, TRIM_PENALTY = 3, 1e-3, 0.1, 3
 VOTES_AGREE, VOTE_USED = 0.4, 0.3  # as IoUs
 SAME_SUBJECT = 0.6  # the share of the smaller box that lies in the larger
 WINDOW_CORE = 0.35  # of its side, from its centre

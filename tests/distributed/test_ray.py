@@ -8,8 +8,9 @@ import sys
 import time
 from pathlib import Path
 
+import av
 import pytest
-from drawn import plates, save
+from drawn import plates, save, scene
 from pyarrow import parquet
 
 TWO_NODES = """
@@ -87,25 +88,24 @@ def test_two_nodes_answer_as_one_process_does_though_a_worker_is_killed(
     assert_same(map(json.loads, rows), map(json.loads, alone.splitlines()))
 
 
-def test_a_local_cluster_reads_and_writes_by_address(gallery, cli, tmp_path):
-    paths = save(plates(0, 3), tmp_path / "in")
+def test_a_local_cluster_finds_subjects_and_reads_and_writes_by_address(taught, cli, tmp_path):
+    paths = save([scene(0, 1)[0], scene()[0]], tmp_path / "in")
+    with av.open(clip := tmp_path / "in/2.mp4", "w") as container:
+        stream = container.add_stream("h264", 1, width=1280, height=720)
+        container.mux([*stream.encode(av.VideoFrame.from_image(scene(2)[0])), *stream.encode()])
     (tmp_path / "in/notes.txt").touch()
     source, output = (tmp_path / "in").as_uri(), (tmp_path / "out").as_uri()
-    cli(
-        "classify",
-        gallery.path,
-        source,
-        f"{source}/gone.jpg",
-        "--ray",
-        "local",
-        "-o",
-        output,
-        expect=1,
-    )
+    asked = "classify", taught.path, source, f"{source}/gone.jpg", "--find"
+    cli(*asked, "--ray", "local", "-o", output, expect=1)
     *rows, gone = sorted(
         parquet.read_table(tmp_path / "out").to_pylist(), key=lambda row: row["path"]
     )
-    pairs = zip(paths, gallery.classify(paths), strict=True)
-    assert_same(rows, [a.to_dict() | {"path": path.as_uri(), "error": None} for path, a in pairs])
+    answers = list(taught.classify([*paths, clip], find=True))
+    assert [answer.index for answer in answers] == [0, 0, 1, 2]
+    for row, answer in zip(rows, answers, strict=True):
+        assert row.pop("box") == pytest.approx(answer.box, abs=1e-3)
+        assert (row["path"], row["nearest"]) == (Path(answer.path).as_uri(), answer.nearest)
+        assert row["time"] == answer.time
+        assert row["score"] == pytest.approx(answer.score, abs=0.05)
     assert gone["error"] and gone["label"] is None
-    assert "--output" in cli("classify", gallery.path, "in", "--ray", "local", expect=2).stderr
+    assert "--output" in cli("classify", taught.path, "in", "--ray", "local", expect=2).stderr

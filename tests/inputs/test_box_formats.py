@@ -8,7 +8,7 @@ import pytest
 from drawn import patch
 from PIL import Image
 
-from seenbefore import BoxFile, SeenBeforeError
+from seenbefore import SeenBeforeError
 
 BOX = (0.25, 0.2, 0.75, 0.6)  # of 400x200 pixels: 100, 40, 300, 120
 SPAN = [0.25, 0.2, 0.5, 0.4]
@@ -167,7 +167,8 @@ def test_the_least_confidence_is_the_users_or_else_the_files(quick, cli, boxes_o
     advice = {"detector_metadata": {"typical_detection_threshold": 0.8}}
     assert len(boxes_of(image, write(tmp_path / "md.json", detections("a.jpg", found=found)))) == 2
     file = write(tmp_path / "md.json", detections("a.jpg", found=found, info=advice))
-    assert [len(boxes_of(image, each)) for each in (file, BoxFile(file, 0))] == [1, 3]
+    assert len(boxes_of(image, file)) == 1
+    assert len(list(quick.classify(image, boxes=file, min_confidence=0))) == 3
     asked = "classify", quick.path, image, "--boxes", file, "--min-confidence"
     assert "2 boxes" in cli(*asked, 0.5).stderr
     assert "from 0 to 1" in cli(*asked, 50, expect=1).stderr

@@ -9,7 +9,7 @@ from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from seenbefore import BoxFile, SeenBeforeError
+from seenbefore import SeenBeforeError
 
 LEFT, RIGHT = [0, 0, 0.5, 1], [0.5, 0, 0.5, 1]
 
@@ -77,7 +77,7 @@ def test_pycocotools_reads_and_scores_cocos_format(quick, card, tmp_path):
     scoring.accumulate()
     scoring.summarize()
     assert scoring.stats[0] == pytest.approx(1)
-    assert list(quick.classify(card, boxes=BoxFile(file, 0))) == answers
+    assert list(quick.classify(card, boxes=file, min_confidence=0)) == answers
 
 
 def test_whole_images_are_named_from_the_outputs_folder(quick, card, tmp_path):

@@ -1,10 +1,12 @@
 """The review page, in real Chromium."""
 
+import io
 import shutil
 from contextlib import contextmanager
 
 import pytest
-from drawn import NAMES, plates, save
+from drawn import NAMES, plates, save, scene
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from served import files, served
 
@@ -114,3 +116,25 @@ def test_thousands_of_classes_are_drawn_a_screenful_at_a_time(browser, gallery):
         expect(page.locator(".tile")).to_have_count(120)
         page.get_by_role("searchbox").fill("class 4999")
         expect(page.locator(".tile")).to_have_count(1)
+
+
+def test_a_scene_shows_its_boxes_and_each_subject_can_be_corrected(browser, taught, tmp_path):
+    with served(taught.path) as server, visited(browser, server, 360) as page:
+        sent = files([scene(0, 20)[0], scene()[0]])
+        rows = server.client.post("/classify/many?find=true", files=sent).json()
+        assert [(row["path"], bool(row["box"])) for row in rows] == [
+            *[("0.jpg", True)] * 2,
+            ("1.jpg", False),
+        ]
+        assert server.client.post("/classify?find=true", content=b"no image").status_code == 422
+
+        page.get_by_label("These are whole scenes").check()
+        choose(page, [scene(20)[0], scene()[0]], tmp_path / "scenes")
+        expect(page.get_by_text("Nothing found in 1.jpg")).to_be_visible()
+        expect(page.locator(".box.unknown")).to_have_count(1)
+        page.get_by_label("Another class, or a new one").fill("new")
+        page.get_by_role("button", name="Add", exact=True).click()
+        expect(page.get_by_text("Added to new.")).to_be_visible()
+        (example,) = taught.examples("new")
+        width, height = Image.open(io.BytesIO(taught.thumbnail(example.id))).size
+        assert width / height == pytest.approx(2, abs=0.2)  # the plate, and not its scene

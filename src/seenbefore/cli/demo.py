@@ -7,9 +7,10 @@ import numpy as np
 from seenbefore.cli import summaries
 from seenbefore.cli.console import watched
 from seenbefore.gallery import Gallery, Item
-from seenbefore.synthetic import Design, draw_plate, invent_designs
+from seenbefore.synthetic import Design, draw_plate, draw_scene, invent_designs
+from seenbefore.wording import box_text
 
-DESIGNS, FAMILY_SIZE, EXAMPLES, QUERIES = 13, 2, 6, 5
+DESIGNS, FAMILY_SIZE, EXAMPLES, QUERIES, SCENES = 13, 2, 6, 5, 6
 
 
 def run(folder: Path) -> Path:
@@ -56,9 +57,27 @@ def run(folder: Path) -> Path:
     with watched(path) as gallery:
         gallery.add(draw(new, "later", EXAMPLES), new.name, group=new.state)
     show([unknown])
+    _show_scene(path, known, random)
     print("\nWith your own images, in a subfolder for each class:")
     print("   seenbefore add my.gallery examples/\n   seenbefore classify my.gallery photos/")
     return path
+
+
+def _show_scene(path: Path, known: list[Design], random: np.random.Generator) -> None:
+    print(
+        f"\n5. A whole scene, after learning from {SCENES} boxed ones where plates are:", flush=True
+    )
+    pairs = (known[first::SCENES] for first in range(SCENES))
+    scenes, boxes = zip(*(draw_scene(pair, random) for pair in pairs), strict=True)
+    shown = [known[0], known[5], invent_designs(DESIGNS + 2, FAMILY_SIZE)[-1]]
+    draw_scene(shown, random)[0].save(scene := path.with_name("scene.jpg"), quality=92)
+    print(f"   It shows {shown[0].name}, {shown[1].name}, and a design that was never added.")
+    with watched(path) as gallery:
+        gallery.tune(finder=scenes, boxes=boxes)
+    found = Gallery(path).classify(scene, find=True, draw_into=path.parent / "drawn")
+    for prediction in sorted(found, key=lambda each: each.box or ()):
+        print(f"   {scene.name + box_text(prediction.box):32} {prediction}", flush=True)
+    print("   With --keep FOLDER, the scene with its boxes is in FOLDER/drawn.")
 
 
 def fill_inbox(gallery: Path) -> None:

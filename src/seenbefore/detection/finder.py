@@ -1,4 +1,6 @@
-"""Find subjects in two looks: a survey of the scene, then a close look at each likely place."""
+"""Find subjects in three looks: a survey of the scene, a close look at each likely place, and a
+tight one at each subject, to trim its box.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +11,7 @@ from PIL import Image
 from seenbefore import priors
 from seenbefore.detection.geometry import centres, nesting, sides, suppressed
 from seenbefore.detection.head import Head
+from seenbefore.detection.trimming import Trimmer
 from seenbefore.detection.windows import PatchEncoder, Survey, Window
 from seenbefore.images.scenes import SCENE_SIDE
 from seenbefore.inputs.detected import Detector, Found
@@ -23,6 +26,7 @@ class Finder:
     survey: Survey
     wide: Head
     close: Head
+    trimmer: Trimmer
     scenes: int  # that the gallery had when this was learnt
 
     def detector(self, least: float | None = None) -> Detector:
@@ -51,6 +55,12 @@ class Finder:
             seen = seen[(offsets < priors.WINDOW_CORE).all(axis=1)]
             seen[:, 4] = seen[:, 4] ** (1 - priors.SURVEY_SHARE) * hint[4] ** priors.SURVEY_SHARE
             found = np.concatenate([found, seen[seen[:, 4] >= least]])
+        found = suppressed(found, nesting, priors.SAME_SUBJECT)
+        for row in found:
+            window = Window.tight_on(row)
+            box = window.to_scene(self.trimmer.box(encoder(scene, window))).clip(0, scene.size * 2)
+            if (sides(box) >= SMALLEST_SIDE).all():
+                row[:4] = box
         return suppressed(found, nesting, priors.SAME_SUBJECT)
 
 

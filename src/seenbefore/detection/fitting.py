@@ -1,4 +1,4 @@
-"""Fit a head to windows whose boxes are known."""
+"""Fit a head, or a trimmer, to windows whose boxes are known."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from seenbefore.detection.head import (
     with_neighbours,
     with_runs,
 )
+from seenbefore.detection.trimming import Trimmer, profiles
 
 AXES_FROM = 3000  # patches on subjects, and as many from anywhere
 EASY_BACKGROUND, HARD_BACKGROUND = 12_000, 3000  # patches; more would only take longer
@@ -55,8 +56,17 @@ def fit_head(windows: Sequence[Boxed]) -> Head:
         _flat([with_runs(each, mask) for each in maps])[voters],
         np.log1p(distances[voters].clip(-0.5)),
         (central * weights)[voters],
+        priors.EDGE_PENALTY,
     )
     return Head(mean, axes, mask, classifier(central, chosen), reach)
+
+
+def fit_trimmer(windows: Sequence[Boxed], like: Head) -> Trimmer:
+    """Each window has one box. Patches are reduced as in that head."""
+    inputs = np.stack([profiles(each.patches, like.mean, like.axes) for each in windows], axis=1)
+    boxes, weights = np.concatenate([each.boxes for each in windows]), np.ones(len(windows))
+    edges = [_ridge(inputs[n], boxes[:, n::2], weights, priors.TRIM_PENALTY) for n in range(2)]
+    return Trimmer(like.mean, like.axes, np.stack(edges))
 
 
 def _flat(maps: list[np.ndarray]) -> np.ndarray:
@@ -104,8 +114,12 @@ def _logistic(inputs: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> n
     return fitted
 
 
-def _ridge(inputs: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    from sklearn.linear_model import Ridge
-
-    fitted = Ridge(priors.EDGE_PENALTY * weights.sum()).fit(inputs, targets, weights)
-    return np.vstack([fitted.coef_.T, fitted.intercept_]).astype(np.float32)
+def _ridge(
+    inputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, penalty: float
+) -> np.ndarray:
+    shares = (weights / weights.sum()).astype(np.float32)
+    middle, usual = shares @ inputs, shares @ targets
+    rows = (inputs - middle) * shares[:, None]
+    scatter = rows.T @ (inputs - middle) + penalty * np.eye(len(middle))
+    slopes = np.linalg.solve(scatter, rows.T @ (targets - usual))
+    return np.vstack([slopes, usual - middle @ slopes]).astype(np.float32)

@@ -61,7 +61,7 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
 
 def affine(inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
     flat = inputs.reshape(-1, inputs.shape[-1]) @ weights[:-1] + weights[-1]
-    return flat.reshape(*inputs.shape[:-1], *weights.shape[1:])
+    return flat.reshape(inputs.shape[:-1] + weights.shape[1:])
 
 
 def cell_centres(rows: int, columns: int) -> np.ndarray:
@@ -75,9 +75,13 @@ def coverage(rows: int, columns: int, boxes: np.ndarray) -> np.ndarray:
     return shared_areas(cells, boxes) / sides(boxes).clip(1e-6, 1).prod(axis=1)
 
 
+def reduced(patches: np.ndarray, mean: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    return ((patches - mean).reshape(-1, len(mean)) @ axes).reshape(*patches.shape[:2], -1)
+
+
 def with_neighbours(patches: np.ndarray, mean: np.ndarray, axes: np.ndarray) -> np.ndarray:
     """Each patch, reduced, with the main channels of the four beside it."""
-    own = ((patches - mean).reshape(-1, len(mean)) @ axes).reshape(*patches.shape[:2], -1)
+    own = reduced(patches, mean, axes)
     wide = np.pad(own[..., :NEIGHBOUR_CHANNELS], ((1, 1), (1, 1), (0, 0)), "edge")
     beside = wide[:-2, 1:-1], wide[2:, 1:-1], wide[1:-1, :-2], wide[1:-1, 2:]
     return np.concatenate([own, *beside], axis=-1)

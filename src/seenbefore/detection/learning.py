@@ -1,6 +1,6 @@
 """Learn a finder from boxed scenes. The work has a fixed limit, however many there are."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from PIL import Image
 from seenbefore import priors
 from seenbefore.arrays import evenly
 from seenbefore.detection.finder import Finder, look
-from seenbefore.detection.fitting import Boxed, fit_head
+from seenbefore.detection.fitting import Boxed, fit_head, fit_trimmer
 from seenbefore.detection.geometry import areas, around, centres, iou, sides
 from seenbefore.detection.head import Head
 from seenbefore.detection.windows import PatchEncoder, Survey, Window
@@ -47,16 +47,27 @@ def learn(scenes: Sequence[Scene], total: int, progress: Progress) -> Finder:
 
     lessons = _survey_lessons(wholes, survey, random)
     wide = fit_head(windows := studied(lessons, "Learning where subjects are"))
-    lessons = [*_close_lessons(wholes, random), *_false_hints(wide, lessons, windows)]
+    false = _false_hints(wide, lessons, windows)
     del windows
-    return Finder(survey, wide, fit_head(studied(lessons, "Learning their edges")), total)
+    lessons = [
+        whole._replace(window=Window.close_to(hint, random.random() < 0.5))
+        for whole, _, hint in _hints(wholes, priors.CLOSE_WINDOWS, priors.SURVEY_ERROR, random)
+    ]
+    close = fit_head(studied([*lessons, *false], "Learning to tell them apart"))
+    lessons = [
+        _Lesson(whole.image, box[None], Window.tight_on(hint, random.random() < 0.5))
+        for whole, box, hint in _hints(wholes, priors.TIGHT_WINDOWS, priors.CLOSE_ERROR, random)
+    ]
+    trimmer = fit_trimmer(studied(lessons, "Learning their edges"), close)
+    return Finder(survey, wide, close, trimmer, total)
 
 
 def _survey_lessons(
     wholes: list[_Lesson], survey: Survey, random: np.random.Generator
 ) -> list[_Lesson]:
     """The scenes as they are; and as far as there is room, nearer, further off and mirrored."""
-    room, shown = priors.SURVEYED_PATCHES // survey.patches, [w for w in wholes if len(w.boxes)]
+    room = min(priors.SURVEYED_PATCHES // survey.patches, priors.SURVEY_WINDOWS)
+    shown = [whole for whole in wholes if len(whole.boxes)]
     lessons = evenly(wholes, room // survey.tiles**2)
     for number in range(min(room - len(lessons), priors.ZOOMED_COPIES * len(shown))):
         whole = shown[number % len(shown)]
@@ -69,17 +80,16 @@ def _survey_lessons(
     return lessons
 
 
-def _close_lessons(wholes: list[_Lesson], random: np.random.Generator) -> list[_Lesson]:
-    """Windows around each subject, as far off as the survey's hints are."""
-    copies = range(priors.CLOSE_COPIES)
+def _hints(
+    wholes: list[_Lesson], most: int, error: tuple[float, ...], random: np.random.Generator
+) -> Iterator[tuple[_Lesson, np.ndarray, np.ndarray]]:
+    """Subjects' scenes and boxes, each with a box that is as far off as an earlier look's are."""
+    (shift, scale, skew), copies = error, range(priors.WINDOWS_OF_A_SUBJECT)
     subjects = [(whole, box) for whole in wholes for box in whole.boxes for _ in copies]
-    lessons = []
-    for whole, box in evenly(subjects, priors.CLOSE_WINDOWS):
-        shift = random.normal(0, priors.HINT_SHIFT, 2).clip(-0.6, 0.6)
-        scale = np.exp(random.normal(0, priors.HINT_SCALE) + random.normal(0, priors.HINT_SKEW, 2))
-        hint = around(centres(box) + shift * sides(box), scale * sides(box))
-        lessons.append(whole._replace(window=Window.close_to(hint, random.random() < 0.5)))
-    return lessons
+    for whole, box in evenly(subjects, most):
+        moved = random.normal(0, shift, 2).clip(-3 * shift, 3 * shift) * sides(box)
+        size = np.exp(random.normal(0, scale) + random.normal(0, skew, 2)) * sides(box)
+        yield whole, box, around(centres(box) + moved, size)
 
 
 def _false_hints(head: Head, lessons: list[_Lesson], windows: list[Boxed]) -> list[_Lesson]:

@@ -17,7 +17,7 @@ from seenbefore.parallel import within_core_limit
 # Stored finders depend on these, so a change must have them learnt anew.
 ASPECTS = (3 / 5, 1, 5 / 3)  # each is a graph to compile, so scenes are stretched to the nearest
 CLOSE_GRID = Shape(10, 10)
-CONTEXT = 2.2  # a close window's side, over its box's
+CLOSE_CONTEXT, TIGHT_CONTEXT = 2.2, 1.6  # a window's side, over its box's
 TILE_OVERLAP = 1.2
 OUTPUTS = [f"patches{layer}" for layer in FINDER_LAYERS]
 
@@ -30,8 +30,12 @@ class Window(NamedTuple):
     @classmethod
     def close_to(cls, box: np.ndarray, mirrored: bool = False) -> "Window":
         """Half way from the box's proportions to a square, so that a poor box distorts little."""
-        size = CONTEXT * np.sqrt(sides(box) * np.sqrt(sides(box).prod()))
+        size = CLOSE_CONTEXT * np.sqrt(sides(box) * np.sqrt(sides(box).prod()))
         return cls(around(centres(box), size), CLOSE_GRID, mirrored)
+
+    @classmethod
+    def tight_on(cls, box: np.ndarray, mirrored: bool = False) -> "Window":
+        return cls(around(centres(box), TIGHT_CONTEXT * sides(box)), CLOSE_GRID, mirrored)
 
     def to_grid(self, boxes: np.ndarray) -> np.ndarray:
         placed = (boxes - np.tile(self.edges[:2], 2)) / self._patch

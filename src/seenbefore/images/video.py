@@ -39,7 +39,7 @@ def frames(
         with open_input(clip) as file, av.open(file, "r", options=CONTAINERS) as container:
             if not isinstance(stream := container.streams.best("video"), av.VideoStream):
                 raise ImageError("the clip has no pictures")
-            if stream.width * stream.height > MOST_PIXELS:
+            if stream.codec_context.width * stream.codec_context.height > MOST_PIXELS:
                 raise TooLarge(f"too large: frames of over {MOST_PIXELS // 10**6} megapixels")
             yield from _sampled(container, stream, rate, start)
     except (OSError, av.FFmpegError) as error:
@@ -62,7 +62,7 @@ def _sampled(
     tick = stream.time_base or 1
     first, due, time = stream.start_time or 0, start, -math.inf
     step = 1 / float(stream.guessed_rate or 25)
-    stream.thread_type = "AUTO"
+    stream.codec_context.thread_type = "AUTO"
     if start:
         container.seek(first + int(start / tick), stream=stream)
     for frame in container.decode(stream):

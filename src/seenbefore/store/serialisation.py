@@ -10,6 +10,7 @@ import numpy as np
 from seenbefore import priors
 from seenbefore.detection.finder import Finder
 from seenbefore.detection.head import Head
+from seenbefore.detection.trimming import Trimmer
 from seenbefore.detection.windows import Survey
 from seenbefore.encoders.custom import CustomEncoder
 from seenbefore.encoders.features import FeatureSpec
@@ -61,6 +62,8 @@ _DESCRIPTIONS = {
 }  # fmt: skip
 _WORN_WHITENING = {f"worn_{key}": attribute for key, attribute in _WHITENING.items()}
 _HEAD = {"mean": "mean", "axes": "axes", "inside": "inside", "central": "central", "reach": "reach"}
+_WIDE_HEAD = {f"wide_{key}": attribute for key, attribute in _HEAD.items()}
+_CLOSE_HEAD = {f"close_{key}": attribute for key, attribute in _HEAD.items()}
 _PROBE = {"probe": "direction", "probe_centre": "centre"}
 _CASCADE = {"length": "length", "going_on": "going_on"}
 
@@ -313,20 +316,19 @@ def dump_finder(finder: Finder) -> bytes:
         "tiles": finder.survey.tiles,
         "scenes": finder.scenes,
     }
-    heads = {"wide": finder.wide, "close": finder.close}
-    arrays = {
-        f"{n}_{key}": getattr(head, a) for n, head in heads.items() for key, a in _HEAD.items()
-    }
-    return pack(facts, **arrays)
+    return pack(
+        facts,
+        **_dump(finder.wide, _WIDE_HEAD),
+        **_dump(finder.close, _CLOSE_HEAD),
+        trimmed_edges=finder.trimmer.edges,
+    )
 
 
 def load_finder(blob: bytes) -> Finder:
     facts, arrays = unpack(blob)
-    wide, close = (
-        Head(**{attribute: arrays[f"{name}_{key}"] for key, attribute in _HEAD.items()})
-        for name in ("wide", "close")
-    )
-    return Finder(Survey(facts["patches"], facts["tiles"]), wide, close, facts["scenes"])
+    wide, close = (Head(**_load(arrays, keys)) for keys in (_WIDE_HEAD, _CLOSE_HEAD))
+    trimmer = Trimmer(close.mean, close.axes, arrays["trimmed_edges"])
+    return Finder(Survey(facts["patches"], facts["tiles"]), wide, close, trimmer, facts["scenes"])
 
 
 def dump_encoder(encoder: CustomEncoder) -> bytes:
