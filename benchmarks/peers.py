@@ -23,7 +23,7 @@ from scipy.special import softmax
 from sklearn.covariance import LedoitWolf
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel, AutoTokenizer, DetrForObjectDetection
 
 from seenbefore.encoders.spec import IMAGENET_MEAN, IMAGENET_STD
 from seenbefore.parallel import ordered_map
@@ -35,12 +35,14 @@ SCALING = {DINOV2: (IMAGENET_MEAN, IMAGENET_STD), SIGLIP2: (127.5, 127.5)}
 Recipe = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
-def _input(path: Path, cropped: bool = False, encoder: str = DINOV2) -> np.ndarray:
+def _input(path: Path, cropped: bool = False, encoder: str = DINOV2, side: int = 224) -> np.ndarray:
     """The whole image, or its middle as the makers' preprocessing takes it."""
     with Image.open(path) as file:
         image = file.convert("RGB")
     image = (
-        ImageOps.crop(ImageOps.fit(image, (256, 256)), 16) if cropped else image.resize((224, 224))
+        ImageOps.crop(ImageOps.fit(image, (256, 256)), 16)
+        if cropped
+        else image.resize((side, side))
     )
     pixels = np.asarray(image, np.float32)
     mean, std = np.float32(SCALING[encoder])
@@ -58,9 +60,20 @@ def _model(encoder: str = DINOV2) -> Any:
 
 @cache
 def _requests(encoder: str) -> Any:
-    model = getattr(_model(encoder), "vision_model", _model(encoder))
+    return _in_openvino(getattr(_model(encoder), "vision_model", _model(encoder)), 224)
+
+
+def compiled_detr(repository: str, side: int) -> Any:
+    return _in_openvino(DetrForObjectDetection.from_pretrained(repository).eval(), side)
+
+
+def detr_input(path: Path, side: int) -> np.ndarray:
+    return _input(path, side=side)[None]
+
+
+def _in_openvino(model: Any, side: int) -> Any:
     with warnings.catch_warnings(action="ignore"):
-        sample = torch.zeros(1, 3, 224, 224)
+        sample = torch.zeros(1, 3, side, side)
         converted = openvino.convert_model(model, example_input=sample, input=list(sample.shape))
     settings = {"PERFORMANCE_HINT": "THROUGHPUT"}
     if os.environ.get("ONEDNN_MAX_CPU_ISA") == "AVX2":  # it would still ask for bfloat16

@@ -45,6 +45,7 @@ from seenbefore.store.backup import back_up, check_backup
 from seenbefore.store.connection import stored_format
 from seenbefore.store.database import reading, writing
 from seenbefore.store.integrity import verify
+from seenbefore.store.scenes import ids as scene_ids
 from seenbefore.store.schema import FORMAT_VERSION
 from seenbefore.store.state import revision
 
@@ -292,6 +293,11 @@ class Gallery:
             for number, (name, group, provisional, description) in rows
         ]
 
+    def scenes(self) -> int:
+        """How many boxed ones it keeps. Unlike `info`, this works on a damaged gallery."""
+        with reading(self.path) as database:
+            return len(scene_ids(database))
+
     def thumbnail(self, example: int) -> bytes:
         """A small JPEG of the example with that id."""
         with reading(self.path) as database:
@@ -332,6 +338,8 @@ class Gallery:
         `confirmed` is what `examples` listed to the user; if that has changed, nothing is erased.
         """
         if finder:
+            if label or example is not None or unknown or provisional or description:
+                raise SeenBeforeError("remove the finder in one call, and the rest in another")
             return self._edit(edits.remove_scenes)
         if description is not None:
             return self._edit(lambda database: edits.remove_description(database, description))

@@ -247,7 +247,7 @@ REGION_SOFTNESS = 0.5  # of a region's edge, in its mean squared radius
 COVERED_SHARE = 0.2  # of the regions, in each probe
 OCCLUSION_RIDGE = 0.1  # there are few more probes than regions
 
-# The finder. Set by cross-validation on the training scenes: `benchmarks/scenes.py --folds`.
+# The finder. Set by cross-validation on the training scenes: `benchmarks/scenes.py folds`.
 SUBJECT_SPAN, SMALL_SUBJECTS = 1.5, 0.2  # patches across a subject at that quantile of their sizes
 SURVEY_PATCHES, MOST_TILES = (256, 512, 1024), 3
 SURVEYED_PATCHES = 48 * 1024  # to learn from; this and the next bound its time
@@ -258,12 +258,14 @@ WINDOWS_OF_A_SUBJECT = 16  # at most
 SURVEY_ERROR, CLOSE_ERROR = (0.2, 0.3, 0.15), (0.08, 0.12, 0.15)
 FALSE_HINTS = 60  # without them, twice as many false boxes
 FINDER_CHANNELS = 128  # 256 find no more
-BACKGROUND_WEIGHT, FINDER_PENALTY, EDGE_PENALTY, TRIM_PENALTY = 3, 1e-3, 0.1, 3
+BACKGROUND_WEIGHT, EDGE_PENALTY, TRIM_PENALTY = 3, 0.1, 3
+SURVEY_PENALTY, CLOSE_PENALTY = 0.03, 0.001  # with less, the survey misses plates on other cars
 VOTES_AGREE, VOTE_USED = 0.4, 0.3  # as IoUs
 SAME_SUBJECT = 0.6  # the share of the smaller box that lies in the larger
 WINDOW_CORE = 0.35  # of its side, from its centre
 SURVEY_SHARE = 0.3  # of a box's confidence; without it, shadows pass for animals
-WORTH_A_LOOK, FOUND = 0.15, 0.5  # confidences. The second was near the best on all three sets
+WORTH_A_LOOK, FOUND = 0.2, 0.5  # confidences. The second was near the best on all three sets
+INSET = 0.92  # of a box's sides. A tenth too loose costs plates and signs far more than too tight
 MOST_SCENES, MOST_EMPTY_SCENES = 60, 12  # to learn from
 RELEARN_GROWTH = 1.2  # times the scenes that a finder was learnt from
 

@@ -34,6 +34,7 @@ def yolo(path, version, names=KINDS, size=(SIDE, SIDE)):
         8: (np.hstack([spans, rows[:, 4:5] * classes]), CELLS, [4, 5, 6]),
         10: (rows, 300, [4]),
         0: (spans, 9, [0]),
+        "detr": (rows / SIDE, 300, [4]),
     }[version]
     table = np.pad(table, ((0, length - len(table)), (0, 0)))
     varying = table * np.isin(range(table.shape[1]), scaled)
@@ -83,6 +84,12 @@ def test_people_are_no_examples_unless_the_detector_is_of_another_sort(quick, tm
     assert quick.add(card(), "x", detector=yolo(tmp_path / "md.onnx", 5)).added == {"x": 1}
     other = yolo(tmp_path / "coco.onnx", 8, "{0: 'cat', 1: 'person', 2: 'car'}")
     assert quick.add(card(250), "y", detector=other).added == {"y": 2}
+    save([card(200)], tmp_path / "in/fox")
+    save([card(100)], tmp_path / "in/deer")
+    rows = [(*ANIMAL, "animal"), (*PERSON, "Person")]
+    added = quick.add(tmp_path / "in", detector=lambda _: rows)
+    assert (added.added, added.scenes) == ({"deer": 1, "fox": 1}, 0)
+    assert quick.add(tmp_path / "in", boxes=[rows, rows]).duplicates == 2
 
 
 def test_the_command_writes_a_detectors_finds_as_megadetector_does(quick, cli, tmp_path):
@@ -93,6 +100,7 @@ def test_the_command_writes_a_detectors_finds_as_megadetector_does(quick, cli, t
     assert [[each["category"] for each in i["detections"]] for i in images] == [["1", "2"], []]
     for name, cause in (
         (yolo(tmp_path / "odd.onnx", 0), "of shape (1, 9, 4)"),
+        (yolo(tmp_path / "detr.onnx", "detr"), "fractions"),
         ("in/0.png", "no YOLO detector"),
         ("missing.onnx", "No such file"),
     ):
@@ -118,6 +126,7 @@ def test_boxes_in_memory_and_a_function_agree_with_cropping_by_hand(quick, tmp_p
     ):
         assert {(a.box, a.score) for a in quick.classify(images, **options)} == {(ANIMAL, expected)}
     assert threads == {threading.get_ident()}
+    assert "no entry" in next(quick.classify(path, boxes={path.name: [ANIMAL]})).error
 
 
 @pytest.mark.parametrize(

@@ -90,6 +90,16 @@ def test_other_commands_take_what_is_found(taught, cli, tmp_path):
     assert (added.added, added.scenes) == ({"new": 2}, 0)  # its own boxes teach it nothing
 
 
+def test_a_scene_goes_with_an_example_that_was_cut_from_it_in_another_way(quick, cli, lessons):
+    paths = save([Image.fromarray(noise(n)) for n in range(3)], quick.path.parent / "in")
+    quick.add(paths[0], "x")
+    quick.tune(finder=paths, boxes=[[LEFT]] * 3)
+    quick.add(paths[1], "x", detector=lambda _: [(1, 1, 31, 33)])
+    done = cli("remove", quick.path, "--label", "x", answer="y")
+    assert "scenes that it keeps of them go too" in done.stderr and "and 2 scenes" in done.stderr
+    assert quick.scenes() == 1
+
+
 def test_an_untaught_gallery_says_how_to_teach_it(quick, cli, tmp_path):
     save([Image.new("RGB", (99, 99), (n, 0, 0)) for n in range(10)], tmp_path / "in")
     assert "tune --finder BOXES" in cli("classify", quick.path, "in", "--find", expect=1).stderr
@@ -135,6 +145,11 @@ def test_it_is_learnt_when_wanted_and_again_only_after_a_real_change(quick, less
     assert lessons[1] == [2] + [1] * 10
     quick.tune(finder=[noise(0), noise(99)], boxes=[[RIGHT], []])
     assert lessons[2] == [1] * 11 + [0]
+    for expected in (lessons[1], [1] * 11):
+        quick.undo()
+        state = quick.state()
+        find()
+        assert (lessons[-1], quick.state()) == (expected, state)
 
 
 def test_a_scene_is_erased_with_any_of_its_examples_and_by_undo(quick, lessons):

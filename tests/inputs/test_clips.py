@@ -15,7 +15,7 @@ from tiny_onnx import pooling_model
 from seenbefore import Gallery, extras
 from seenbefore.cli import resuming
 from seenbefore.cli.commands import app
-from seenbefore.images.video import frames
+from seenbefore.images.video import frame_at, frames
 
 RATE = 10
 
@@ -40,6 +40,8 @@ def clip(path, seconds, codec="mpeg4", turn=None, pixel_aspect=None, options=Non
     path.parent.mkdir(exist_ok=True)
     with av.open(path, "w", options=options or {}) as container:
         stream = container.add_stream(codec, RATE, width=96, height=64, bit_rate=10**6)
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.gop_size = 7
         if turn:
             stream.set_display_rotation(*turn[:1], hflip=turn[1])
         if pixel_aspect:
@@ -71,6 +73,28 @@ def test_frames_are_turned_as_a_player_shows_them(tmp_path, degrees, mirrored):
     ((_, shown),) = frames(clip(tmp_path / "a.mp4", [0], turn=(degrees, mirrored)), 1)
     expected = np.asarray(picture(0).rotate(degrees, expand=True), int)
     assert np.abs(shown - expected[:, :: -1 if mirrored else 1]).mean() < 8
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mp4", "hevc"), ("a.avi", "h264")])
+def test_a_frame_is_found_again_by_its_time(tmp_path, name, codec):
+    sampled = list(frames(path := clip(tmp_path / name, range(8), codec), 3))
+    assert len(sampled) == pytest.approx(24, abs=1)
+    for time, image in sampled:
+        assert frame_at(path, time).tobytes() == image.tobytes()
+
+
+@pytest.mark.parametrize("name", ["a.avi", "a.mkv"])
+def test_damage_is_named_and_costs_only_what_it_hit(abc, tmp_path, name):
+    whole = clip(path := tmp_path / name, [0] * 8 + [1], "mjpeg").read_bytes()
+    path.write_bytes(whole[: len(whole) // 2])
+    assert "cut short" in list(abc.classify(path))[-1].error
+    start = whole.index(b"\xff\xd8", len(whole) // 2)
+    length = whole.index(b"\xff\xd9", start) - start
+    path.write_bytes(whole[:start] + bytes(length) + whole[start + length :])
+    *named, fault = abc.classify(path)
+    assert [each.label for each in named] == ["a", "b"] and "1 frame could not" in fault.error
+    path.write_bytes(whole.replace(b"MJPG", b"ZZZZ").replace(b"V_MJPEG", b"V_ZZZZZ"))
+    assert "codec cannot be read" in next(abc.classify(path)).error
 
 
 def test_oblong_pixels_are_made_square(tmp_path):
@@ -150,6 +174,7 @@ def test_a_burst_is_one_event(abc, cli, tmp_path):
         ("2/0.jpg", "b", 1, "10:00:51"),
     ]
     assert sorted(path.stem for path in tmp_path.glob("sorted/a/cam1/*")) == ["0", "1", "2", "3"]
+    assert len(list(abc.classify(tmp_path / "sorted/a", sort_into=tmp_path / "sorted"))) == 4
 
 
 @pytest.mark.parametrize("options", [["--events", "3"], ["--each-frame"], ["--boxes", "b.csv"]])

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from seenbefore import priors
-from seenbefore.detection.geometry import centres, nesting, sides, suppressed
+from seenbefore.detection.geometry import around, centres, nesting, sides, suppressed
 from seenbefore.detection.head import Head
 from seenbefore.detection.trimming import Trimmer
 from seenbefore.detection.windows import PatchEncoder, Survey, Window
@@ -58,7 +58,8 @@ class Finder:
         found = suppressed(found, nesting, priors.SAME_SUBJECT)
         for row in found:
             window = Window.tight_on(row)
-            box = window.to_scene(self.trimmer.box(encoder(scene, window))).clip(0, scene.size * 2)
+            box = window.to_scene(self.trimmer.box(encoder(scene, window)))
+            box = around(centres(box), priors.INSET * sides(box)).clip(0, scene.size * 2)
             if (sides(box) >= SMALLEST_SIDE).all():
                 row[:4] = box
         return suppressed(found, nesting, priors.SAME_SUBJECT)

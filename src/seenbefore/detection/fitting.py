@@ -30,7 +30,7 @@ class Boxed(NamedTuple):
     boxes: np.ndarray  # (boxes, 4), in patches
 
 
-def fit_head(windows: Sequence[Boxed]) -> Head:
+def fit_head(windows: Sequence[Boxed], penalty: float) -> Head:
     random = np.random.default_rng(0)
     inside, central, weights, distances = map(
         np.concatenate, zip(*map(_targets, windows), strict=True)
@@ -43,7 +43,7 @@ def fit_head(windows: Sequence[Boxed]) -> Head:
     def classifier(targets: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         own, rest = on_subject[chosen], max(1, (chosen & ~on_subject).sum())
         shares = np.where(own, weights[chosen] / weights.sum(), priors.BACKGROUND_WEIGHT / rest)
-        return _logistic(inputs[chosen], targets[chosen], shares)
+        return _logistic(inputs[chosen], targets[chosen], shares, penalty)
 
     chosen = on_subject | (random.random(len(inputs)) < EASY_BACKGROUND / len(inputs))
     mask = classifier(inside, chosen)
@@ -101,7 +101,9 @@ def _reduction(
     return mean, (axes / np.sqrt(spreads * spreads.mean())).astype(np.float32)
 
 
-def _logistic(inputs: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _logistic(
+    inputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, penalty: float
+) -> np.ndarray:
     """By Newton's method, since scikit-learn's takes no targets between 0 and 1."""
     rows = np.hstack([inputs, np.ones((len(inputs), 1), np.float32)])
     shares, fitted = (weights / weights.sum()).astype(np.float32), np.zeros(rows.shape[1], "f4")
@@ -109,8 +111,8 @@ def _logistic(inputs: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> n
         chances = sigmoid(rows @ fitted)
         scaled = rows * np.sqrt(shares * chances * (1 - chances))[:, None]
         slope = (shares * (chances - targets)).astype(np.float32) @ rows
-        curvature = scaled.T @ scaled + priors.FINDER_PENALTY * np.eye(len(fitted))
-        fitted -= np.linalg.solve(curvature, slope + priors.FINDER_PENALTY * fitted)
+        curvature = scaled.T @ scaled + penalty * np.eye(len(fitted))
+        fitted -= np.linalg.solve(curvature, slope + penalty * fitted)
     return fitted
 
 

@@ -46,14 +46,17 @@ def learn(scenes: Sequence[Scene], total: int, progress: Progress) -> Finder:
         return list(counted(done, progress, stage, len(lessons)))
 
     lessons = _survey_lessons(wholes, survey, random)
-    wide = fit_head(windows := studied(lessons, "Learning where subjects are"))
+    windows = studied(lessons, "Learning where subjects are")
+    wide = fit_head(windows, priors.SURVEY_PENALTY)
     false = _false_hints(wide, lessons, windows)
     del windows
     lessons = [
         whole._replace(window=Window.close_to(hint, random.random() < 0.5))
         for whole, _, hint in _hints(wholes, priors.CLOSE_WINDOWS, priors.SURVEY_ERROR, random)
     ]
-    close = fit_head(studied([*lessons, *false], "Learning to tell them apart"))
+    close = fit_head(
+        studied([*lessons, *false], "Learning to tell them apart"), priors.CLOSE_PENALTY
+    )
     lessons = [
         _Lesson(whole.image, box[None], Window.tight_on(hint, random.random() < 0.5))
         for whole, box, hint in _hints(wholes, priors.TIGHT_WINDOWS, priors.CLOSE_ERROR, random)

@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import logging
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,10 +14,10 @@ from seenbefore.encoders.graphs.onnx_file import load_model, take_pixels
 from seenbefore.encoders.runtime import devices
 from seenbefore.errors import SeenBeforeError
 from seenbefore.inputs.box_index import LEAST_CONFIDENCE
-from seenbefore.inputs.boxes import BYSTANDERS, SUBJECT
 from seenbefore.inputs.detected import Detector, Found
+from seenbefore.inputs.kinds import are_kinds, kind_of
 from seenbefore.parallel import within_core_limit
-from seenbefore.results import Detection, Kind
+from seenbefore.results import Detection
 
 USUAL_SIDE, PADDING = 640, (114, 114, 114)
 STRIDES = (8, 16, 32, 64)  # of its feature maps; most lack the last
@@ -55,10 +56,15 @@ class _Yolo:
         self._network = devices.load(hashlib.sha256(graph).hexdigest(), lambda _: graph)
         self.size, self.lanes = shape[::-1], self._network.lanes
         names = ast.literal_eval(stated.get("names", "[]"))
-        names = [name.lower() for name in (names.values() if isinstance(names, dict) else names)]
-        # Among other classes, "person" is as much a subject as any.
-        self._kinds: list[Kind] = [BYSTANDERS.get(n) or SUBJECT for n in names if SUBJECT in names]
-        self.find(Image.new("RGB", (1, 1)), 1)  # raises for an output of another form
+        names = list(names.values() if isinstance(names, dict) else names)
+        self._kinds = list(map(kind_of, names)) if are_kinds(names) else []
+        # This raises for an output of another form.
+        if 0 < self._rows(Image.new("RGB", self.size, PADDING))[:, :4].max(initial=0) < 2:
+            raise ValueError("its boxes are fractions, as RT-DETR's are, and not pixels")
+        if not names:
+            logging.getLogger("seenbefore").warning(
+                "%s does not name its classes, so people and vehicles count as subjects.", path
+            )
 
     def find(self, scene: Image.Image, least: float) -> list[Found]:
         scale = min(np.divide(self.size, scene.size))
@@ -67,7 +73,7 @@ class _Yolo:
         with within_core_limit(self.lanes):
             canvas = Image.new("RGB", self.size, PADDING)
             canvas.paste(scene.resize(fitted.tolist(), Image.Resampling.BILINEAR), corner.tolist())
-            rows = self._rows(self._network(np.asarray(canvas))[self._output].astype(float))
+            rows = self._rows(canvas)
         rows = rows[np.argsort(-rows[:, 4], kind="stable")[:MOST_CANDIDATES]]
         rows[:, :4] = (rows[:, :4] - np.tile(corner, 2)).clip(0, np.tile(fitted, 2))
         rows = rows[(rows[:, 4] >= max(least, 1e-6)) & (sides(rows) >= 1).all(axis=1)]
@@ -79,8 +85,9 @@ class _Yolo:
             for row in suppressed(rows[[each == kind for each in kinds]], iou, SAME_SUBJECT)
         ][:MOST_BOXES]
 
-    def _rows(self, output: np.ndarray) -> np.ndarray:
+    def _rows(self, canvas: Image.Image) -> np.ndarray:
         """(candidates, 6): edges in the input's pixels, a confidence and a class."""
+        output = self._network(np.asarray(canvas))[self._output].astype(float)
         cells = np.cumsum([self.size[0] // s * (self.size[1] // s) for s in STRIDES])[-2:]
         rows, columns = output.shape if output.ndim == 2 else (0, 0)
         if columns in cells and rows > 4:  # YOLOv8 and later

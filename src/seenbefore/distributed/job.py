@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import onnx
 import pyarrow as pa
 import ray
 from pyarrow import parquet
@@ -102,7 +103,9 @@ def classify(
     with TemporaryDirectory() as folder:
         Gallery(gallery).backup(copy := Path(folder, "gallery"))
         shared = ray.put(copy.read_bytes())
-    detector = ray.put(asked["detector"].read_bytes()) if asked.get("detector") else None
+    detector = (
+        ray.put(onnx.load(asked["detector"]).SerializeToString()) if asked.get("detector") else None
+    )
 
     # One worker keeps a whole machine's cores busy, or one GPU.
     resource = "GPU" if device == "cuda" else "CPU"

@@ -24,7 +24,7 @@ from seenbefore.names import as_text, clean, is_hidden
 from seenbefore.parallel import ordered_map
 from seenbefore.progress import Progress, counted
 from seenbefore.results import Addition, Problem
-from seenbefore.store import catalogue, state
+from seenbefore.store import catalogue, scenes, state
 from seenbefore.store.connection import refuse_folder, stored_format
 from seenbefore.wording import count, listing
 
@@ -128,6 +128,7 @@ def store(database: Connection, items: list[Item], report: Addition, progress: P
         elif owner := catalogue.owner(database, copy.digest):
             if owner[1] == label:
                 report.duplicates += 1
+                scenes.put_origin(database, owner[0], copy.origin)
             else:
                 held, wanted = (repr(name) if name else "no class" for name in (owner[1], label))
                 cause = f"not added to {wanted}: the same image is example {owner[0]}, of {held}"
@@ -136,7 +137,8 @@ def store(database: Connection, items: list[Item], report: Addition, progress: P
         else:
             number = catalogue.ensure_class(database, label) if label else None
             name = as_text(Path(item.path or "").name)
-            catalogue.insert_example(database, number, name, item.source, copy)
+            example = catalogue.insert_example(database, number, name, item.source, copy)
+            scenes.put_origin(database, example, copy.origin)
             if label:
                 report.added[label] = report.added.get(label, 0) + 1
             else:

@@ -90,6 +90,7 @@ def remove_description(database: Connection, text: str) -> Edit[int]:
 def remove_scenes(database: Connection) -> Edit[int]:
     scenes.delete(database, erased := scenes.ids(database))
     checksums.drop_damaged(database, "scenes")  # so that lost ones are no longer missed
+    history.clear(database)
     return Edit(len(erased), needs_refit=False)
 
 

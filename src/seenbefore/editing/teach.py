@@ -7,33 +7,37 @@ import numpy as np
 
 from seenbefore import priors
 from seenbefore.arrays import evenly
+from seenbefore.detection.geometry import sides
 from seenbefore.errors import ImageError, SeenBeforeError
-from seenbefore.images.duplicates import digest
 from seenbefore.images.scenes import SCENE_SIDE, Scene
 from seenbefore.index.transaction import Edit, apply
 from seenbefore.inputs.boxes import Boxes
 from seenbefore.inputs.detected import Cut
 from seenbefore.inputs.given_boxes import GivenBoxes
 from seenbefore.inputs.items import Images, Item
+from seenbefore.inputs.kinds import kind_of
 from seenbefore.inputs.stream import ItemStream, Subjects, is_bystander
 from seenbefore.parallel import ordered_map
 from seenbefore.progress import Progress, counted
 from seenbefore.results import Problem
-from seenbefore.store import catalogue, scenes, state
+from seenbefore.store import scenes, state
+from seenbefore.wording import count
 
 FROM_EACH_ADD = 2  # scenes, once there are enough; so that a later camera is among them
+MOST_KEPT = 200  # then only `teach` adds more
 
 
 class SceneSample:
-    """An even sample of a stream's scenes, however long that is. Scenes with people or vehicles
-    are never kept."""
+    """An even sample of a stream's scenes, however long that is. Scenes with a box for a person
+    or a vehicle are never kept."""
 
     def __init__(self, with_empty: bool) -> None:
         self._with_empty, self._seen, self._step = with_empty, [0, 0], [1, 1]
         self._kept: list[list[Cut | Scene | Problem]] = [[], []]  # empty scenes, and boxed ones
 
     def note(self, image: Item, crops: list[Item]) -> None:
-        if any(map(is_bystander, crops)) or not (crops or self._with_empty):
+        labelled = any(kind_of(crop.label or "") == "person" for crop in crops)
+        if labelled or any(map(is_bystander, crops)) or not (crops or self._with_empty):
             return
         boxed = bool(crops)
         if not self._seen[boxed] % self._step[boxed]:
@@ -58,20 +62,23 @@ def _scene(cut: Cut | Scene | Problem) -> Scene | Problem:
         return cut
     image, crops = cut
     try:
-        digests = frozenset(digest(crop.decode(exact=True)) for crop in crops)
-        boxes = np.reshape([crop.box for crop in crops], (-1, 4))
-        return Scene.of(image.decode(side=SCENE_SIDE), boxes, digests)
+        for crop in crops:
+            if isinstance(crop.content, ImageError):
+                raise crop.content
+        pixels, boxes = image.decode(side=SCENE_SIDE), np.reshape([c.box for c in crops], (-1, 4))
+        return Scene.of(image.origin(), pixels, boxes[(sides(boxes) > 0).all(axis=1)])
     except ImageError as error:
         return Problem(image.place, str(error))
 
 
 def keep_with_examples(database: Connection, sample: SceneSample, progress: Progress) -> int:
     """Those that an example was cut from, so that they go when it does. Counts the new ones."""
-    room = max(FROM_EACH_ADD, priors.MOST_SCENES - len(scenes.ids(database)))
+    kept = len(scenes.ids(database))
+    room = max(FROM_EACH_ADD * (kept < MOST_KEPT), priors.MOST_SCENES - kept)
     return sum(
         scenes.put(database, scene, whole=False)
         for scene in sample.read(room, progress)[0]
-        if any(catalogue.owner(database, crop) for crop in scene.crops)
+        if scenes.has_example(database, scene)
     )
 
 
@@ -93,7 +100,7 @@ def teach(path: Path, images: Images | None, subjects: Subjects, progress: Progr
     def keep(database: Connection) -> Edit[None]:
         if sum(scenes.put(database, scene, whole=True) for scene in lessons):
             state.put_finder(database, None)
-        return Edit(None, needs_refit=False)
+        return Edit(None, f"teach the finder {count(len(lessons), 'scene')}", needs_refit=False)
 
     apply(path, progress, keep, create=True)
     return [f"{image}: {cause}" for image, cause in failed]

@@ -15,10 +15,10 @@ class ReducedCopy:
     fingerprint: bytes
     file: bytes
     taken: float | None = None  # its capture time, which `file` lacks
+    origin: bytes | None = None  # see `Item.origin`
 
     @classmethod
-    def of(cls, image: Image.Image) -> "ReducedCopy":
+    def of(cls, image: Image.Image, origin: bytes | None = None) -> "ReducedCopy":
         file = encode(image)
-        return cls(
-            digest(image), digest(decode(file)), fingerprint(image), file, image.info.get(TAKEN)
-        )
+        taken = image.info.get(TAKEN)
+        return cls(digest(image), digest(decode(file)), fingerprint(image), file, taken, origin)

@@ -7,7 +7,6 @@ import numpy as np
 from PIL import Image
 
 from seenbefore.images.decode import decode
-from seenbefore.images.duplicates import digest
 
 SCENE_SIDE = 1600
 QUALITY = 90
@@ -15,16 +14,15 @@ QUALITY = 90
 
 @dataclass(frozen=True)
 class Scene:
-    digest: bytes  # of its pixels
+    origin: bytes  # see `Item.origin`
     file: bytes
     boxes: np.ndarray  # (subjects, 4), in fractions
-    crops: frozenset[bytes]  # the digests that its subjects have as examples
 
     @classmethod
-    def of(cls, image: Image.Image, boxes: np.ndarray, crops: frozenset[bytes]) -> "Scene":
+    def of(cls, origin: bytes, image: Image.Image, boxes: np.ndarray) -> "Scene":
         file = io.BytesIO()
         image.save(file, "JPEG", quality=QUALITY)
-        return cls(digest(image), file.getvalue(), boxes, crops)
+        return cls(origin, file.getvalue(), boxes)
 
     def decode(self) -> Image.Image:
         return decode(self.file, side=SCENE_SIDE)

@@ -1,6 +1,7 @@
 """Read frames from a clip, as a player shows them."""
 
 import math
+import re
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -12,6 +13,7 @@ from PIL import Image
 from seenbefore.errors import ImageError, SeenBeforeError, TooLarge
 from seenbefore.extras import require
 from seenbefore.files import open_input
+from seenbefore.wording import count
 
 if TYPE_CHECKING:
     from av import VideoFrame
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 CONTAINERS = {"format_whitelist": "mov,avi,matroska"}
 MOST_PIXELS = 40_000_000  # 8K has 33 million
 DECIMALS = 3  # of a frame's time
+SEEK_EARLY = 3  # seconds; a seek may land past frames that are shown before its key frame
 LOST_SECONDS = 2  # a clip that ends so much earlier than it says is cut short
 
 
@@ -39,6 +42,8 @@ def frames(
         with open_input(clip) as file, av.open(file, "r", options=CONTAINERS) as container:
             if not isinstance(stream := container.streams.best("video"), av.VideoStream):
                 raise ImageError("the clip has no pictures")
+            if stream.codec_context is None:
+                raise ImageError("the clip's codec cannot be read")
             if stream.codec_context.width * stream.codec_context.height > MOST_PIXELS:
                 raise TooLarge(f"too large: frames of over {MOST_PIXELS // 10**6} megapixels")
             yield from _sampled(container, stream, rate, start)
@@ -59,21 +64,38 @@ def frame_at(clip: Path, time: float) -> Image.Image:
 def _sampled(
     container: "InputContainer", stream: "VideoStream", rate: float, start: float
 ) -> Iterator[tuple[float, Image.Image]]:
-    tick = stream.time_base or 1
-    first, due, time = stream.start_time or 0, start, -math.inf
-    step = 1 / float(stream.guessed_rate or 25)
+    from av import InvalidDataError
+
+    tick, step = float(stream.time_base or 1), 1 / float(stream.guessed_rate or 25)
+    first, due, time, damaged = stream.start_time or 0, start, -math.inf, 0
     stream.codec_context.thread_type = "AUTO"
-    if start:
-        container.seek(first + int(start / tick), stream=stream)
-    for frame in container.decode(stream):
-        time = max(0, time + step) if frame.pts is None else float((frame.pts - first) * tick)
-        if (seconds := round(time, DECIMALS)) >= due:
-            due = round((math.floor(seconds * rate + 1e-9) + 1) / rate, DECIMALS)
-            yield seconds, _as_shown(frame, float(stream.sample_aspect_ratio or 1))
+    if start > SEEK_EARLY:
+        container.seek(first + int((start - SEEK_EARLY) / tick), stream=stream)
+    for packet in container.demux(stream):
+        try:
+            decoded = packet.decode()
+        except InvalidDataError:
+            decoded, damaged = [], damaged + 1
+        for frame in decoded:
+            time = max(0, time + step) if frame.pts is None else (frame.pts - first) * tick
+            if (seconds := round(time, DECIMALS)) >= due:
+                due = round((math.floor((seconds + 10**-DECIMALS) * rate) + 1) / rate, DECIMALS)
+                yield seconds, _as_shown(frame, float(stream.sample_aspect_ratio or 1))
     if time < 0:
         raise ImageError("damaged clip: it has no frame that can be read")
-    if time + LOST_SECONDS + step < (stream.duration or 0) * tick:
+    if time + step + LOST_SECONDS < _stated_seconds(container, stream):
         raise ImageError(f"damaged clip: cut short after {time:.1f} s")
+    if damaged:
+        raise ImageError(f"damaged clip: {count(damaged, 'frame')} could not be read")
+
+
+def _stated_seconds(container: "InputContainer", stream: "VideoStream") -> float:
+    """For an AVI that is cut short, FFmpeg shortens the duration and not the number of frames."""
+    if clock := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
+        ends = 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3])  # Matroska's
+        return ends - float((stream.start_time or 0) * (stream.time_base or 0))
+    ticks = stream.frames if container.format.name == "avi" else stream.duration
+    return float((ticks or 0) * (stream.time_base or 0))
 
 
 def _as_shown(frame: "VideoFrame", pixel_aspect: float) -> Image.Image:

@@ -47,11 +47,14 @@ class FinderLoader:
             finder = learn(lessons, len(every), watcher.get())
             self._loaded = revision, finder
             # One that cannot be written still answers.
-            with suppress(StorageError), writing(self._path, self._progress) as database:
+            with (
+                suppress(StorageError),
+                writing(self._path, self._progress, revises=False) as database,
+            ):
                 if _boxes(scenes.read(database, chosen)) == _boxes(lessons):
                     state.put_finder(database, finder)
             return finder
 
 
 def _boxes(lessons: list[Scene]) -> list[tuple[bytes, bytes]]:
-    return [(each.digest, each.boxes.tobytes()) for each in lessons]
+    return [(each.origin, each.boxes.tobytes()) for each in lessons]

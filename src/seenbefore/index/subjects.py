@@ -24,9 +24,11 @@ def subjects_of(
         raise SeenBeforeError(f"a confidence is from 0 to 1, not {least}")
     if boxes is not None and (detector is not None or options.get("find")):
         raise SeenBeforeError("give boxes or have them found, not both")
+    if not (detector is None or callable(detector) or isinstance(detector, str | os.PathLike)):
+        raise TypeError(f"a detector is a path or a function, not {type(detector).__name__}")
     if isinstance(boxes, str | os.PathLike):
         return Boxes(boxes, least, classes) if boxes else None
-    if callable(function := detector or boxes):
+    if callable(function := boxes if detector is None else detector):
         return calling(function, least)
     if boxes is not None:
         return GivenBoxes(boxes, least)

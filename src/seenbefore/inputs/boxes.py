@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import cache, partial
 from itertools import takewhile
 from pathlib import Path
-from typing import Final, Literal
 
 from seenbefore.errors import ImageError, SeenBeforeError
 from seenbefore.files import PathLike, identity, user_path
@@ -19,19 +18,14 @@ from seenbefore.inputs.box_formats.marked import Marked
 from seenbefore.inputs.box_index import BoxIndex
 from seenbefore.inputs.detected import Cut
 from seenbefore.inputs.items import Item
+from seenbefore.inputs.kinds import BYSTANDERS, KINDS, SUBJECT, are_kinds, kind_of
 from seenbefore.names import SUFFIXES
 from seenbefore.results import Detection
 from seenbefore.wording import listing
 
 CARD_FOLDER = re.compile(r"DCIM|\d{3}\w{5}", re.IGNORECASE)  # as every camera has them
+IN_MEMORY = "for images in memory, give a list of boxes for each, in order"
 SPELT_SUFFIXES = sorted([*SUFFIXES, *map(str.upper, SUFFIXES)])
-SUBJECT: Final = "animal"
-BYSTANDERS: dict[str, Literal["person", "vehicle"]] = {
-    "person": "person",
-    "people": "person",
-    "human": "person",
-    "vehicle": "vehicle",
-}
 
 
 class Boxes:
@@ -42,9 +36,9 @@ class Boxes:
         self.path = path = user_path(source)
         self._index, self._by_stem = BoxIndex(path, origin(path), least), has_label_files(path)
         self.unlisted = 0  # of the images that `cut` was given
-        self._kinds, labels = self._index.summary.kinds, self._index.labels(len(BYSTANDERS) + 2)
-        subjects = {label for label in labels if label.lower() not in BYSTANDERS}
-        of_kinds = {label.lower() for label in subjects} == {SUBJECT}
+        self._kinds, labels = self._index.summary.kinds, self._index.labels(len(KINDS) + 1)
+        subjects = {label for label in labels if kind_of(label) not in BYSTANDERS}
+        of_kinds = are_kinds(labels)
         known = any(label in classes for label in (subjects if of_kinds else labels))
         if of_kinds and not (known or self._kinds):
             self._kinds = {label: label for label in labels}
@@ -78,9 +72,7 @@ class Boxes:
         seen = 0
         for image in images:
             if not isinstance(file := image.content, Path):
-                raise SeenBeforeError(
-                    "for images in memory, give a list of boxes for each, in order"
-                )
+                raise SeenBeforeError(IN_MEMORY)
             seen += 1
             try:
                 yield image, self._crops(image, file)
@@ -108,7 +100,7 @@ class Boxes:
     def _detection(self, marked: Marked) -> Detection:
         name = (self._kinds or {}).get(marked.label or "")
         confidence = marked.confidence / self._index.summary.full_confidence
-        kind = BYSTANDERS.get(name.lower()) or SUBJECT if name else None
+        kind = kind_of(name) or SUBJECT if name else None
         return Detection(kind, confidence if math.isfinite(confidence) else None)
 
     def _listed_as(self, image: Path, trail: tuple[str, ...] | None) -> Path | None:

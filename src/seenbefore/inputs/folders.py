@@ -18,7 +18,8 @@ class Output(Protocol):
     @property
     def folder(self) -> Path: ...
 
-    def wrote(self, file: Path) -> bool: ...
+    def wrote(self, file: Path, depth: int) -> bool:
+        """The file lies so many folders below the one that is read."""
 
 
 @dataclass
@@ -43,7 +44,7 @@ class FolderWalker:
                 if not (is_image_name(path.name) or (clip and self.with_clips)):
                     self.skipped += 1
                     self.skipped_clips += clip
-                elif not (trail and any(output.wrote(path) for output in self.outputs)):
+                elif not (trail and any(output.wrote(path, len(trail)) for output in self.outputs)):
                     yield Item(path, trail)
                 continue
             del above[len(trail) :]

@@ -1,5 +1,6 @@
 """One image, or one box of an image, that is not yet decoded."""
 
+import hashlib
 import io
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from seenbefore.errors import ImageError
-from seenbefore.files import PathLike
+from seenbefore.files import PathLike, open_input
 from seenbefore.images.decode import MAX_PIXELS, REDUCED_SIDE, Box, Content, decode
 from seenbefore.images.reduced import ReducedCopy
 from seenbefore.names import as_text
@@ -59,11 +60,24 @@ class Item:
             return decode(self.content.file)
         return decode(self.content, self.box, exact, self.most_pixels, side)
 
+    def origin(self) -> bytes:
+        """A hash of the whole file or array, whatever the box. It ties an example to its scene.
+        Raises ImageError."""
+        if isinstance(content := self.content, Path):
+            try:
+                with open_input(content) as file:
+                    return hashlib.file_digest(file, "sha256").digest()
+            except OSError as error:
+                raise ImageError(error.strerror or str(error)) from error
+        whole = content.tobytes() if isinstance(content, Image.Image | np.ndarray) else content
+        assert isinstance(whole, bytes), "only what has been decoded has an origin"
+        return hashlib.sha256(whole).digest()
+
     def reduced(self) -> ReducedCopy | ImageError:
         if isinstance(self.content, ReducedCopy):
             return self.content
         try:
-            return ReducedCopy.of(self.decode(exact=True))
+            return ReducedCopy.of(self.decode(exact=True), self.origin())
         except ImageError as error:
             return ImageError(str(error))  # without the traceback, which holds the pixels
 

@@ -14,11 +14,12 @@ from seenbefore.errors import ImageError, NothingFound, SeenBeforeError
 from seenbefore.files import user_path
 from seenbefore.images.decode import Box
 from seenbefore.images.video import frames
-from seenbefore.inputs.boxes import BYSTANDERS, Boxes
+from seenbefore.inputs.boxes import Boxes
 from seenbefore.inputs.detected import Cut, Detector
 from seenbefore.inputs.folders import FolderWalker, Output
 from seenbefore.inputs.given_boxes import GivenBoxes
 from seenbefore.inputs.items import ImageLike, Images, Item
+from seenbefore.inputs.kinds import BYSTANDERS
 from seenbefore.names import is_clip_name
 from seenbefore.wording import count
 

@@ -40,8 +40,8 @@ class Drawer(OutputFolder):
         content.seek(0)
         write_new(self.below(*first.folders) / f"{stem_of(first)}{MARK}.jpg", content)
 
-    def wrote(self, file: Path) -> bool:
-        return MARK in file.stem and identity(self.folder) in map(identity, file.parents)
+    def wrote(self, file: Path, depth: int) -> bool:
+        return MARK in file.stem and identity(self.folder) in map(identity, file.parents[:depth])
 
 
 def drawn(scene: Image.Image, answers: Sequence[Prediction]) -> Image.Image:

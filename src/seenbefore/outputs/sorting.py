@@ -29,6 +29,8 @@ class Sorter(OutputFolder):
     def __init__(self, folder: Path, names: Collection[str], crops: bool) -> None:
         super().__init__(folder)
         self.sorted_before, self._crops, self._copies = 0, crops, Counter[str]()  # of this run
+        self._last: tuple[str, ...] = ()  # the files that were sorted last
+        self._last_names = set[str]()  # of the folders that they went to
         self._folders = folder_names(names)
         answers = [*self._folders.values(), UNKNOWN_FOLDER, EMPTY_FOLDER]
         self._answers = {
@@ -49,8 +51,12 @@ class Sorter(OutputFolder):
         self._answers[name.casefold()] = name
         place = self.below(name, *prediction.folders)
         if not self._crops:
-            files = map(Path, prediction.stills or [prediction.path])
-            self._copies[name] += sum(copy_into(place, Item(file)) for file in files)
+            files = prediction.stills or (prediction.path,)
+            if files != self._last:
+                self._last, self._last_names = files, set[str]()
+            if name not in self._last_names:  # a clip has many rows, and is slow to compare
+                self._last_names.add(name)
+                self._copies[name] += sum(copy_into(place, Item(Path(file))) for file in files)
             return prediction
         try:
             content = encode(picture_of(prediction).decode(side=math.inf))
@@ -61,9 +67,9 @@ class Sorter(OutputFolder):
         self._copies[name] += write_new(file, io.BytesIO(content))
         return prediction
 
-    def wrote(self, file: Path) -> bool:
+    def wrote(self, file: Path, depth: int) -> bool:
         """Whether it lies in the folder of an answer. All else in `folder` is the user's own."""
-        for parent in file.parents:
+        for parent in file.parents[:depth]:
             name = self._answers.get(parent.name.casefold())
             if name is not None and identity(parent) == identity(self.folder / name):
                 self.sorted_before += not self._copies[name]

@@ -31,7 +31,7 @@ class AppState:
         # Apart, so that a refit or a long review never holds up an answer.
         self.answering = ThreadPoolExecutor(cores() + 1)
         self.changing, self.reviewing = ThreadPoolExecutor(1), ThreadPoolExecutor(2)
-        self.auditing = ThreadPoolExecutor(1)
+        self.auditing, self._learning = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self.registry = registry = CollectorRegistry()
         self.seconds = Histogram(
             "seenbefore_classify_seconds",
@@ -49,6 +49,11 @@ class AppState:
         Gauge(
             "seenbefore_drift", "1 while scores are far from the forecast", registry=registry
         ).set_function(lambda: self._drifted)
+
+    async def prepare(self, find: bool) -> None:
+        """The finder may have to be learnt, and other answers must not wait for that."""
+        if find:
+            await on(self._learning, self.gallery.queries, [], find=True)
 
     def drift(self, info: Callable[[], Info]) -> str | None:
         """The warning for the last few hundred answers, if they call for one."""

@@ -20,13 +20,14 @@ COLUMNS = {
     "embeddings": ("example_id", "vector", "patches", "length", "copies"),
     "worn_copies": ("id", "example_id", "number", "vector", "patches", "length"),
     "capture_times": ("example_id", "seconds"),
-    "scenes": ("id", "digest", "boxes", "crops", "file"),
+    "scenes": ("id", "digest", "boxes", "file"),
+    "origins": ("id", "example_id", "digest"),
     "centres": ("rowid", "class_id", "vector"),
     "history": ("id", "description", "reversal", "tuning"),
 }
 INTERRUPTED = "user-defined function raised exception"  # all that sqlite3 lets out of `checksum`
 # These are made again, or done without.
-REPAIRABLE = ("embeddings", "worn_copies", "capture_times", "centres", "history")
+REPAIRABLE = ("embeddings", "worn_copies", "capture_times", "origins", "centres", "history")
 REMEDIES = {"scenes": "restore it from a backup, or erase them with remove --finder"}
 
 

@@ -77,9 +77,10 @@ def _upgraded_copy(path: Path, revision: object, written: int) -> _UpgradedCopy:
 
 @contextmanager
 def writing(
-    path: Path, progress: Progress = silent, create: bool = False
+    path: Path, progress: Progress = silent, create: bool = False, revises: bool = True
 ) -> Iterator[sqlite3.Connection]:
-    """All that is written inside lands as one new revision, in the current format, or none does."""
+    """All that is written inside lands as one new revision, in the current format, or none does.
+    What only saves later work, and changes no answer, `revises` nothing."""
     if new := create and not os.path.lexists(path):
         check_new_gallery(path)
     with _locked(path, create, progress) as database:
@@ -95,7 +96,7 @@ def writing(
             checksums.keep_in_step(database)
             changes = database.total_changes
             yield database
-            if database.total_changes > changes:
+            if revises and database.total_changes > changes:
                 number = state.revision(database)[0] + 1
                 state.put_revision(database, number, secrets.token_hex(8))
             patiently(database, "COMMIT", progress=progress)

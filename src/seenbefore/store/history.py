@@ -19,12 +19,13 @@ class Checkpoint:
         self._classes = catalogue.classes(database)
         self._labels = catalogue.labels(database)
         self._negatives = catalogue.negative_descriptions(database)
-        self._scenes = set(scenes.ids(database))
+        self._scenes = scenes.boxes(database)
         self._tuning = state.get(database, "tuning")
 
     def record(self, description: str) -> None:
         database = self._database
         classes, labels = catalogue.classes(database), catalogue.labels(database)
+        boxes = scenes.boxes(database)
         reversal = {
             "classes": [
                 (number, *row)
@@ -36,7 +37,8 @@ class Checkpoint:
             ],
             "negatives": sorted({*catalogue.negative_descriptions(database)} - {*self._negatives}),
             "added": list(labels.keys() - self._labels.keys()),
-            "scenes": [each for each in scenes.ids(database) if each not in self._scenes],
+            "scenes": list(boxes.keys() - self._scenes.keys()),
+            "boxes": [(n, own) for n, own in self._scenes.items() if boxes.get(n, own) != own],
             "moved": [
                 (e, label) for e, label in self._labels.items() if labels.get(e, label) != label
             ],
@@ -74,7 +76,9 @@ def take_back(database: Connection) -> None:
     if added := reversal.get("negatives"):
         held = catalogue.negative_descriptions(database)
         catalogue.put_negative_descriptions(database, [text for text in held if text not in added])
-    scenes.delete(database, reversal.get("scenes", ()))  # this came with format 6
+    scenes.delete(database, reversal.get("scenes", ()))  # this and the next came with format 6
+    for scene, boxes in reversal.get("boxes", ()):
+        scenes.put_boxes(database, scene, boxes)
     catalogue.delete_examples(database, reversal["added"])
     for class_id, *row in reversal["classes"]:
         catalogue.put_class(database, class_id, Class(*row))

@@ -49,7 +49,7 @@ def drop_damaged(database: Connection) -> None:
         except Damage:
             state.put(database, key, None)
             database.execute("DELETE FROM checksums WHERE kind = 'state' AND row = ?", [key])
-    for table in ("embeddings", "worn_copies", "capture_times"):
+    for table in ("embeddings", "worn_copies", "capture_times", "origins"):
         checksums.drop_damaged(database, table)
     database.execute("DELETE FROM centres")  # a class that lost one of several needs all anew
     checksums.drop_damaged(database, "centres")

@@ -58,7 +58,12 @@ def _from_format_5(database: Connection) -> None:
     database.execute(
         """CREATE TABLE scenes (
         id INTEGER PRIMARY KEY AUTOINCREMENT, digest BLOB NOT NULL UNIQUE, boxes BLOB NOT NULL,
-        crops BLOB NOT NULL, file BLOB NOT NULL)"""
+        file BLOB NOT NULL)"""
+    )
+    database.execute(
+        """CREATE TABLE origins (
+        id INTEGER PRIMARY KEY, example_id INTEGER NOT NULL REFERENCES examples ON DELETE CASCADE,
+        digest BLOB NOT NULL, UNIQUE (example_id, digest))"""
     )
 
 

@@ -1,7 +1,6 @@
 """The boxed scenes that a gallery keeps. What was learnt from a scene goes when the scene does."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 from sqlite3 import Connection
 
 import numpy as np
@@ -12,8 +11,6 @@ from seenbefore.images.scenes import Scene
 from seenbefore.store import state
 from seenbefore.store.checksums import check_count, checked, intact
 
-DIGEST_BYTES = 32
-
 
 def ids(database: Connection, boxed: bool = False) -> list[int]:
     """Of all, or of those that have a box."""
@@ -23,39 +20,55 @@ def ids(database: Connection, boxed: bool = False) -> list[int]:
 
 def read(database: Connection, wanted: Iterable[int]) -> list[Scene]:
     check_count(database, "scenes", len(ids(database)))
-    query = f"SELECT digest, file, boxes, crops, {intact('scenes')} FROM scenes WHERE id = ?"
+    query = f"SELECT digest, file, boxes, {intact('scenes')} FROM scenes WHERE id = ?"
     return [
-        Scene(digest, file, np.frombuffer(boxes, "<f8").reshape(-1, 4), _digests(crops))
+        Scene(origin, file, _loaded(own))
         for number in wanted
-        for digest, file, boxes, crops in checked(database.execute(query, [number]), "scenes")
+        for origin, file, own in checked(database.execute(query, [number]), "scenes")
     ]
+
+
+def boxes(database: Connection) -> dict[int, list]:
+    """Each scene's."""
+    rows = database.execute("SELECT id, boxes FROM scenes")
+    return {number: _loaded(own).tolist() for number, own in rows}
 
 
 def put(database: Connection, scene: Scene, whole: bool) -> bool:
     """True if it is new. If not, boxes that are said to be `whole` replace the earlier ones, and
     others join them."""
-    row = database.execute("SELECT id FROM scenes WHERE digest = ?", [scene.digest]).fetchone()
+    row = database.execute("SELECT id FROM scenes WHERE digest = ?", [scene.origin]).fetchone()
     if not row:
-        values = [scene.digest, *_columns(scene), scene.file]
-        database.execute("INSERT INTO scenes VALUES (NULL, ?, ?, ?, ?)", values)
+        values = [scene.origin, _dumped(scene.boxes), scene.file]
+        database.execute("INSERT INTO scenes VALUES (NULL, ?, ?, ?)", values)
         return True
     (earlier,) = read(database, row)
     others = [b for b in earlier.boxes if not (iou(b, scene.boxes) > priors.SAME_SUBJECT).any()]
-    boxes = scene.boxes if whole else np.vstack([scene.boxes, *others])
-    joined = replace(scene, boxes=boxes, crops=scene.crops | earlier.crops)
-    if _columns(joined) != _columns(earlier):
-        query = "UPDATE scenes SET boxes = ?, crops = ? WHERE id = ?"
-        database.execute(query, [*_columns(joined), *row])
-        state.put_finder(database, None)
+    put_boxes(database, row[0], scene.boxes if whole else np.vstack([scene.boxes, *others]))
     return False
 
 
-def showing(database: Connection, examples: Collection[int]) -> list[int]:
-    """The scenes that any of those examples was cut from."""
-    query = "SELECT digest FROM examples WHERE id = ?"
-    digests = {row[0] for each in examples for row in database.execute(query, [each])}
-    rows = database.execute("SELECT id, crops FROM scenes").fetchall()
-    return [number for number, crops in rows if digests & _digests(crops)]
+def put_boxes(database: Connection, scene: int, own: np.ndarray | list) -> None:
+    query = (
+        f"UPDATE scenes SET boxes = :own WHERE id = :id AND boxes != :own AND {intact('scenes')}"
+    )
+    if database.execute(query, {"own": _dumped(own), "id": scene}).rowcount:
+        state.put_finder(database, None)
+
+
+def put_origin(database: Connection, example: int, origin: bytes | None) -> None:
+    database.execute("INSERT OR IGNORE INTO origins VALUES (NULL, ?, ?)", [example, origin])
+
+
+def has_example(database: Connection, scene: Scene) -> bool:
+    query = "SELECT 1 FROM origins WHERE digest = ?"
+    return bool(database.execute(query, [scene.origin]).fetchone())
+
+
+def showing(database: Connection, examples: Iterable[int]) -> set[int]:
+    """The scenes that any of those examples came from."""
+    query = "SELECT scenes.id FROM origins JOIN scenes USING (digest) WHERE example_id = ?"
+    return {row[0] for each in examples for row in database.execute(query, [each])}
 
 
 def delete(database: Connection, unwanted: Collection[int]) -> None:
@@ -64,9 +77,9 @@ def delete(database: Connection, unwanted: Collection[int]) -> None:
         state.put_finder(database, None)
 
 
-def _columns(scene: Scene) -> tuple[bytes, bytes]:
-    return np.unique(scene.boxes, axis=0).astype("<f8").tobytes(), b"".join(sorted(scene.crops))
+def _dumped(own: np.ndarray | list) -> bytes:
+    return np.unique(np.reshape(own, (-1, 4)), axis=0).astype("<f8").tobytes()
 
 
-def _digests(joined: bytes) -> frozenset[bytes]:
-    return frozenset(joined[n : n + DIGEST_BYTES] for n in range(0, len(joined), DIGEST_BYTES))
+def _loaded(blob: bytes) -> np.ndarray:
+    return np.frombuffer(blob, "<f8").reshape(-1, 4)

@@ -33,7 +33,10 @@ SCHEMA = (
         seconds REAL NOT NULL)""",
     """CREATE TABLE scenes (
         id INTEGER PRIMARY KEY AUTOINCREMENT, digest BLOB NOT NULL UNIQUE, boxes BLOB NOT NULL,
-        crops BLOB NOT NULL, file BLOB NOT NULL)""",
+        file BLOB NOT NULL)""",
+    """CREATE TABLE origins (
+        id INTEGER PRIMARY KEY, example_id INTEGER NOT NULL REFERENCES examples ON DELETE CASCADE,
+        digest BLOB NOT NULL, UNIQUE (example_id, digest))""",
     "CREATE TABLE centres (class_id INTEGER NOT NULL, vector BLOB NOT NULL)",
     "CREATE INDEX centres_by_class ON centres (class_id)",
     *(

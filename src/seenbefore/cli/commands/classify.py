@@ -91,7 +91,7 @@ def classify(
     local = {"sort_into": sort_into, "crops": crops, "draw_into": draw_into, "events": events}
     if ray:
         for name, value in (local | {"boxes": boxes, "cache": cache, "threads": threads}).items():
-            at_most_one(ray=ray, **{name: value not in (None, False)})
+            at_most_one(ray=ray, **{name: value is not None and value is not False})
         tally, remarks = _on_ray(gallery, paths, format, output, ray, device, asked), ""
     elif address := next((path for path in (*paths, output or "") if "://" in path), None):
         raise typer.BadParameter(f"{address} is no file; an object store needs --ray")
@@ -132,7 +132,7 @@ def _here(
     watch = DriftWatch()
     with ExitStack() as held:
         files = filter(None, [scenes.get("boxes"), scenes.get("detector")])
-        versions = [each.stat().st_mtime_ns for each in files if isinstance(each, Path)]
+        versions = [_last_write(each) for each in files if isinstance(each, Path)]
         options = f"{format} {asked} {versions} {rows.LAST_COLUMNS}"
         answers: Iterator[Prediction] = predictions
         resumable = None
@@ -186,6 +186,10 @@ def _here(
     if warning := watch.warning(opened.info, shlex.quote(str(gallery))):
         say(warning)
     return tally, remarks
+
+
+def _last_write(path: Path) -> int:
+    return max(each.lstat().st_mtime_ns for each in (path.resolve(), *path.glob("**/*")))
 
 
 def _format_of(output: Path | None) -> AnswerFormat:

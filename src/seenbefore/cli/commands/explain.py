@@ -43,7 +43,7 @@ class _Pictures:
 
     folder: Path
 
-    def wrote(self, file: Path) -> bool:
+    def wrote(self, file: Path, depth: int) -> bool:
         drawn = re.search(r"\.(explained(\.\d+)?|average|visualised)\.png$", file.name)
         return bool(drawn) and identity(file.parent) == identity(self.folder)
 

@@ -51,7 +51,7 @@ def remove(
     if description:
         what = f"the description {description!r}"
     elif finder:
-        what = f"the finder and its {count(Gallery(gallery).info().scenes, 'scene')}"
+        what = f"the finder and its {count(Gallery(gallery).scenes(), 'scene')}"
     elif example is not None:
         what = f"example {doomed[0].id} ({doomed[0].full_name})"
     elif label is not None:
@@ -63,8 +63,12 @@ def remove(
         what = f"{count(len(doomed), 'image')} of no class"
         if texts := Gallery(gallery).info().unknown_descriptions:
             what = what.replace(" of no", f" and {count(len(texts), 'description')} of no")
+    scenes = Gallery(gallery).scenes() if doomed and not (finder or description) else 0
     if not yes:
-        print(printable(f"Erase {what}? This cannot be undone. [y/N] "), end="", file=sys.stderr)
+        also = " Any scenes that it keeps of them go too." * bool(scenes)
+        print(
+            printable(f"Erase {what}?{also} This cannot be undone. [y/N] "), end="", file=sys.stderr
+        )
         sys.stderr.flush()
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise SeenBeforeError("nothing was removed; answer y, or pass --yes")
@@ -79,4 +83,6 @@ def remove(
             confirmed=doomed,
         )
     left = opened.info()
+    if scenes > left.scenes:
+        what += f", and {count(scenes - left.scenes, 'scene')} that the finder learnt from"
     say(f"Removed {what}. The gallery has {summaries.size(left)}.", *left.advice)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Request, UploadFile
 
-from seenbefore.errors import ImageError, SeenBeforeError
+from seenbefore.errors import SeenBeforeError
 from seenbefore.gallery import Item
 from seenbefore.results import Prediction
 from seenbefore.service.schemas import Answer, Discovered, Explained, Heat
@@ -41,8 +41,8 @@ def routes(state: AppState) -> APIRouter:
         return [noted(listed[a.index], a) for a in gallery.classify(listed, top=top, find=find)]
 
     def scene(image: Item, top: int) -> list[Answer]:
-        if error := (found := answers([image], top, find=True))[0].error:
-            raise ImageError(f"{image.path or 'the image'}: {error}")
+        if (found := answers([image], top, find=True))[0].error:
+            gallery.classify_one(image)  # raises it, with the status of its kind
         return found
 
     @router.post(
@@ -60,6 +60,7 @@ def routes(state: AppState) -> APIRouter:
                 image = uploaded(await file.read(), file.filename)
         else:
             image = uploaded(await request.body(), None)
+        await state.prepare(find)
         with state.seconds.time():
             if find:
                 return await on(state.answering, scene, image, top)
@@ -72,6 +73,7 @@ def routes(state: AppState) -> APIRouter:
         files: list[UploadFile], top: Top = 1, find: Find = False
     ) -> list[Answer]:
         """An answer for each file, or with `find` for each subject, in order."""
+        await state.prepare(find)
         with state.seconds.time():
             return await on(state.answering, answers, uploads(files), top, find)
 
