@@ -2,8 +2,10 @@
 tight one at each subject, to trim its box.
 """
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -15,10 +17,19 @@ from seenbefore.detection.trimming import Trimmer
 from seenbefore.detection.windows import PatchEncoder, Survey, Window
 from seenbefore.images.scenes import SCENE_SIDE
 from seenbefore.inputs.detected import Detector, Found
-from seenbefore.parallel import one_blas_thread
+from seenbefore.parallel import one_blas_thread, ordered_map
 from seenbefore.results import Detection
 
 SMALLEST_SIDE = 2  # pixels
+NO_BOXES = np.zeros((0, 5))
+
+
+class _Search(NamedTuple):
+    """One scene, between two looks."""
+
+    scene: Image.Image
+    boxes: np.ndarray  # (boxes, 5) so far, as `look` gives them
+    windows: list[Window]  # to look through next
 
 
 @dataclass(frozen=True)
@@ -30,39 +41,67 @@ class Finder:
     scenes: int  # that the gallery had when this was learnt
 
     def detector(self, least: float | None = None) -> Detector:
-        wanted = priors.FOUND if least is None else least
+        confirmed = partial(self._confirmed, least=priors.FOUND if least is None else least)
         encoder = self._encoder
 
-        def detect(scene: Image.Image) -> list[Found]:
-            with one_blas_thread():
-                rows = self._find(encoder, scene, wanted)
-            return [Found.of(row, scene.size, Detection(None, float(row[4]))) for row in rows]
+        def detect(scenes: Iterable[Image.Image]) -> Iterator[list[Found]]:
+            searches = (_Search(each, NO_BOXES, self.survey.windows(each)) for each in scenes)
+            hinted = _looked(searches, encoder, self._hinted)
+            sure = _looked(hinted, encoder, confirmed)
+            for scene, boxes, _ in _looked(sure, encoder, self._trimmed):
+                yield [Found.of(row, scene.size, Detection(None, float(row[4]))) for row in boxes]
 
-        return Detector(detect, SCENE_SIDE, encoder.lanes + 1, learnt=True)
+        return Detector(detect, SCENE_SIDE, learnt=True)
 
     @cached_property
     def _encoder(self) -> PatchEncoder:
         return PatchEncoder()
 
-    def _find(self, encoder: PatchEncoder, scene: Image.Image, least: float) -> np.ndarray:
-        windows, found = self.survey.windows(scene), np.zeros((0, 5))
-        hints = [look(self.wide, encoder(scene, each), each, scene) for each in windows]
-        for hint in suppressed(np.concatenate(hints), nesting, priors.SAME_SUBJECT):
-            window = Window.close_to(hint)
-            seen = look(self.close, encoder(scene, window), window, scene)
+    def _hinted(self, search: _Search, patches: list[np.ndarray]) -> _Search:
+        scene, _, windows = search
+        hints = _distinct(
+            look(self.wide, *each, scene) for each in zip(patches, windows, strict=True)
+        )
+        return _Search(scene, hints, list(map(Window.close_to, hints)))
+
+    def _confirmed(self, search: _Search, patches: list[np.ndarray], least: float) -> _Search:
+        found = []
+        for hint, window, own in zip(search.boxes, search.windows, patches, strict=True):
+            seen = look(self.close, own, window, search.scene)
+            seen[:, 4] = seen[:, 4] ** (1 - priors.SURVEY_SHARE) * hint[4] ** priors.SURVEY_SHARE
             # Subjects at the window's rim are cut, and get a look of their own.
             offsets = abs(centres(seen) - centres(hint)) / sides(window.edges)
-            seen = seen[(offsets < priors.WINDOW_CORE).all(axis=1)]
-            seen[:, 4] = seen[:, 4] ** (1 - priors.SURVEY_SHARE) * hint[4] ** priors.SURVEY_SHARE
-            found = np.concatenate([found, seen[seen[:, 4] >= least]])
-        found = suppressed(found, nesting, priors.SAME_SUBJECT)
-        for row in found:
-            window = Window.tight_on(row)
-            box = window.to_scene(self.trimmer.box(encoder(scene, window)))
+            found.append(seen[(offsets < priors.WINDOW_CORE).all(axis=1) & (seen[:, 4] >= least)])
+        return _Search(search.scene, boxes := _distinct(found), list(map(Window.tight_on, boxes)))
+
+    def _trimmed(self, search: _Search, patches: list[np.ndarray]) -> _Search:
+        scene, boxes, windows = search
+        for row, window, own in zip(boxes, windows, patches, strict=True):
+            box = window.to_scene(self.trimmer.box(own))
             box = around(centres(box), priors.INSET * sides(box)).clip(0, scene.size * 2)
             if (sides(box) >= SMALLEST_SIDE).all():
                 row[:4] = box
-        return suppressed(found, nesting, priors.SAME_SUBJECT)
+        return _Search(scene, _distinct([boxes]), [])
+
+
+def _looked(
+    searches: Iterable[_Search],
+    encoder: PatchEncoder,
+    decide: Callable[[_Search, list[np.ndarray]], _Search],
+) -> Iterator[_Search]:
+    """Workers encode the windows. The caller's thread decides, as it does for all scores."""
+
+    def encoded(search: _Search) -> tuple[_Search, list[np.ndarray]]:
+        return search, list(ordered_map(partial(encoder, search.scene), search.windows))
+
+    for search, patches in ordered_map(encoded, searches):
+        with one_blas_thread():
+            decided = decide(search, patches)
+        yield decided
+
+
+def _distinct(parts: Iterable[np.ndarray]) -> np.ndarray:
+    return suppressed(np.concatenate([NO_BOXES, *parts]), nesting, priors.SAME_SUBJECT)
 
 
 def look(

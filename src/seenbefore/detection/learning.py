@@ -30,7 +30,8 @@ class _Lesson(NamedTuple):
 def learn(scenes: Sequence[Scene], total: int, progress: Progress) -> Finder:
     """At least one scene has a box. The `scenes` are drawn from that `total`."""
     encoder, random = PatchEncoder(), np.random.default_rng(0)
-    survey = Survey.for_subjects(np.concatenate([areas(scene.boxes) for scene in scenes]))
+    shares = np.concatenate([areas(scene.boxes) for scene in scenes])
+    survey = Survey.for_subjects(shares)
     images = list(ordered_map(Scene.decode, scenes))
     wholes = [
         _Lesson(image, scene.boxes * (image.size * 2), survey.windows(image)[0])
@@ -47,7 +48,7 @@ def learn(scenes: Sequence[Scene], total: int, progress: Progress) -> Finder:
 
     lessons = _survey_lessons(wholes, survey, random)
     windows = studied(lessons, "Learning where subjects are")
-    wide = fit_head(windows, priors.SURVEY_PENALTY)
+    wide = fit_head(windows, priors.SURVEY_PENALTY / min(len(shares), priors.MANY_SUBJECTS))
     false = _false_hints(wide, lessons, windows)
     del windows
     lessons = [

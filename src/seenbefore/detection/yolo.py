@@ -3,7 +3,7 @@
 import ast
 import hashlib
 import logging
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,7 @@ from seenbefore.errors import SeenBeforeError
 from seenbefore.inputs.box_index import LEAST_CONFIDENCE
 from seenbefore.inputs.detected import Detector, Found
 from seenbefore.inputs.kinds import are_kinds, kind_of
-from seenbefore.parallel import within_core_limit
+from seenbefore.parallel import ordered_map, within_core_limit
 from seenbefore.results import Detection
 
 USUAL_SIDE, PADDING = 640, (114, 114, 114)
@@ -34,7 +34,7 @@ def detector(path: Path, least: float | None) -> Detector:
         cause = getattr(error, "strerror", None) or str(error).strip().rpartition("\n")[2]
         raise SeenBeforeError(f"{path} is no YOLO detector in ONNX: {cause}") from error
     wanted = LEAST_CONFIDENCE if least is None else least
-    return Detector(lambda scene: model.find(scene, wanted), max(model.size), model.lanes + 1)
+    return Detector(partial(ordered_map, partial(model.find, least=wanted)), max(model.size))
 
 
 @lru_cache(maxsize=1)

@@ -1,5 +1,6 @@
 """Cut scenes by the boxes that a detector finds in them."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -33,19 +34,28 @@ class Found(NamedTuple):
 
 
 class Detector(NamedTuple):
-    detect: Callable[[Image.Image], list[Found]]
+    detect: Callable[[Iterable[Image.Image]], Iterator[list[Found]]]  # for each scene, in order
     side: float  # the longest that it has use for, in pixels
-    threads: int = 0  # with none, it runs on the caller's
     learnt: bool = False  # from the gallery's scenes, so its own boxes teach it nothing
 
     def cut(self, images: Iterable[Item]) -> Iterator[Cut]:
-        if self.threads:
-            return ordered_map(self._cut, images, self.threads)
-        return map(self._cut, images)
+        waiting = deque[Cut]()  # so far only those that failed have an item
 
-    def _cut(self, image: Item) -> Cut:
+        def scenes() -> Iterator[Image.Image]:
+            for image, scene in ordered_map(self._decoded, images):
+                waiting.append((image, [scene] if isinstance(scene, Item) else []))
+                if not isinstance(scene, Item):
+                    yield scene
+
+        for found in self.detect(scenes()):
+            while waiting[0][1]:
+                yield waiting.popleft()
+            image, _ = waiting.popleft()
+            yield image, [each.cut_from(image) for each in found]
+        yield from waiting
+
+    def _decoded(self, image: Item) -> tuple[Item, Image.Image | Item]:
         try:
-            found = self.detect(image.decode(side=self.side))
+            return image, image.decode(side=self.side)
         except ImageError as error:
-            return image, [image.failed(error)]
-        return image, [each.cut_from(image) for each in found]
+            return image, image.failed(error)

@@ -68,7 +68,7 @@ def calling(function: Callable[[Image.Image], BoxRows], least: float | None) -> 
     def detect(scene: Image.Image) -> list[Found]:
         return _found(_marks(function(scene), least), lambda: scene.size, kinds=True)
 
-    return Detector(detect, math.inf)
+    return Detector(partial(map, detect), math.inf)
 
 
 def _size(image: Item) -> Size:
