@@ -96,7 +96,7 @@ DetectorFile = Annotated[
 ]
 MinConfidence = Annotated[
     float | None,
-    Option(metavar="C", help="Leave out less sure boxes.  [default: 0.2, or 0.5 with --find]"),
+    Option(metavar="C", help="Leave out less sure boxes.  [default: 0.2, or 0.45 with --find]"),
 ]
 Cache = Annotated[bool, Option("--cache", help="Keep the files' embeddings for the next run.")]
 GalleryPath = Annotated[Path, Argument(metavar="GALLERY", help="The gallery file.")]
