@@ -17,7 +17,7 @@ from seenbefore.editing.inbox import Inbox
 from seenbefore.encoders.embedding_cache import EmbeddingCache
 from seenbefore.encoders.encoder_set import EncoderSet
 from seenbefore.errors import SeenBeforeError
-from seenbefore.files import PathLike, side_file, user_path
+from seenbefore.files import PathLike, protect, side_file, user_path
 from seenbefore.images.decode import Box, decode, thumbnail
 from seenbefore.index.description import describe
 from seenbefore.index.finders import FinderLoader
@@ -480,6 +480,7 @@ class Gallery:
         return side_file(self._state / self.path.name if self._state else self.path, suffix)
 
     def _subjects(self, scenes: SceneOptions, classes: Collection[str] = ()) -> Subjects | None:
+        protect(self.path)  # so that it is never read as boxes or a detector
         with watched_by(self._progress):
             return subjects_of(scenes, partial(self._retried, self._finders.finder), classes)
 

@@ -266,7 +266,8 @@ SAME_SUBJECT = 0.6  # the share of the smaller box that lies in the larger
 WINDOW_CORE = 0.35  # of its side, from its centre
 SURVEY_SHARE = 0.3  # of a box's confidence; without it, shadows pass for animals
 WORTH_A_LOOK, FOUND = 0.1, 0.45  # confidences; so low for classes that the scenes did not show
-INSET = 0.92  # of a box's sides. A tenth too loose costs plates and signs far more than too tight
+# A loose box costs plates and signs far more than a tight one, but exact boxes are best left alone.
+INSET, EXACT_SIZE, MOST_INSET = 2, 0.05, 0.08  # times the mean error of a side beyond that; at most
 MOST_SCENES, MOST_EMPTY_SCENES = 60, 12  # to learn from
 RELEARN_GROWTH = 1.2  # times the scenes that a finder was learnt from
 

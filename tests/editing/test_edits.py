@@ -88,7 +88,7 @@ def test_paths_may_start_at_home(gallery, tmp_path, monkeypatch):
     gallery.backup("~/copy")
     Gallery("~/copy").export("~/out")
     assert len(list(gallery.classify("~/out", sort_into="~/sorted"))) == 30
-    assert len(list((tmp_path / "sorted").glob("*/*"))) == 30
+    assert len(list((tmp_path / "sorted").glob("*/*/*"))) == 30
 
 
 def test_what_is_removed_is_gone_from_the_file_and_the_answers(gallery, tmp_path):

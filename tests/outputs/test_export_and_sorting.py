@@ -33,6 +33,6 @@ def test_sorting_keeps_answers_apart_and_overwrites_nothing(awkward, examples, t
     save([Image.new("RGB", (99, 99), "white")], inbox / "white")
     for _ in range(2):
         assert len(list(awkward.classify(inbox, sort_into=inbox / "sorted"))) == 32
-    sizes = {f.name.lower(): len(list(f.iterdir())) for f in (inbox / "sorted").iterdir()}
+    sizes = {f.name.lower(): len(list(f.glob("*/*.jpg"))) for f in (inbox / "sorted").iterdir()}
     assert sizes.pop("unknown") == 2
     assert list(sizes.values()) == [5] * 6

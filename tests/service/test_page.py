@@ -126,7 +126,7 @@ def test_a_scene_shows_its_boxes_and_each_subject_can_be_corrected(browser, taug
             *[("0.jpg", True)] * 2,
             ("1.jpg", False),
         ]
-        assert server.client.post("/classify?find=true", content=b"no image").status_code == 422
+        assert server.client.post("/classify?find=true", content=b"no image").status_code == 400
 
         page.get_by_label("These are whole scenes").check()
         choose(page, [scene(20)[0], scene()[0]], tmp_path / "scenes")

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from seenbefore import priors
-from seenbefore.detection.geometry import around, centres, nesting, sides, suppressed
+from seenbefore.detection.geometry import centres, nesting, sides, suppressed
 from seenbefore.detection.head import Head
 from seenbefore.detection.trimming import Trimmer
 from seenbefore.detection.windows import PatchEncoder, Survey, Window
@@ -77,8 +77,7 @@ class Finder:
     def _trimmed(self, search: _Search, patches: list[np.ndarray]) -> _Search:
         scene, boxes, windows = search
         for row, window, own in zip(boxes, windows, patches, strict=True):
-            box = window.to_scene(self.trimmer.box(own))
-            box = around(centres(box), priors.INSET * sides(box)).clip(0, scene.size * 2)
+            box = window.to_scene(self.trimmer.box(own)).clip(0, scene.size * 2)
             if (sides(box) >= SMALLEST_SIDE).all():
                 row[:4] = box
         return _Search(scene, _distinct([boxes]), [])

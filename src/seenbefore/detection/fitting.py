@@ -21,7 +21,7 @@ from seenbefore.detection.trimming import Trimmer, profiles
 
 AXES_FROM = 3000  # patches on subjects, and as many from anywhere
 EASY_BACKGROUND, HARD_BACKGROUND = 12_000, 3000  # patches; more would only take longer
-NEWTON_STEPS = 7
+NEWTON_STEPS, FOLDS = 7, 3
 VOTER = 0.1  # the least centrality of a patch whose distances to the edges are learnt
 
 
@@ -61,12 +61,27 @@ def fit_head(windows: Sequence[Boxed], penalty: float) -> Head:
     return Head(mean, axes, mask, classifier(central, chosen), reach)
 
 
-def fit_trimmer(windows: Sequence[Boxed], like: Head) -> Trimmer:
-    """Each window has one box. Patches are reduced as in that head."""
+def fit_trimmer(windows: Sequence[Boxed], scenes: np.ndarray, like: Head) -> Trimmer:
+    """Each window has one box, and is of the scene with that number. Patches are reduced as in
+    that head. The less exact the trimmer is on held-out scenes, the narrower it makes its boxes."""
     inputs = np.stack([profiles(each.patches, like.mean, like.axes) for each in windows], axis=1)
-    boxes, weights = np.concatenate([each.boxes for each in windows]), np.ones(len(windows))
-    edges = [_ridge(inputs[n], boxes[:, n::2], weights, priors.TRIM_PENALTY) for n in range(2)]
-    return Trimmer(like.mean, like.axes, np.stack(edges))
+    pairs = np.concatenate([each.boxes for each in windows]).reshape(-1, 2, 2).transpose(2, 0, 1)
+
+    def fitted(rows: np.ndarray) -> np.ndarray:
+        weights, penalty = np.ones(rows.sum()), priors.TRIM_PENALTY
+        return np.stack([_ridge(inputs[n, rows], pairs[n, rows], weights, penalty) for n in (0, 1)])
+
+    folds = np.unique(scenes, return_inverse=True)[1] % FOLDS
+    errors = [
+        np.diff(affine(inputs[n, folds == fold], edges)) / np.diff(pairs[n, folds == fold]) - 1
+        for fold in np.unique(folds)
+        if folds.any()
+        for n, edges in enumerate(fitted(folds != fold))
+    ]
+    error = np.abs(np.concatenate(errors)).mean() if errors else priors.EXACT_SIZE
+    inset = min(priors.MOST_INSET, priors.INSET * max(0, error - priors.EXACT_SIZE))
+    narrowing = np.eye(2) + inset / 2 * np.array([[-1, 1], [1, -1]])
+    return Trimmer(like.mean, like.axes, (fitted(folds >= 0) @ narrowing).astype(np.float32))
 
 
 def _flat(maps: list[np.ndarray]) -> np.ndarray:

@@ -62,7 +62,9 @@ def learn(scenes: Sequence[Scene], total: int, progress: Progress) -> Finder:
         _Lesson(whole.image, box[None], Window.tight_on(hint, random.random() < 0.5))
         for whole, box, hint in _hints(wholes, priors.TIGHT_WINDOWS, priors.CLOSE_ERROR, random)
     ]
-    trimmer = fit_trimmer(studied(lessons, "Learning their edges"), close)
+    places = {id(image): number for number, image in enumerate(images)}
+    numbers = np.array([places[id(lesson.image)] for lesson in lessons])
+    trimmer = fit_trimmer(studied(lessons, "Learning their edges"), numbers, close)
     return Finder(survey, wide, close, trimmer, total)
 
 

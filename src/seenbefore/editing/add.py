@@ -128,7 +128,8 @@ def store(database: Connection, items: list[Item], report: Addition, progress: P
         elif owner := catalogue.owner(database, copy.digest):
             if owner[1] == label:
                 report.duplicates += 1
-                scenes.put_origin(database, owner[0], copy.origin)
+                if item.box:  # an earlier release stored no origin
+                    scenes.put_origin(database, owner[0], copy.origin)
             else:
                 held, wanted = (repr(name) if name else "no class" for name in (owner[1], label))
                 cause = f"not added to {wanted}: the same image is example {owner[0]}, of {held}"
