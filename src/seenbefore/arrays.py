@@ -39,6 +39,10 @@ def class_means(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.stack([part.mean(axis=0) for part in np.split(vectors, starts + 1)])
 
 
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return (1 + np.tanh(logits / 2)) / 2
+
+
 def softmax(logits: np.ndarray) -> np.ndarray:
     """Over the last axis, in float64."""
     powers = np.exp(logits - logits.max(axis=-1, keepdims=True), dtype=np.float64)

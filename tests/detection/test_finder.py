@@ -12,9 +12,10 @@ from drawn import NAMES, patch, save, scene
 from PIL import Image
 
 from seenbefore import Gallery, SeenBeforeError
+from seenbefore.arrays import sigmoid
 from seenbefore.detection import learning
 from seenbefore.detection.geometry import iou
-from seenbefore.detection.head import coverage, sigmoid, with_runs
+from seenbefore.detection.head import coverage, with_runs
 from seenbefore.detection.windows import Survey, Window
 from seenbefore.encoders.spec import Shape
 

@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from seenbefore import priors
-from seenbefore.arrays import principal_axes
+from seenbefore.arrays import principal_axes, sigmoid
 from seenbefore.detection.geometry import areas, centres, sides
 from seenbefore.detection.head import (
     Head,
     affine,
     cell_centres,
     coverage,
-    sigmoid,
     with_neighbours,
     with_runs,
 )

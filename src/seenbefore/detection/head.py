@@ -10,7 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from seenbefore import priors
+from seenbefore.arrays import sigmoid
 from seenbefore.detection.geometry import around, iou, shared_areas, sides
+from seenbefore.encoders.pooling import Basis
 
 # Stored finders depend on these, so a change must have them learnt anew.
 NEIGHBOUR_CHANNELS = 24
@@ -55,10 +57,6 @@ class Head:
         return np.reshape(found, (-1, 5))
 
 
-def sigmoid(logits: np.ndarray) -> np.ndarray:
-    return (1 + np.tanh(logits / 2)) / 2
-
-
 def affine(inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
     flat = inputs.reshape(-1, inputs.shape[-1]) @ weights[:-1] + weights[-1]
     return flat.reshape(inputs.shape[:-1] + weights.shape[1:])
@@ -75,13 +73,9 @@ def coverage(rows: int, columns: int, boxes: np.ndarray) -> np.ndarray:
     return shared_areas(cells, boxes) / sides(boxes).clip(1e-6, 1).prod(axis=1)
 
 
-def reduced(patches: np.ndarray, mean: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    return ((patches - mean).reshape(-1, len(mean)) @ axes).reshape(*patches.shape[:2], -1)
-
-
 def with_neighbours(patches: np.ndarray, mean: np.ndarray, axes: np.ndarray) -> np.ndarray:
     """Each patch, reduced, with the main channels of the four beside it."""
-    own = reduced(patches, mean, axes)
+    own = Basis(mean, axes).reduce(patches)
     wide = np.pad(own[..., :NEIGHBOUR_CHANNELS], ((1, 1), (1, 1), (0, 0)), "edge")
     beside = wide[:-2, 1:-1], wide[2:, 1:-1], wide[1:-1, :-2], wide[1:-1, 2:]
     return np.concatenate([own, *beside], axis=-1)

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seenbefore.detection.head import affine, reduced
+from seenbefore.detection.head import affine
+from seenbefore.encoders.pooling import Basis
 
 RIM = 2  # patches, which lie mostly beside the subject. Stored finders depend on it
 
@@ -27,5 +28,5 @@ class Trimmer:
 
 def profiles(patches: np.ndarray, mean: np.ndarray, axes: np.ndarray) -> np.ndarray:
     """(2, inputs), of a square window."""
-    own = reduced(patches, mean, axes)
+    own = Basis(mean, axes).reduce(patches)
     return np.stack([own[RIM:-RIM].mean(axis=0).ravel(), own[:, RIM:-RIM].mean(axis=1).ravel()])

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
-from seenbefore.images.lettering import write
+from seenbefore.images.lettering import KNOWN, UNKNOWN, write
 
 WIDTH, GAP, LINE = 1040, 16, 24
 TALLEST = 330
-INK, FAINT, KNOWN, UNKNOWN = "#1c2330", "#667085", "#16794c", "#b42318"
+INK, FAINT = "#1c2330", "#667085"
 
 
 class Panel(NamedTuple):

@@ -10,6 +10,7 @@ Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 SYSTEM_FONTS = (
     "DejaVuSans.ttf", "NotoSansCJK-Regular.ttc", "Arial Unicode.ttf", "segoeui.ttf", "msyh.ttc",
 )  # fmt: skip
+KNOWN, UNKNOWN = "#16794c", "#b42318"  # the colours of answers
 _IN_NO_FONT = "\uffff"
 
 

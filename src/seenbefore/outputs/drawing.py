@@ -10,12 +10,11 @@ from PIL import Image, ImageDraw
 
 from seenbefore.errors import ImageError
 from seenbefore.files import identity
-from seenbefore.images.lettering import width_of, write
+from seenbefore.images.lettering import KNOWN, UNKNOWN, width_of, write
 from seenbefore.images.scenes import SCENE_SIDE
 from seenbefore.outputs.folders import OutputFolder, picture_of, stem_of, write_new
 from seenbefore.results import Prediction
 
-KNOWN, UNKNOWN = "#16794c", "#b42318"
 MARK = ".named"  # ends the stem of each copy
 QUALITY = 90
 

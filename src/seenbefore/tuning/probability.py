@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from seenbefore import priors
+from seenbefore.arrays import sigmoid
 from seenbefore.tuning.distribution import QUANTILES
 from seenbefore.tuning.expectation import Expectation
 from seenbefore.tuning.validation import Trials
@@ -44,13 +45,9 @@ class ProbabilityCurve:
     def __call__(
         self, scores: np.ndarray, margins: np.ndarray, accepted: np.ndarray, share: float
     ) -> np.ndarray:
-        known = _sigmoid(self.slope * (scores - self.even) + np.log((1 - share) / share))
-        return np.where(accepted, known * _sigmoid(self.sharpness * margins), 1 - known)
+        known = sigmoid(self.slope * (scores - self.even) + np.log((1 - share) / share))
+        return np.where(accepted, known * sigmoid(self.sharpness * margins), 1 - known)
 
 
 def _loss(logits: np.ndarray) -> np.ndarray:
     return np.logaddexp(0, -logits).sum(axis=-1)
-
-
-def _sigmoid(logits: np.ndarray) -> np.ndarray:
-    return (1 + np.tanh(logits / 2)) / 2
