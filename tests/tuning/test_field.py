@@ -1,5 +1,6 @@
 """Field images, a threshold of one's own, probabilities and drift, on tiles with a tiny encoder."""
 
+import csv
 import shutil
 
 import numpy as np
@@ -167,8 +168,8 @@ def test_the_command_line_warns_and_takes_the_remedy(gallery, cli, tmp_path):
     assert f"seenbefore tune {gallery.path} --field" in cli("classify", gallery.path, "road").stderr
     assert "of 40 field images" in cli("tune", gallery.path, "--field", *files).stderr
     done = cli("classify", gallery.path, "road", "--format", "csv")
-    header, first, *_ = (line.split(",") for line in done.stdout.splitlines())
-    assert "--field" not in done.stderr and header[-3:-1] == ["probability", "unsure"]
-    assert 0 < float(first[-3]) <= 1
+    first = next(csv.DictReader(done.stdout.splitlines()))
+    assert "--field" not in done.stderr and "unsure" in first
+    assert 0 < float(first["probability"]) <= 1
     assert "needs --field" in cli("tune", gallery.path, "road", expect=2).stderr
     assert "is -0.10" in cli("tune", gallery.path, "--threshold", "-0.1").stderr
