@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -29,25 +29,30 @@ from seenbefore.index.transaction import Edit, apply
 from seenbefore.index.workers import shared_out, worker_count
 from seenbefore.inputs.descriptions import Given
 from seenbefore.inputs.folders import Output
+from seenbefore.inputs.given_labels import GivenLabels, Labels, sorted_out
 from seenbefore.inputs.items import ImageLike, Images, Item
+from seenbefore.inputs.labels import Labeller
 from seenbefore.inputs.stream import ItemStream, Subjects, one_item
 from seenbefore.options import FRAME_RATE, SceneOptions
 from seenbefore.outputs.drawing import Drawer
+from seenbefore.outputs.embeddings import Embeddings
 from seenbefore.outputs.events import by_clip, by_event
 from seenbefore.outputs.export import export
+from seenbefore.outputs.notebook import pictured
 from seenbefore.outputs.predictions import Predictions
 from seenbefore.outputs.sorting import Sorter
 from seenbefore.parallel import hold_blas_to_cores
-from seenbefore.progress import Progress, silent, watched_by
+from seenbefore.progress import Progress, counted, silent, watched_by
 from seenbefore.results import Addition, ClassSummary, Example, Finding, Info, Prediction, Trained
 from seenbefore.store import catalogue, history
 from seenbefore.store.backup import back_up, check_backup
-from seenbefore.store.connection import stored_format
+from seenbefore.store.connection import is_made, stored_format
 from seenbefore.store.database import reading, writing
 from seenbefore.store.integrity import verify
 from seenbefore.store.scenes import ids as scene_ids
 from seenbefore.store.schema import FORMAT_VERSION
 from seenbefore.store.state import revision
+from seenbefore.store.temporary import IN_MEMORY, TemporaryGallery
 
 if TYPE_CHECKING:  # these load SciPy, which takes longer than an answer does
     from seenbefore.discovery.result import Discovery as Discovery
@@ -62,9 +67,10 @@ Result = TypeVar("Result")
 class Gallery:
     """Examples of some classes, in one file, and the means to recognise more of them.
 
-    It keeps nothing open between calls, and each call sees what other programs have changed.
-    `progress(stage, done, total)` is called during long work. `state` is the folder that `serve`
-    keeps its tokens and inbox in, if that is not the gallery's own.
+    With no `path`, or ":memory:", it is temporary: it goes with this object, unless you `backup`
+    or pickle it. It keeps nothing open between calls, and each call sees what other programs have
+    changed. `progress(stage, done, total)` is called during long work. `state` is the folder that
+    `serve` keeps its tokens and inbox in, if that is not the gallery's own.
 
     Methods that take `**scenes` treat each subject in a scene as an image. `find=True` has the
     gallery find them. `boxes` is a file of boxes, or each image's boxes, as a list or by path.
@@ -73,26 +79,37 @@ class Gallery:
     """
 
     def __init__(
-        self, path: PathLike, progress: Progress = silent, *, state: PathLike | None = None
+        self,
+        path: PathLike | TemporaryGallery = IN_MEMORY,
+        progress: Progress = silent,
+        *,
+        state: PathLike | None = None,
     ) -> None:
-        self.path = user_path(path)
+        self._place = place = TemporaryGallery() if path == IN_MEMORY else path
+        self.path = place.path if isinstance(place, TemporaryGallery) else user_path(place)
         self._state = None if state is None else user_path(state)
         self._progress = progress
         hold_blas_to_cores()
-        self._loader, self._finders = Loader(self.path, progress), FinderLoader(self.path, progress)
+        self._loader = Loader(self.path, progress, owner=place)
+        self._finders = FinderLoader(self.path, progress)
         self._explaining: Explainer | None = None
 
-    def __reduce__(self) -> tuple[Callable[..., "Gallery"], tuple[PathLike]]:
-        return partial(Gallery, state=self._state), (self.path,)  # only where it is travels
+    def __reduce__(self) -> tuple[Callable[..., "Gallery"], tuple[object]]:
+        """Of a gallery in a file, only where it is travels."""
+        place = self._place if isinstance(self._place, TemporaryGallery) else self.path
+        return partial(Gallery, state=self._state), (place,)
 
     def __repr__(self) -> str:
-        return f"Gallery({str(self.path)!r})"
+        temporary = isinstance(self._place, TemporaryGallery)
+        return f"Gallery({IN_MEMORY if temporary else str(self.path)!r})"
 
     def add(
         self,
-        images: Images = (),
-        label: str | None = None,
+        images: Images | Mapping[Any, Images] = (),
+        label: Labels | None = None,
         *,
+        labels: Labels | None = None,
+        level: int | None = None,
         group: str | None = None,
         groups: PathLike | None = None,
         unknown: bool = False,
@@ -103,7 +120,10 @@ class Gallery:
     ) -> Addition:
         """Add examples, and make the gallery if it is missing.
 
-        Without `label`, each subfolder of a folder is a class. `unknown` marks images of no class.
+        `label` is the class of all the images. `labels`, which may stand in its place, has one for
+        each image or folder, or is a mapping or a CSV file from file to class. Or `images` maps
+        each class to its own. Without any of these, the subfolders of a folder are the classes,
+        or those at that `level`. `unknown` marks images of no class.
         `groups` is a CSV file of class and group; a folder's own `groups.csv` is read unasked.
         Some of the scenes that come with boxes are kept, to learn where subjects are.
         Images that cannot be read are listed in the result; if none can, it raises.
@@ -112,10 +132,11 @@ class Gallery:
         description needs no example. `descriptions` gives several: a CSV file of class and
         description, a mapping, or a list of names that describe themselves.
         """
+        images, label, labels = sorted_out(images, label, labels)
         with watched_by(self._progress):
             return add.add(
-                self.path, images, label, group, groups, unknown, encoder, self._subjects(scenes),
-                describe, descriptions, self._progress,
+                self.path, images, label, self._labeller(labels, level), group, groups, unknown,
+                encoder, self._subjects(scenes), describe, descriptions, self._progress,
             )  # fmt: skip
 
     def classify(
@@ -180,7 +201,24 @@ class Gallery:
         self._retried(partial(predictor.load, every_stage=False))
         (embedded,) = predictor.embedded([query])
         embedded.check()
-        return self._loader.answer(predictor, embedded, top)[1]
+        return pictured(self._loader.answer(predictor, embedded, top)[1])
+
+    def probabilities(self, prediction: Prediction) -> dict[str | None, float]:
+        """The chance of its nearest class, of each runner-up, and under None of an unknown."""
+        return self._loader.predictor().probabilities(prediction)
+
+    def embed(
+        self,
+        images: Images,
+        *,
+        cache: bool | EmbeddingCache = False,
+        **scenes: Unpack[SceneOptions],
+    ) -> Embeddings:
+        """The vectors that it compares, each of length 1. They change when the gallery does."""
+        stream, revision = self.queries(images, **scenes), self._loader.predictor().revision
+        embedded = revision.embedder.run(stream, _cache(cache))
+        found = Embeddings.of(counted(embedded, self._progress, "Embedding", None), revision)
+        return replace(found, notes=stream.notes)
 
     def explain(
         self,
@@ -258,6 +296,8 @@ class Gallery:
         self,
         test_folder: PathLike | None = None,
         *,
+        labels: PathLike | Mapping[Any, Any] | None = None,
+        level: int | None = None,
         compare: PathLike | Sequence[PathLike] = (),
         **scenes: Unpack[SceneOptions],
     ) -> "Evaluation":
@@ -265,15 +305,19 @@ class Gallery:
 
         Test classes that it lacks count as unknown. `compare` names scorers (`cosine`,
         `cosine:confidence`, or `scorers` for all) or other galleries to set beside it. A subject in
-        a scene is of the class that its box's label names, or else its folder.
+        a scene is of the class that its box's label names, or else its folder. `labels` and
+        `level` are as for `add`.
         """
         from seenbefore.evaluation.evaluate import evaluate
 
         rivals = [compare] if isinstance(compare, str | os.PathLike) else compare
         folder = None if test_folder is None else user_path(test_folder)
-        subjects = self._subjects(scenes, [each.name for each in self.classes()] if scenes else ())
+        subjects = self._subjects(scenes, self._class_names() if scenes else ())
+        named = self._labeller(labels, level)
         return self._retried(
-            lambda: evaluate(self._loader.predictor(), folder, subjects, rivals, self._progress)
+            lambda: evaluate(
+                self._loader.predictor(), folder, subjects, named, rivals, self._progress
+            )
         )
 
     def info(self) -> Info:
@@ -483,6 +527,13 @@ class Gallery:
         protect(self.path)  # so that it is never read as boxes or a detector
         with watched_by(self._progress):
             return subjects_of(scenes, partial(self._retried, self._finders.finder), classes)
+
+    def _labeller(self, labels: Labels | None, level: int | None) -> Labeller:
+        protect(self.path)  # so that it is never read as a table
+        return Labeller(None if labels is None else GivenLabels(labels), level, self._class_names)
+
+    def _class_names(self) -> list[str]:
+        return [each.name for each in self.classes()] if is_made(self.path) else []
 
     def _teach(self, finder: Images, scenes: SceneOptions) -> list[str]:
         alone = scenes.get("boxes") is None and scenes.get("detector") is None

@@ -1,10 +1,39 @@
 """What a gallery answers with."""
 
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 Kind = Literal["animal", "person", "vehicle"]
+EDGES = ("left", "top", "right", "bottom")
+
+
+class Pictured:
+    """A result that a notebook shows as a picture, once it has been told how to draw itself.
+    That is no field of it, and is not pickled."""
+
+    __slots__ = ("_draw",)
+
+    def drawn_by(self, draw: Callable[[Self], Any]) -> Self:
+        object.__setattr__(self, "_draw", draw)
+        return self
+
+    def _repr_png_(self) -> bytes | None:
+        draw = getattr(self, "_draw", None)
+        return draw(self)._repr_png_() if draw else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
+
+
+def flat(row: dict[str, Any]) -> dict[str, Any]:
+    """With a cell for each edge of its box, and for each field of a runner-up."""
+    cells = {name: row[name] for name in row if name not in ("box", "runners_up", "stills")}
+    cells |= zip(EDGES, row.get("box") or (), strict=False)
+    for place, each in enumerate(row.get("runners_up", ()), start=2):
+        cells |= {f"{name}_{place}": value for name, value in each.items()}
+    return cells
 
 
 @dataclass(frozen=True)
@@ -46,7 +75,7 @@ class Detection(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Prediction:
+class Prediction(Pictured):
     """The answer for one query. If the query could not be read, `error` says why."""
 
     path: str | None  # None for an image in memory
@@ -140,6 +169,8 @@ class Addition:
     notes: list[str] = field(default_factory=list)
     described: list[str] = field(default_factory=list)  # classes whose description is new
     described_unknown: int = 0  # new descriptions of no class
+    unlabelled: list[str] = field(default_factory=list)  # images that `labels` has none for
+    missing: list[str] = field(default_factory=list)  # files in `labels` that were not found
 
 
 @dataclass(frozen=True)
@@ -250,7 +281,7 @@ class Placement:
 
 
 @dataclass(frozen=True)
-class Proposal:
+class Proposal(Pictured):
     """Images that seem to show one class that the gallery lacks."""
 
     number: int

@@ -22,10 +22,14 @@ _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 def read_table(
-    path: Path, required: Columns | Sequence[Columns], optional: Sequence[str] = ()
+    path: Path,
+    required: Columns | Sequence[Columns],
+    optional: Sequence[str] = (),
+    others: bool = False,
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row that is not empty, with its line number. `required` gives each column's names;
-    of several such layouts, the first that fits is taken.
+    of several such layouts, the first that fits is taken. `others` gives the remaining columns
+    too, each under its heading as it is written.
 
     The header may follow a title; case, spaces, the separator and other columns do not matter.
     """
@@ -43,16 +47,22 @@ def read_table(
             file.seek(0)
             rows = _rows(path, file, separator)
             for _, header in islice(rows, ROWS_ABOVE_HEADER + 1):
-                names = [re.sub(r"[\s_-]+", " ", cell).casefold() for cell in header]
+                names = list(map(plain_heading, header))
                 widest = max(widest, header, key=len)
                 for layout, columns in zip(layouts, namings, strict=True):
                     if layout.keys() <= set(found := list(map(columns.get, names))):
+                        if others:
+                            found = [own or cell for own, cell in zip(found, header, strict=True)]
                         yield from _records(path, header, found, rows)
                         return
     has = ", ".join(f"{cell!r:.40}" for cell in widest[:SHOWN_COLUMNS]) or "none"
     raise SeenBeforeError(
         f"{path} needs a header row with the columns {' and '.join(layouts[0])}; it has {has}"
     )
+
+
+def plain_heading(cell: str) -> str:
+    return re.sub(r"[\s_-]+", " ", cell).casefold()
 
 
 def _piped(path: Path) -> io.BytesIO:

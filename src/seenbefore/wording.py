@@ -11,11 +11,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun if number == 1 else plural}"
 
 
-def listing(names: Sequence[str]) -> str:
+def listing(names: Sequence[str], most: int = LISTED) -> str:
     """The first few names, quoted, and how many more there are."""
-    shown = [repr(name) for name in names[:LISTED]]
-    if len(names) > LISTED:
-        shown.append(f"{len(names) - LISTED:,} more")
+    shown = [repr(name) for name in names[:most]]
+    if len(names) > most:
+        shown.append(f"{len(names) - most:,} more")
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 

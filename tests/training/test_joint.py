@@ -57,7 +57,7 @@ def test_the_head_learns_to_tell_same_from_other_also_for_new_classes(tmp_path):
             tmp_path / "in" / str(label),
             ".png",
         )
-    data, cpu = folder_dataset(tmp_path / "in", silent), torch.device("cpu")
+    data, cpu = folder_dataset(tmp_path / "in", None, silent), torch.device("cpu")
     torch.manual_seed(0)
     net, head, trainer = TinyNet(), MetaClassifier().eval(), Trainer(cpu, 0, tmp_path, silent)
     untrained, before = judgements(net, head, NEW), net.layers[2].weight.clone()

@@ -186,7 +186,7 @@ def test_the_default_recipe_switches_a_gallery_that_it_improves(tmp_path, export
 
 def test_adapting_lowers_the_error_on_a_task_that_frozen_weights_find_hard(tmp_path):
     write_plates(tmp_path / "set", classes=12, unknown=0, train=10, test=0, family_size=2)
-    data = folder_dataset(tmp_path / "set/train", silent)
+    data = folder_dataset(tmp_path / "set/train", None, silent)
     task = Task(data, Split.of(data.labels, data.folds, 0.2, 0), Shape(56, 112), layouts=False)
 
     def validation_score(name, **options):

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Collection
 
 from seenbefore.cli.console import printable, say
-from seenbefore.results import Info, Prediction, RunnerUp
+from seenbefore.results import EDGES, Info, Prediction, RunnerUp, flat
 from seenbefore.tables import write_rows
 from seenbefore.wording import box_text, count, figure
 
@@ -22,7 +22,6 @@ LAST_COLUMNS = (
     "frames",
 )  # so that the others keep their places
 EVENT_COLUMNS = ("event", "taken")
-EDGES = ("left", "top", "right", "bottom")
 WIDEST_COLUMN = 32
 
 
@@ -48,20 +47,14 @@ def printer(
 
 
 def _csv(top: int, boxes: bool, events: bool, header: bool) -> Printer:
-    places, edges = range(2, top + 1), EDGES * boxes
+    others = (f"{column}_{place}" for place in range(2, top + 1) for column in RunnerUp._fields)
     last = LAST_COLUMNS + ("box_confidence",) * boxes + EVENT_COLUMNS * events
+    columns = [*CSV_COLUMNS, *EDGES * boxes, *others, *last]
     if header:
-        others = (f"{column}_{place}" for place in places for column in RunnerUp._fields)
-        write_rows(sys.stdout, [[*CSV_COLUMNS, *edges, *others, *last]])
+        write_rows(sys.stdout, [columns])
 
     def emit(prediction: Prediction) -> None:
-        row, box = prediction.to_dict(), prediction.box or [None] * len(edges)
-        others = [cell for each in prediction.runners_up for cell in each]
-        padding = [None] * (len(RunnerUp._fields) * len(places) - len(others))
-        write_rows(
-            sys.stdout,
-            [[*map(row.get, CSV_COLUMNS), *box, *others, *padding, *map(row.get, last)]],
-        )
+        write_rows(sys.stdout, [list(map(flat(prediction.to_dict()).get, columns))])
         sys.stdout.flush()
 
     return emit

@@ -98,6 +98,14 @@ MinConfidence = Annotated[
     float | None,
     Option(metavar="C", help="Leave out less sure boxes.  [default: 0.2, or 0.45 with --find]"),
 ]
+LabelsFile = Annotated[
+    Path | None,
+    Option("--labels", metavar="TABLE", help="A CSV of file and label, in place of class folders."),
+]
+Level = Annotated[
+    int | None,
+    Option(metavar="N", min=1, help="The level of subfolders that are the classes; 1 is the top."),
+]
 Cache = Annotated[bool, Option("--cache", help="Keep the files' embeddings for the next run.")]
 GalleryPath = Annotated[Path, Argument(metavar="GALLERY", help="The gallery file.")]
 Encoder = Annotated[

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from seenbefore.explain.pictures import Panel, Sheet
 from seenbefore.explain.results import Illustration
 from seenbefore.files import PathLike, make_new_folder, user_path
+from seenbefore.images.sheet import Panel, Sheet
 from seenbefore.inputs.items import Item
 from seenbefore.outputs.folders import copy_into
 from seenbefore.results import Placement, Proposal

@@ -18,14 +18,14 @@ from seenbefore.index.transaction import Edit, apply
 from seenbefore.inputs.descriptions import Given, GivenDescriptions
 from seenbefore.inputs.detected import Detector
 from seenbefore.inputs.items import Images, Item
-from seenbefore.inputs.labels import groups_in, labelled
+from seenbefore.inputs.labels import Labeller, groups_in
 from seenbefore.inputs.stream import ItemStream, Subjects
 from seenbefore.names import as_text, clean, is_hidden
 from seenbefore.parallel import ordered_map
 from seenbefore.progress import Progress, counted
 from seenbefore.results import Addition, Problem
 from seenbefore.store import catalogue, scenes, state
-from seenbefore.store.connection import refuse_folder, stored_format
+from seenbefore.store.connection import is_made, refuse_folder, stored_format
 from seenbefore.wording import count, listing
 
 
@@ -33,6 +33,7 @@ def add(
     path: Path,
     images: Images,
     label: str | None,
+    labeller: Labeller,
     group: str | None,
     groups_file: PathLike | None,
     unknown: bool,
@@ -43,15 +44,19 @@ def add(
     progress: Progress,
 ) -> Addition:
     refuse_folder(path)
-    if path.exists() and path.stat().st_size:
+    if is_made(path):
         stored_format(path)  # from here on, no input can be the gallery
     if unknown and (label is not None or group is not None):
         raise SeenBeforeError("images that belong to no class take no label or group")
+    given = labeller.given
+    if (label is not None or unknown) and (given or labeller.level):
+        raise SeenBeforeError("give one label for all the images, or say where their labels are")
     label = None if label is None else clean(label)
     described = GivenDescriptions.of(describe, descriptions, label, unknown)
     sample, report = SceneSample(with_empty=False), Addition()
     teaches = not (unknown or (isinstance(subjects, Detector) and subjects.learnt))
     on_scene = sample.note if teaches else None
+    images = given.following(images) if given else images
     stream = ItemStream(images, subjects, subjects_only=True, on_scene=on_scene)
     found = list(ordered_map(_reduced_if_in_memory, stream))
     groups = groups_in([] if groups_file else stream.roots)
@@ -59,22 +64,25 @@ def add(
         groups.read(user_path(groups_file))
     if label or unknown:
         items = [replace(item, label=label) for item in found]
-    elif len(stream.roots) > 1:
+    elif len(stream.roots) > 1 and not (given or labeller.level):
         raise SeenBeforeError(
             "several folders could each be a class or hold classes. If they are classes, name the "
             "folder above them; otherwise add them one at a time"
         )
     else:
-        items, report.failed = labelled(found, groups, ", or give --label NAME")
-        report.notes += [] if subjects else _unused_folders(found, stream.roots)
-    report.skipped = stream.skipped - sum(table.parent in stream.roots for table in groups.tables)
+        named = labeller(found, stream.roots, groups, ", or give --label NAME or --labels TABLE")
+        items, report.failed, report.notes = named.items, named.failed, named.notes
+        report.unlabelled, report.missing = named.unlabelled, named.missing
+        report.notes += [] if subjects or given else _unused_folders(found, stream.roots)
+    tables = [*groups.tables, *([given.table] if given and given.table else [])]
+    report.skipped = stream.skipped - sum(table.parent in stream.roots for table in tables)
     report.boxless = stream.boxless
     report.notes += stream.notes
     groups.of_class |= described.groups
     if group is not None:
-        named = [label] if label else [item.label for item in items if item.label]
-        named += described.of_class
-        groups.of_class |= dict.fromkeys(named, clean(group, "group") if group else None)
+        names = [label] if label else [item.label for item in items if item.label]
+        names += described.of_class
+        groups.of_class |= dict.fromkeys(names, clean(group, "group") if group else None)
     only_words = bool(described) or (not stream.roots and bool(groups.of_class or groups_file))
     if not items and (found or not only_words or (stream.roots and descriptions is None)):
         raise _nothing_to_add(report, stream.roots)
@@ -154,6 +162,8 @@ def _reduced_if_in_memory(item: Item) -> Item:
 def _nothing_to_add(report: Addition, folders: list[Path]) -> SeenBeforeError:
     if report.boxless and not report.failed:
         return SeenBeforeError(f"none of the {count(report.boxless, 'image')} has a box to add")
+    if report.unlabelled and not report.failed:
+        return SeenBeforeError(f"none of the {count(len(report.unlabelled), 'image')} has a label")
     if not report.failed:
         where = f" in {', '.join(map(str, folders))}" if folders else ""
         return SeenBeforeError(f"found no images{where} ({count(report.skipped, 'other file')})")

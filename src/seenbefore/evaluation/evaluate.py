@@ -30,6 +30,7 @@ from seenbefore.index.predictor import Predictor
 from seenbefore.index.reader import Revision
 from seenbefore.index.refit import embed_stored
 from seenbefore.inputs.items import Item
+from seenbefore.inputs.labels import Labeller
 from seenbefore.inputs.stream import Subjects
 from seenbefore.progress import Progress, counted
 from seenbefore.scoring.examples import NEGATIVE, Examples
@@ -46,6 +47,7 @@ def evaluate(
     predictor: Predictor,
     folder: Path | None,
     subjects: Subjects | None,
+    labeller: Labeller,
     compare: Sequence[PathLike],
     progress: Progress,
 ) -> Evaluation:
@@ -61,7 +63,10 @@ def evaluate(
         raise SeenBeforeError("two galleries are compared on the same images; give a test folder")
     if subjects and folder is None:
         raise SeenBeforeError("boxes, given or found, are for test images; give their folder too")
-    test = TestSet.read(folder, subjects, [revision, *others], progress) if folder else None
+    if (labeller.given or labeller.level) and folder is None:
+        raise SeenBeforeError("labels are for test images; give their folder too")
+    revisions = [revision, *others]
+    test = TestSet.read(folder, subjects, labeller, revisions, progress) if folder else None
     case, *rivals = test.cases if test else [Case(revision, revision.covering())]
     if scorers:  # each is fitted anew, and most need every class
         case = case._replace(subset=revision.read())

@@ -16,7 +16,7 @@ from seenbefore.index.predictor import Predictor
 from seenbefore.index.reader import Revision
 from seenbefore.index.subset import Subset, folds_of
 from seenbefore.inputs.items import Item
-from seenbefore.inputs.labels import groups_in, labelled
+from seenbefore.inputs.labels import Labeller, groups_in
 from seenbefore.inputs.stream import ItemStream, Subjects
 from seenbefore.progress import Progress, counted
 from seenbefore.results import Example
@@ -70,17 +70,23 @@ class TestSet:
 
     @classmethod
     def read(
-        cls, folder: Path, subjects: Subjects | None, revisions: list[Revision], progress: Progress
+        cls,
+        folder: Path,
+        subjects: Subjects | None,
+        labeller: Labeller,
+        revisions: list[Revision],
+        progress: Progress,
     ) -> "TestSet":
         if not folder.is_dir():
             raise SeenBeforeError(
                 f"{folder} is not a folder; give one with a subfolder for each class"
             )
         stream = ItemStream(folder, subjects, subjects_only=True)
-        items, problems = labelled(stream, groups_in([folder]))
+        found = labeller(list(stream), [folder], groups_in([folder]))
+        items, problems = found.items, found.failed
         if problems and not items:
             raise SeenBeforeError(f"{folder} has no image to test on. {': '.join(problems[0])}")
-        test = cls(failed=dict(problems), notes=stream.notes)
+        test = cls(failed=dict(problems), notes=[*found.notes, *stream.notes])
         images = list(test._embed(items, revisions, progress))
         names, subsets = {image.item.label for image in images}, []
         for number, revision in enumerate(revisions):

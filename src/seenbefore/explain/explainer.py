@@ -12,10 +12,10 @@ from PIL import Image
 from seenbefore.errors import ImageError, SeenBeforeError, Stale
 from seenbefore.explain.maps import Maps
 from seenbefore.explain.notes import note_on_texts
-from seenbefore.explain.pictures import Panel, Sheet
 from seenbefore.explain.results import ClassExplanation, Explanation, HeatMap, Illustration
 from seenbefore.extras import require
 from seenbefore.images.lettering import KNOWN, UNKNOWN
+from seenbefore.images.sheet import Panel, Sheet
 from seenbefore.index.predictor import Predictor
 from seenbefore.index.selection import class_id
 from seenbefore.index.subset import Candidates

@@ -21,7 +21,9 @@ from seenbefore.store.state import revision
 
 
 class Loader:
-    def __init__(self, path: Path, progress: Progress) -> None:
+    def __init__(self, path: Path, progress: Progress, owner: object = None) -> None:
+        """It holds on to the `owner` of a temporary file, for answers that are still to come."""
+        self._owner = owner
         self._path, self._progress, self._loading = path, progress, threading.Lock()
         self._loaded: Predictor | None = None
         self._last_write: object = None  # to the file, when `_loaded` was last seen to be current

@@ -10,7 +10,7 @@ import numpy as np
 from seenbefore import priors
 from seenbefore.encoders.embedder import Embedded, Gate
 from seenbefore.encoders.embedding_cache import EmbeddingCache
-from seenbefore.errors import NothingFound, Stale, StorageError
+from seenbefore.errors import NothingFound, SeenBeforeError, Stale, StorageError
 from seenbefore.index.reader import Revision
 from seenbefore.index.subset import Candidates
 from seenbefore.inputs.items import Item
@@ -84,6 +84,15 @@ class Predictor:
             more = self.prediction(item, wider, query, wider.model.score(query), top + 1).runners_up
         others = [each for each in more if each.label != answer.nearest]
         return replace(answer, runners_up=tuple(others[: top - 1]))
+
+    def probabilities(self, answer: Prediction) -> dict[str | None, float]:
+        fit = self.revision.fit
+        if answer.score is None or answer.revision != self.revision.number or not fit.curves:
+            raise SeenBeforeError("this needs an answer with a probability, from this revision")
+        scores = {answer.nearest: answer.score} | {r.label: r.score for r in answer.runners_up}
+        curve, share = fit.curves[answer.worn], fit.calibration.unknown_share
+        chances = curve.distribution(np.array(list(scores.values())), share)
+        return dict(zip([*scores, None], chances.tolist(), strict=True))
 
     def prediction(
         self, item: Item, candidates: Candidates, query: Examples, scores: Scores, top: int

@@ -27,8 +27,10 @@ class Groups:
                 if row.get("folder"):
                     self.class_of_folder[clean(row["folder"])] = name
                 if row["group"]:
-                    group = clean(row["group"], "group")
-                    if self.of_class.setdefault(name, group) != group:
-                        raise SeenBeforeError(f"{name!r} is in {self.of_class[name]!r} already")
+                    self.put(name, row["group"])
             except SeenBeforeError as error:
                 raise SeenBeforeError(f"{path}, line {line}: {error}") from None
+
+    def put(self, name: str, group: str) -> None:
+        if self.of_class.setdefault(name, group := clean(group, "group")) != group:
+            raise SeenBeforeError(f"{name!r} is in {self.of_class[name]!r} already")

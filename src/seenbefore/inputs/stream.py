@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -61,11 +62,23 @@ class ItemStream(Iterator[Item]):
             self._listed = self._wanted(subjects.cut(whole))
         else:
             self._listed = ([each] for each in whole)
+        self._kept: dict[tuple[int, Box | None], Item] | None = None
         self._items = enumerate(self._looked_at(subjects))
 
     def __next__(self) -> Item:
         position, item = next(self._items)
+        if self._kept is not None and item.time is None:
+            self._kept[item.index, item.box] = item
         return replace(item, position=position)
+
+    @contextmanager
+    def keeping(self, stills: dict[tuple[int, Box | None], Item]) -> Iterator[None]:
+        """Those that are taken meanwhile go there too, by their image's index and their box."""
+        self._kept = stills
+        try:
+            yield
+        finally:
+            self._kept = None
 
     def pass_over(self, images: int | None = None) -> Iterator[str | None]:
         """Before the first item: leave out that many images and clips, and give their paths."""
@@ -129,10 +142,7 @@ class ItemStream(Iterator[Item]):
                 yield item.failed(error)
 
     def _images(self, images: Images) -> Iterator[Item]:
-        single = isinstance(images, str | os.PathLike | bytes | io.IOBase | Image.Image | Item) or (
-            isinstance(images, np.ndarray) and images.ndim < 4 and images.dtype.kind not in "OU"
-        )
-        for image in [images] if single else images:  # type: ignore[union-attr]
+        for image in entries(images):
             if isinstance(image, Item):
                 yield image
             elif isinstance(image, str | os.PathLike):
@@ -152,6 +162,14 @@ class ItemStream(Iterator[Item]):
                 raise TypeError(
                     f"expected a path, bytes, a PIL image or an array, not {type(image).__name__}"
                 )
+
+
+def entries(images: Images) -> Iterable[ImageLike]:
+    """The images, files and folders that were given, one by one."""
+    single = isinstance(images, str | os.PathLike | bytes | io.IOBase | Image.Image | Item) or (
+        isinstance(images, np.ndarray) and images.ndim < 4 and images.dtype.kind not in "OU"
+    )
+    return [images] if single else images  # type: ignore[list-item, return-value]
 
 
 def one_item(image: ImageLike, subjects: Subjects | None, box: Box | None) -> Item:

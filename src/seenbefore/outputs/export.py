@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from seenbefore.atomic import written_whole
+from seenbefore.errors import SeenBeforeError
 from seenbefore.files import make_new_folder
 from seenbefore.index.subset import as_example
 from seenbefore.names import DESCRIPTIONS_FILE, GROUPS_FILE, folder_names, safe_file_name
@@ -21,6 +22,10 @@ NEGATIVES_FOLDER = ".unknown"  # hidden, so that `add` does not take it for a cl
 PROVISIONAL_FOLDER = ".provisional"
 EXPORTED_AT_ONCE = 100
 DEEPEST_SOURCE = 16  # folders
+FILE_SUFFIXES = frozenset(
+    {".onnx", ".pt", ".pth", ".safetensors", ".tflite", ".mlmodel", ".h5", ".bin", ".pkl", ".xml"}
+    | {".zip", ".tar", ".gz", ".npy", ".npz", ".csv", ".json", ".xlsx", ".gallery", ".db"}
+)
 
 
 def export(path: Path, root: Path, progress: Progress) -> int:
@@ -29,6 +34,11 @@ def export(path: Path, root: Path, progress: Progress) -> int:
         by_label, examples = catalogue.classes(database), catalogue.entries(database, strict=False)
         negatives = catalogue.negative_descriptions(database)
     classes = by_label.values()
+    if root.suffix.lower() in FILE_SUFFIXES and not root.is_dir():
+        raise SeenBeforeError(
+            f"export writes a folder of images, and {root} is named like a file; name a folder. "
+            "To copy the gallery, use backup. For vectors, use embed. Only train writes a model"
+        )
     make_new_folder(root)
     folders = folder_names([row.name for row in classes])
     hidden = {row.name: f"{PROVISIONAL_FOLDER}/" * row.provisional for row in classes}
@@ -55,7 +65,8 @@ def export(path: Path, root: Path, progress: Progress) -> int:
         stem = safe_file_name(Path(example.name).stem or str(example.id))
         write_new(folder.joinpath(*source, stem + suffix_of(content)), io.BytesIO(content))
         written += 1
-    if any(row.group or folders[row.name] != row.name for row in classes):
+    sourced = any(each.source for each in examples)  # the table then tells which level has classes
+    if sourced or any(row.group or folders[row.name] != row.name for row in classes):
         rows = [(row.name, row.group, folders[row.name]) for row in classes if not row.provisional]
         _write_table(root / GROUPS_FILE, [("class", "group", "folder"), *rows])
     if described := [(row.name, row.description) for row in classes if row.description]:

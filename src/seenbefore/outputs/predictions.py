@@ -3,20 +3,25 @@
 import os
 from collections import deque
 from collections.abc import Collection, Generator, Iterator
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import Any
 
 from seenbefore.atomic import written_whole
 from seenbefore.errors import SeenBeforeError
 from seenbefore.files import PathLike, check_destination, make_folder, seen_from, user_path
+from seenbefore.images.decode import Box
+from seenbefore.inputs.items import Item
 from seenbefore.inputs.stream import ItemStream
 from seenbefore.outputs.documents import DOCUMENTS, Document
+from seenbefore.outputs.frames import Tabular
+from seenbefore.outputs.notebook import SHOWN, answers_sheet, pictured
 from seenbefore.outputs.sorting import Sorter
-from seenbefore.results import Prediction
+from seenbefore.results import Prediction, flat
 
 
-class Predictions(Iterator[Prediction]):
+class Predictions(Iterator[Prediction], Tabular):
     """Answers in the order of the queries."""
 
     def __init__(
@@ -28,9 +33,26 @@ class Predictions(Iterator[Prediction]):
     ) -> None:
         self._answers, self._sorter, self._classes = answers, sorter, classes
         self.queries = queries  # those taken from here get no answer
+        self._shown = deque[Prediction]()
+        self._images: dict[tuple[int, Box | None], Item] = {}  # of those
 
     def __next__(self) -> Prediction:
-        return next(self._answers)
+        return pictured(self._shown.popleft() if self._shown else next(self._answers))
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        """Of the answers that are still to come."""
+        return (flat(answer.to_dict()) for answer in self)
+
+    def _usual_columns(self) -> tuple[str, ...]:
+        return "path", "label", "nearest", "score", "probability", "error"
+
+    def _repr_png_(self) -> bytes | None:
+        """The next answers with their images. They are still to come afterwards."""
+        with self.queries.keeping(self._images):
+            self._shown += islice(self._answers, SHOWN + 1 - len(self._shown))
+        shown = list(self._shown)[:SHOWN]
+        images = [self._images.get((answer.index, answer.box)) for answer in shown]
+        return answers_sheet(shown, images, more=len(self._shown) > SHOWN)._repr_png_()
 
     def save(self, file: PathLike, format: str) -> None:
         """Write the answers that are still to come to a new file, as "coco" or "megadetector"."""

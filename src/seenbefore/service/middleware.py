@@ -14,7 +14,7 @@ from seenbefore.service.tokens import Tokens
 
 OPEN = ("/", "/health", "/openapi.json")  # and the page's files; none tells of the gallery
 FOR_CLASSIFYING = ("/classify", "/classify/many", "/metrics")
-UPLOADS = ("/classify", "/classify/many", "/explain", "/discover", "/examples", "/inbox")
+UPLOADS = ("/classify", "/classify/many", "/explain", "/discover", "/embed", "/examples", "/inbox")
 MOST_REQUESTS = 128  # at once
 MOST_BYTES = 100 * 10**6  # in one request
 MOST_JSON_BYTES = 10**6

@@ -69,6 +69,17 @@ class Discovered(BaseModel):
     proposals: list[Proposal]
 
 
+class Vectors(BaseModel):
+    """A row for each file, or subject, that could be read."""
+
+    paths: list[str | None]
+    indices: list[int] = Field(description="Each row's file, from 0")
+    boxes: list[tuple[float, float, float, float] | None]
+    vectors: list[list[float]]
+    revision: int = Field(description="Vectors of different revisions do not compare")
+    failed: list[Problem]
+
+
 class Renaming(BaseModel):
     old: str
     new: str

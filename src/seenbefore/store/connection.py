@@ -62,6 +62,11 @@ def file_uri(path: PurePath) -> str:
     return f"file://{quote(os.fsencode(text if text.startswith('/') else f'/{text}'), '/:')}"
 
 
+def is_made(path: Path) -> bool:
+    """A first change that is under way, or was killed, leaves an empty file."""
+    return path.exists() and path.stat().st_size > 0
+
+
 def refuse_folder(path: Path) -> None:
     if path.is_dir():
         raise SeenBeforeError(
@@ -74,7 +79,7 @@ def connection(path: Path, create: bool = False) -> Iterator[sqlite3.Connection]
     refuse_folder(path)
     if path.exists() and not path.is_file():
         raise SeenBeforeError("{gallery} is not a seenbefore gallery", path)
-    if not create and not (path.exists() and path.stat().st_size):
+    if not (create or is_made(path)):
         raise SeenBeforeError(
             "there is no gallery at {gallery}; check the path, or make it with add", path
         )

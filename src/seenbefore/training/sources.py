@@ -16,7 +16,7 @@ from seenbefore.images.reduced import ReducedCopy
 from seenbefore.index.subset import folds_of
 from seenbefore.inputs.boxes import Boxes
 from seenbefore.inputs.items import Item
-from seenbefore.inputs.labels import groups_in, labelled
+from seenbefore.inputs.labels import Labeller, groups_in
 from seenbefore.inputs.stream import ItemStream
 from seenbefore.names import as_text
 from seenbefore.parallel import ordered_map
@@ -44,9 +44,10 @@ def gallery_dataset(database: Connection) -> Dataset:
     return replace(data, examples=list(files))
 
 
-def folder_dataset(folder: Path, progress: Progress) -> Dataset:
+def folder_dataset(folder: Path, level: int | None, progress: Progress) -> Dataset:
     groups = groups_in([folder])
-    items, failed = labelled(ItemStream(folder), groups)
+    found = Labeller(level=level)(list(ItemStream(folder)), [folder], groups)
+    items, failed = found.items, found.failed
     items.sort(key=lambda item: item.label or "")
     items = [items[row] for row in even_sample(_numbered([item.label for item in items]))]
     reduced = counted(ordered_map(Item.reduced, items), progress, "Reading", len(items))

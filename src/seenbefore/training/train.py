@@ -42,13 +42,18 @@ from seenbefore.tuning.tuner import sample_rows
 
 
 def train(
-    source: PathLike, output: PathLike | None = None, *, progress: Progress = silent, **given: Any
+    source: PathLike,
+    output: PathLike | None = None,
+    *,
+    level: int | None = None,
+    progress: Progress = silent,
+    **given: Any,
 ) -> Trained:
     """Learn an encoder from a gallery, or a folder with a subfolder for each class.
 
     It is written to `output` as ONNX, with its spec. A gallery switches to it only if it is clearly
     better on what training held out. After an interrupt, the same call goes on where it stopped.
-    The options are the fields of `seenbefore.train_options.Options`.
+    The options are the fields of `seenbefore.train_options.Options`; `level` is as for `add`.
     """
     options, source = Options(**given), user_path(source)
     require("train")
@@ -57,7 +62,7 @@ def train(
         raise SeenBeforeError(f"there is no gallery or folder at {source}")
     path = _free_output(source, output)
     if source.is_dir():
-        data = folder_dataset(source, progress)
+        data = folder_dataset(source, level, progress)
     else:
         retried(source, progress, lambda: verify(source, progress))
         with reading(source) as database:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from seenbefore import priors
-from seenbefore.arrays import sigmoid
+from seenbefore.arrays import sigmoid, softmax
 from seenbefore.tuning.distribution import QUANTILES
 from seenbefore.tuning.expectation import Expectation
 from seenbefore.tuning.validation import Trials
@@ -45,8 +45,16 @@ class ProbabilityCurve:
     def __call__(
         self, scores: np.ndarray, margins: np.ndarray, accepted: np.ndarray, share: float
     ) -> np.ndarray:
-        known = sigmoid(self.slope * (scores - self.even) + np.log((1 - share) / share))
+        known = self._known(scores, share)
         return np.where(accepted, known * sigmoid(self.sharpness * margins), 1 - known)
+
+    def distribution(self, scores: np.ndarray, share: float) -> np.ndarray:
+        """From one query's score for each class to the chance of each, and last that of none."""
+        known = self._known(scores.max(keepdims=True), share)
+        return np.r_[known * softmax(self.sharpness * scores[None])[0], 1 - known]
+
+    def _known(self, scores: np.ndarray, share: float) -> np.ndarray:
+        return sigmoid(self.slope * (scores - self.even) + np.log((1 - share) / share))
 
 
 def _loss(logits: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from typer import Option
 
 COMMANDS = (
     "demo", "add", "classify", "info", "explain", "discover", "audit", "evaluate", "tune", "train",
-    "serve", "remove", "rename", "merge", "move", "undo", "backup", "export", "download",
+    "serve", "remove", "rename", "merge", "move", "undo", "backup", "export", "embed", "download",
 )  # fmt: skip
 
 app = typer.Typer(

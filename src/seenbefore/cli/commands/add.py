@@ -15,6 +15,8 @@ from seenbefore.cli.shared import (
     Encoder,
     Find,
     GalleryPath,
+    LabelsFile,
+    Level,
     MinConfidence,
     Threads,
     at_most_one,
@@ -31,6 +33,8 @@ def add(
     label: Annotated[
         str | None, Option(metavar="NAME", help="The class of all these images.")
     ] = None,
+    labels: LabelsFile = None,
+    level: Level = None,
     group: Annotated[
         str | None, Option(metavar="NAME", help="Their classes' group; '' for none.")
     ] = None,
@@ -62,7 +66,7 @@ def add(
     table of --descriptions or --groups.
     """
     scenes = scene_options(find, boxes, detector, min_confidence)
-    at_most_one(label=label, unknown=unknown)
+    at_most_one(label=label, labels=labels, level=level, unknown=unknown)
     at_most_one(group=group, unknown=unknown)
     if describe is None and not (paths or groups or descriptions or (label and group is not None)):
         raise typer.BadParameter("name the gallery, then the folder or images to add")
@@ -70,6 +74,8 @@ def add(
         report = opened.add(
             paths or (),
             label,
+            labels=labels,
+            level=level,
             group=group,
             groups=groups,
             unknown=unknown,

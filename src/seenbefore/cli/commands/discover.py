@@ -10,7 +10,6 @@ from typer import Argument, Option
 
 from seenbefore.cli import summaries
 from seenbefore.cli.console import printable, say, watched
-from seenbefore.cli.rows import EDGES
 from seenbefore.cli.shared import (
     BoxesFile,
     Cache,
@@ -25,7 +24,7 @@ from seenbefore.cli.shared import (
 )
 from seenbefore.errors import SeenBeforeError
 from seenbefore.files import check_new_folder, check_picture
-from seenbefore.results import Placement, Proposal
+from seenbefore.results import EDGES, Placement, Proposal
 from seenbefore.tables import write_rows
 from seenbefore.wording import box_text
 

@@ -14,6 +14,8 @@ from seenbefore.cli.shared import (
     Find,
     GalleryPath,
     InfoFormat,
+    LabelsFile,
+    Level,
     MinConfidence,
     Threads,
     scene_options,
@@ -28,6 +30,8 @@ def evaluate(
         Path | None,
         Argument(help="A subfolder for each class; those that the gallery lacks count as unknown."),
     ] = None,
+    labels: LabelsFile = None,
+    level: Level = None,
     report: Annotated[
         Path | None, Option(metavar="FILE.html", help="Write a report that opens offline.")
     ] = None,
@@ -63,7 +67,9 @@ def evaluate(
     if json_file:
         check_output(json_file, ".json")
     with watched(gallery) as opened:
-        evaluation = opened.evaluate(test_folder, compare=compare or (), **scenes)
+        evaluation = opened.evaluate(
+            test_folder, labels=labels, level=level, compare=compare or (), **scenes
+        )
     say(*(f"{image}: left out; it repeats {twin}" for image, twin in evaluation.duplicates.items()))
     say(*(f"{image}: {cause}" for image, cause in evaluation.failed.items()))
     if format == InfoFormat.json:

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from seenbefore.cli import summaries
 from seenbefore.cli.console import progress_bar, say
-from seenbefore.cli.shared import Threads
+from seenbefore.cli.shared import Level, Threads
 from seenbefore.errors import SeenBeforeError
 from seenbefore.options import DEVICES
 from seenbefore.train_options import LOSSES, RECIPES, Options
@@ -65,6 +65,7 @@ def train(
     ] = 0,
     seed: Annotated[int, Option(metavar="N", help="For everything random.")] = 0,
     device: Annotated[str, Option(metavar="NAME", help=f"{', '.join(DEVICES)}.")] = "auto",
+    level: Level = None,
     threads: Threads = None,
 ) -> None:
     """Learn an encoder from your classes; a gallery switches to it if it is better.
@@ -86,7 +87,7 @@ def train(
 
     try:
         with progress_bar(logged=True) as progress:
-            trained = seenbefore.train(source, output, progress=progress, **given)
+            trained = seenbefore.train(source, output, level=level, progress=progress, **given)
     except KeyboardInterrupt:
         say("Stopped. The same command goes on from the last whole epoch.")
         raise

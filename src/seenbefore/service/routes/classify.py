@@ -10,7 +10,7 @@ from fastapi import APIRouter, HTTPException, Query, Request, UploadFile
 from seenbefore.errors import SeenBeforeError
 from seenbefore.gallery import Item
 from seenbefore.results import Prediction
-from seenbefore.service.schemas import Answer, Discovered, Explained, Heat
+from seenbefore.service.schemas import Answer, Discovered, Explained, Heat, Vectors
 from seenbefore.service.state import AppState, Find, on, uploaded, uploads
 
 Top = Annotated[int, Query(ge=1, le=100, description="Counts the nearest class and its runners-up")]
@@ -99,5 +99,16 @@ def routes(state: AppState) -> APIRouter:
         """Propose new classes among the files."""
         found = await on(state.reviewing, gallery.discover, uploads(files), find=find)
         return Discovered(rows=found.rows, proposals=found.proposals)
+
+    @router.post("/embed")
+    async def embed(files: list[UploadFile], find: Find = False) -> Vectors:
+        """The vectors that the gallery compares, each of length 1."""
+
+        def vectors() -> Vectors:
+            found = gallery.embed(uploads(files), find=find)
+            return Vectors(**vars(found) | {"vectors": found.vectors.tolist()})
+
+        await state.prepare(find)
+        return await on(state.reviewing, vectors)
 
     return router
