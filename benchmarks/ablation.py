@@ -52,12 +52,12 @@ GROUPS = {
 DISCOVERY = {
     "CLUSTERING_SHRINKAGE": [1e9], "OVERFITTED": [0], "TRUSTED_PAIRS": [1e-9, 1e9],
     "NEAREST_TO_USUAL": [1], "NEAR_CLASS_SHARE": [0], "TRUSTED_CLASSES": [0],
-    "SIZE_PER_NEIGHBOUR": [1e9], "SMOOTHING_GATE": [-99], "DENSE_CUT": [0.7, 0.86],
+    "SIZE_PER_NEIGHBOUR": [1e9], "SMOOTHING_GATE": [-99], "DENSE_CUT": [0.6, 0.8],
     "SPARSE_CUTS": [((0, 1), (0.5, 0.5)), ((0, 1), (0.8, 0.8))], "REJECTION_SHARE": [0],
-    "NOVELTY": [-99], "ACCEPTED_WEIGHT": [0], "CHANCE_NOVELTY": [0],
+    "NOVELTY": [-99], "ACCEPTED_WEIGHT": [0], "CHANCE_NOVELTY": [0], "ABSENCE_NOVELTY": [0],
 }  # fmt: skip
 AUDIT = {
-    "MISLABELLED_LEAD": [0], "ONE_CLASS": [0.8, 1],
+    "MISLABELLED_LEAD": [0], "ONE_CLASS": [((0, 1), (0.8, 0.8)), ((0, 1), (1, 1))],
     "TWO_CLASSES": [0.2, 0.6], "LEAST_PART": [0], "TOLD_APART": [2],
 }  # fmt: skip
 TUNING = {

@@ -7,13 +7,20 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+from sklearn.cluster import KMeans
 from tasks import Task, classes_of, copy_by_class, print_header, print_row, run_part
 
 from seenbefore import Gallery
 from seenbefore.arrays import unit
 from seenbefore.discovery.clustering import cluster
+from seenbefore.discovery.cold_start import config_for
+from seenbefore.discovery.novelty import Verdicts
+from seenbefore.encoders.embedder import Embedder
+from seenbefore.encoders.encoder_set import EncoderSet
+from seenbefore.inputs.items import Item
+from seenbefore.progress import silent
 
-PILES, FIRST_CLASSES, SWAPPED = 10, 20, 0.05
+PILES, FIRST_CLASSES, SWAPPED, DRAWS = 10, 20, 0.05, 3
 
 
 def enrolled(paths: list[Path], work: Path, name: str, groups: Path | None = None) -> Gallery:
@@ -51,6 +58,34 @@ def discovery(folder: Path, work: Path) -> None:
         "set", "new classes", "pair F1", "proposals", "long-tailed", "proposals", "known alone"
     )
     print_row(folder.name, len(names), *cells, len(gallery.discover(known).proposals))
+
+
+def cold(folder: Path, work: Path) -> None:
+    """No gallery, and ten test images each of 30 classes. K-means has the same vectors, and is
+    told the number of classes. The candidate names are those of all the set's classes."""
+    names, results = sorted(path.name for path in folder.glob("test/*")), []
+    for seed in range(DRAWS):
+        chosen = np.random.default_rng(seed).permutation(names)[:30]
+        pile = [path for name in chosen for path in sorted(folder.glob(f"test/{name}/*"))[:10]]
+        truth, items = list(classes_of(pile)), list(map(Item, pile))
+        found = Gallery().discover(pile, names=names)
+        encoders = EncoderSet.named("auto")
+        embedder = Embedder(encoders, config_for(items, encoders, silent).features)
+        vectors = np.array([each.embedding.vector for each in embedder.run(items)])
+        k_means = KMeans(len(chosen), n_init=10, random_state=0)
+        rival = k_means.fit_predict(unit(vectors - vectors.mean(axis=0)))
+        ranks = [
+            [
+                name == Counter(truth[m] for m in each.members).most_common(1)[0][0]
+                for name, _ in each.names
+            ]
+            for each in found.proposals
+        ]
+        own = pair_f1(truth, [row.cluster for row in found.rows])
+        named = 100 * np.mean(ranks, axis=0).cumsum()
+        results.append([own, len(ranks), pair_f1(truth, list(rival)), named[0], named[-1]])
+    print_header("set", "pair F1", "proposals", "k-means", "first name right", "one of three")
+    print_row(folder.name, *np.mean(results, axis=0))
 
 
 def growth(folder: Path, work: Path) -> None:
@@ -148,6 +183,21 @@ def audit(folder: Path, work: Path) -> None:
     )
 
 
+def doubled(folder: Path, work: Path) -> None:
+    """Ten classes of four examples, each of which gets a second class of four more in turn."""
+    names = np.random.default_rng(0).permutation(sorted(p.name for p in folder.glob("train/*")))
+    images = {name: sorted(folder.glob(f"train/{name}/*")) for name in names[:10]}
+    gallery, found, others = Gallery(), 0, 0
+    gallery.add({name: own[:4] for name, own in images.items()})
+    for name, own in images.items():
+        gallery.add(own[4:8], "again")
+        right = [f.kind == "same class" and {*f.labels} == {name, "again"} for f in gallery.audit()]
+        found, others = found + any(right), others + right.count(False)
+        gallery.undo()
+    print_header("set", "found, of 10", "other findings")
+    print_row(folder.name, found, others)
+
+
 def scale(folder: Path, work: Path) -> None:
     """50,000 made-up vectors of 2,500 classes, of which 100 are known."""
     random, labels = np.random.default_rng(0), np.repeat(np.arange(100), 5)
@@ -160,9 +210,8 @@ def scale(folder: Path, work: Path) -> None:
         for each in (labels, truth)
     )
     start = time.perf_counter()
-    found = cluster(
-        examples, labels, np.ones(100, bool), pile, np.where(truth < 100, 1.0, -1.0)
-    ).of_image
+    verdicts = Verdicts(np.where(truth < 100, 1.0, -1.0), truth % 100)
+    found = cluster(examples, labels, np.ones(100, bool), pile, verdicts)
     seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     print_header("seconds", "peak MB", "pair F1")
     print_row(
@@ -173,4 +222,4 @@ def scale(folder: Path, work: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_part(__doc__, discovery, growth, groups, audit, scale)
+    run_part(__doc__, discovery, cold, growth, groups, audit, doubled, scale)

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from sqlite3 import Connection
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
@@ -266,24 +265,22 @@ class Gallery:
         self,
         images: Images,
         *,
+        names: Given | None = None,
         grow: bool = False,
         cache: bool | EmbeddingCache = False,
         **scenes: Unpack[SceneOptions],
     ) -> "Discovery":
-        """Propose new classes in a pile of known and new images, or among their subjects.
+        """Propose new classes in a pile of known and new images, or among their subjects. If the
+        gallery is missing or empty, that groups the whole pile.
 
+        Each proposal gets the likeliest of the `names`, which are given as `descriptions` are.
         `grow` adds the sure ones as provisional classes, and adds to earlier provisional ones.
         """
-        from seenbefore.discovery import growth
-        from seenbefore.discovery.discover import MOST_IMAGES, discover
+        from seenbefore.discovery.run import run
 
         stream = ItemStream(images, self._subjects(scenes), subjects_only=True)
-        pile = list(islice(stream, MOST_IMAGES + 1))
-        found = self._retried(
-            lambda: discover(self._loader.predictor(), pile, _cache(cache), self._progress)
-        )
-        found = replace(found, notes=[*stream.notes, *found.notes])
-        return self._edit(lambda database: growth.grow(database, found)) if grow else found
+        with watched_by(self._progress):
+            return run(self.path, self._loader, stream, names, grow, _cache(cache), self._progress)
 
     def audit(self) -> list[Finding]:
         """Examples and classes that look wrong, each with the command that mends it."""

@@ -179,23 +179,46 @@ NEAREST_TO_USUAL = 0.9  # the cosine of two classmates, over that of nearest nei
 NEAR_CLASS_SHARE = 0.5  # the nearest class's cosine, as a guess. 0: +0.8; large +2.0
 TRUSTED_CLASSES = 10  # so many count as much as that guess. 0: -0.1; large +1.5
 SMOOTHING_NEIGHBOURS, SIZE_PER_NEIGHBOUR = 8, 1.5  # the most; of the usual cluster. None: -2.8
-SMOOTHING_GATE, SMOOTHING_GATE_WIDTH = 0.6, 0.06  # far neighbours count less. Off: +0.4; large +2.8
-# From the nearest class's cosine, at 0, to classmates', at 1, by classes. All 0.5: +1.2. 0.8: +0.6
+# From the nearest class's cosine, at 0, to classmates', at 1; the cuts by classes.
+SMOOTHING_GATE, SMOOTHING_GATE_WIDTH = 0.2, 0.06  # far neighbours count less. 0.6: about -1
 SPARSE_CUTS = (6, 20), (0.5, 0.8)
-DENSE_CUT = 0.78  # a cosine, between smoothed points. 0.7: +0.4. 0.86: +1.5
-REJECTION_SHARE = 0.1  # of a cosine: both images are accepted, or neither. Off: -0.2; large -1.8
-NOVELTY = 0.5  # that a proposal needs. Off: +1.1, left -12.2
-ACCEPTED_WEIGHT = 1.5  # against it, of its accepted share. Off: -1.9
-CHANCE_NOVELTY = 10.0  # what more a pair needs among known images. Off: +1.8, left -5.7
+DENSE_CUT = 0.7  # the same between smoothed points. 0.6: up to -1.6. 0.8: -0.7 to +1
+REJECTION_SHARE = 0.17  # of a cosine: both images are accepted, or neither. Off: about -3
+NOVELTY = 0.75  # that a proposal needs
+ACCEPTED_WEIGHT = 1.0  # against it, of its accepted share
+CHANCE_NOVELTY = 8.5  # what more a pair needs among known images
+# What more it needs where its nearest class would otherwise be absent. Off, on known products
+# from another shelf: about three times the proposals. It costs 2 where new classes have 3 images.
+ABSENCE_NOVELTY = 3.5
+PRESENT_IMAGES, BETTER_IMAGES = 5, 3  # that show a class to be in the pile; of any, of that one
 PROVISIONAL_WEIGHT = 0.2  # such a class is little evidence that a pile is mostly known
 SAME_PICTURE = 0.1  # of the distance between classmates; copies of one picture are no class
 JOINING_MARGIN = -0.5  # for an image to go with a class; a usual unknown is at about -1
 LIKE_NEGATIVES = 0.75  # of the cosine within a proposal; nearer a negative, it is unsure
 MOST_PROVISIONAL_EXAMPLES = 30  # bounds what a wrong proposal can put into a gallery
 
+# Discovery with no examples. Figures are pair F1 on training images.
+STAND_IN_CLASSMATES = 2  # to learn a whitening from. None: products -2
+SMALL_PILE = 4  # over its size, more shrinkage; a few neighbours would explain each other away
+CUTS_ALONE = 0.4, 0.75  # the gate and the sparse cut, in the usual nearest cosine. 0.95: -10
+LEAST_NEAREST = 0.2  # among unrelated images, the nearest is no classmate
+SAME_SHOT = 0.93  # a cosine
+NAME_SHARPNESS = 110  # of cosines to candidate names; the likelihood is best from 100 to 150
+NAMED_MEMBERS = 5  # of a proposal; ten name it no better
+
+# Twins. Figures are the AUROC of drawn pairs, as twins or classmates; whole embeddings have 0.65.
+# It is 0.998 at the last layer, and 0.93 at layer 8.
+TWIN_TINT = 0.5  # of the usual one. 1: 0.974
+LIKE_PATCHES, LEAST_PATCH_SCATTER = 8, 0.03  # that forecast a match. Without its scatter: 0.88
+WORST_BLOCKS = 5
+TWIN_CUT = 2.2  # times classmates' median. 1.6 scatters real plates with frames: F1 -6
+
 # The audit. Figures are F1 on planted faults, in 5 galleries.
 MISLABELLED_LEAD = 0.25  # of the usual affinity, over an example's own class. 0: -0.6
-ONE_CLASS = 0.93  # the cosine between two sets, over that within them. 0.8, or 1: -1.8
+LONE_AFFINITY = 0.7  # of the usual one, for a class's only example
+# The cosine between two sets over that within them, by the smaller's size: few examples scatter
+# it. With four, 0.93 finds 91% of doubled classes and 0.88 finds 96%, at twice the false alarms.
+ONE_CLASS = (2, 4, 8), (0.93, 0.88, 0.93)
 TWO_CLASSES = 0.4  # the same. 0.2: -2.1. 0.6: 0.0
 FEWEST_IN_PART, LEAST_PART = 3, 0.15  # of a class, so that a few odd examples are no second class
 FEWEST_TO_TELL, TOLD_APART = 3, 0.9  # examples and accuracy that clear two look-alikes. Off: -6.1

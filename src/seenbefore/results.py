@@ -280,6 +280,14 @@ class Placement:
     error: str | None = None
 
 
+class LikelyName(NamedTuple):
+    name: str
+    share: float  # among the candidates; it cannot tell that the right one is missing
+
+    def __str__(self) -> str:
+        return f"{self.name} ({min(self.share, 0.99):.0%})"
+
+
 @dataclass(frozen=True)
 class Proposal(Pictured):
     """Images that seem to show one class that the gallery lacks."""
@@ -287,15 +295,18 @@ class Proposal(Pictured):
     number: int
     members: list[int]  # places in the pile, the most typical first
     paths: list[str | None]  # in the same order
-    nearest: str  # the known class that it is most like
+    nearest: str | None  # the known class that it is most like, if there is any
     group: str | None
     sure: bool  # False if most of it passes for a confirmed class, or it is like negatives
+    names: tuple[LikelyName, ...] = ()  # of those that were offered, the likeliest first
 
     def __str__(self) -> str:
         group = f", likely of the group {self.group}" if self.group else ""
         doubt = "" if self.sure else " (unsure)"
-        size = f"{len(self.members):,} images"
-        return f"Proposal {self.number}{doubt}: {size}, nearest to {self.nearest}{group}"
+        nearest = f", nearest to {self.nearest}" if self.nearest else ""
+        names = ", ".join(map(str, self.names))
+        size, likely = f"{len(self.members):,} images", f"; perhaps {names}" if names else ""
+        return f"Proposal {self.number}{doubt}: {size}{nearest}{group}{likely}"
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import io
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -38,11 +39,7 @@ def read_table(
         {name: name for name in optional} | {n: column for column in each for n in each[column]}
         for each in layouts
     ]
-    with io.TextIOWrapper(
-        _piped(path) if path.is_fifo() else open_input(path), "utf-8-sig"
-    ) as file:
-        if file.seek(0, os.SEEK_END) > MAX_BYTES:
-            raise SeenBeforeError(f"{path} is larger than {MAX_BYTES // 10**6} MB")
+    with _opened(path) as file:
         for separator in SEPARATORS:
             file.seek(0)
             rows = _rows(path, file, separator)
@@ -59,6 +56,22 @@ def read_table(
     raise SeenBeforeError(
         f"{path} needs a header row with the columns {' and '.join(layouts[0])}; it has {has}"
     )
+
+
+def read_list(path: Path) -> Iterator[tuple[int, str]]:
+    """Each line of a plain list that is not empty, with its number."""
+    with _opened(path) as file:
+        yield from ((line, _unguarded(cells[0])) for line, cells in _rows(path, file, "\t"))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[TextIO]:
+    content = _piped(path) if path.is_fifo() else open_input(path)
+    with io.TextIOWrapper(content, "utf-8-sig") as file:
+        if file.seek(0, os.SEEK_END) > MAX_BYTES:
+            raise SeenBeforeError(f"{path} is larger than {MAX_BYTES // 10**6} MB")
+        file.seek(0)
+        yield file
 
 
 def plain_heading(cell: str) -> str:

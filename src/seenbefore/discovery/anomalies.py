@@ -23,6 +23,7 @@ class Anomalies:
         self._points, self._labels = points, labels
         self._members = class_rows(labels)
         self._rows, self._cosines = self._neighbours()
+        self._usual = 0.0  # affinity
         self.mislabelled = dict(self._mislabelled())  # row to its likely class, the surest first
         sound = (rows[~np.isin(rows, list(self.mislabelled))] for rows in self._members)
         self._sound = [a if len(a) else b for a, b in zip(sound, self._members, strict=True)]
@@ -51,8 +52,8 @@ class Anomalies:
         )
         if np.isnan(own).all():
             return []
-        usual, found = np.nanmedian(own), []
-        needed = own + priors.MISLABELLED_LEAD * usual
+        self._usual, found = float(np.nanmedian(own)), []
+        needed = own + priors.MISLABELLED_LEAD * self._usual
         rivals = (labels[self._rows] != labels[:, None]) & (self._cosines > needed[:, None])
         for row in np.flatnonzero(rivals.any(axis=1)):
             affinity, label = max(
@@ -72,18 +73,36 @@ class Anomalies:
                 if len(twins := earlier[greys[1:] @ greys[0] > priors.NEAR_DUPLICATE]):
                     yield row, int(twins.min())
 
+    def worse_first(self, row: int, twin: int) -> tuple[int, int]:
+        """Of two copies in different classes, one is less like the rest of its own."""
+
+        def affinity(copy: int) -> float:
+            others = np.setdiff1d(self._members[self._labels[copy]], copy)
+            if not len(others):
+                return priors.LONE_AFFINITY * self._usual
+            return float(np.sort(self._points[others] @ self._points[copy])[-NEAREST:].mean())
+
+        apart = self._labels[row] != self._labels[twin]
+        return (twin, row) if apart and affinity(twin) < affinity(row) else (row, twin)
+
     def same_classes(self) -> list[tuple[int, int]]:
-        """Pairs that are as close to each other as each is to itself."""
-        means = np.stack([self._points[rows].mean(axis=0) for rows in self._sound])
-        sizes = np.array([len(rows) for rows in self._sound])
+        """Pairs that are as close to each other as each is to itself. Where a class exists twice,
+        its examples pass for mislabelled, and leaving those out would draw the two apart."""
+        return sorted({*self._close(self._members), *self._close(self._sound)})
+
+    def _close(self, members: list[np.ndarray]) -> Iterator[tuple[int, int]]:
+        means = np.stack([self._points[rows].mean(axis=0) for rows in members])
+        sizes = np.array([len(rows) for rows in members])
         if not (sizes > 1).any():
-            return []
+            return
         within = tightness(means, sizes)
         within = np.where(sizes > 1, within, within[sizes > 1].max()).clip(0.05)
         scaled = (means / np.sqrt(within)[:, None]).astype(np.float32)
         rows, ratios = neighbours(scaled, scaled, 3)
-        close = zip(*np.nonzero(ratios > priors.ONE_CLASS), strict=True)
-        return sorted({(min(a, b), max(a, b)) for a, i in close if (b := int(rows[a, i])) != a})
+        needed = np.interp(np.minimum(sizes[:, None], sizes[rows]), *priors.ONE_CLASS)
+        for a, place in zip(*np.nonzero(ratios > needed), strict=True):
+            if (b := int(rows[a, place])) != a:
+                yield min(int(a), b), max(int(a), b)
 
     def mixed_classes(self) -> Iterator[tuple[int, np.ndarray]]:
         """Each class that falls into two, and the rows of the smaller part."""

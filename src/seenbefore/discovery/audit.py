@@ -48,8 +48,14 @@ def audit(revision: Revision) -> Iterator[Finding]:
         both for both in found.same_classes() if not _told_apart(pair_of(*both)[1], settings)
     ]
     sound = ~np.isin(np.arange(len(labels)), list(found.mislabelled))
+    repeats = [
+        found.worse_first(row, twin)
+        for row, twin in found.duplicates([entry.fingerprint for entry in entries])
+    ]
+    # A move would only bring the two copies together.
+    in_two_classes = {(a, labels[b]) for pair in repeats for a, b in (pair, pair[::-1])}
     for row, label in found.mislabelled.items():
-        if tuple(sorted((labels[row], label))) in same_classes:
+        if tuple(sorted((labels[row], label))) in same_classes or (row, label) in in_two_classes:
             continue
         rows, embedded = pair_of(labels[row], label)
         query, rivals = embedded[rows == row], embedded[sound[rows]]
@@ -59,7 +65,7 @@ def audit(revision: Revision) -> Iterator[Finding]:
         message = f"{example.full_name} looks like {to!r}."
         fix = ("move", gallery, str(example.id), f"--to={to}")
         yield Finding("mislabelled", message, [example.id], [names[labels[row]], to], fix)
-    for row, twin in found.duplicates([entry.fingerprint for entry in entries]):
+    for row, twin in repeats:
         pair = examples[row], examples[twin]
         message = f"{pair[0].full_name} nearly repeats {pair[1].full_name}."
         fix = ("remove", gallery, "--example", str(pair[0].id))

@@ -1,10 +1,32 @@
 """Nearest neighbours and average linkage by cosine, in memory that grows only with the points."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
+from seenbefore.arrays import class_means
+
 BLOCK_CELLS = 2**24
+
+
+class Tally(NamedTuple):
+    """Of clusters, in the order of their names."""
+
+    names: np.ndarray  # (clusters,)
+    numbers: np.ndarray  # (points,): each one's place among those
+    sizes: np.ndarray  # (clusters,)
+    means: np.ndarray  # (clusters, width)
+
+    def mean_of(self, values: np.ndarray) -> np.ndarray:
+        """(clusters,), from a value for each point."""
+        return np.bincount(self.numbers, values) / self.sizes
+
+
+def tally(points: np.ndarray, clusters: np.ndarray) -> Tally:
+    names, numbers, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
+    order = np.argsort(numbers, kind="stable")
+    return Tally(names, numbers, sizes, class_means(points[order], numbers[order]))
 
 
 def _blocks(rows: np.ndarray, columns: int) -> Iterator[np.ndarray]:

@@ -32,7 +32,21 @@ class ClusteringSpace:
         origin = (classes * examples.vectors.mean(axis=0) + others.mean(axis=0)) / (
             classes + priors.ORIGIN_CLASSES
         )
-        return cls._narrowed(_whitening(examples, origin), examples, others)
+        return cls._narrowed(_whitening(examples, origin), examples.vectors, others)
+
+    @classmethod
+    def of_pile(cls, pile: np.ndarray) -> "ClusteringSpace":
+        """With no examples, each image and its nearest neighbours stand in for a class."""
+        origin = pile.mean(axis=0)
+        points = unit(pile - origin)
+        rows = neighbours(points, points, priors.STAND_IN_CLASSMATES + 1)[0]
+        pairs = np.c_[rows[:, :1].repeat(rows.shape[1] - 1), rows[:, 1:].ravel()]
+        whitening = replace(Whitening.plain(len(origin)), origin=origin)
+        if len(pairs):
+            mates = Examples(np.arange(len(pairs)).repeat(2), pile[pairs.ravel()])
+            shrinkage = priors.CLUSTERING_SHRINKAGE + priors.SMALL_PILE / len(pile)
+            whitening = Whitening.fit(mates, shrinkage, origin)
+        return cls._narrowed(whitening, pile)
 
     def as_if_new(self, examples: Examples) -> np.ndarray:
         """A whitening overlooks just how its own examples differ, so they would seem much closer
@@ -53,15 +67,13 @@ class ClusteringSpace:
         """Only centred, unless a single class would lose itself."""
         origin = examples.vectors.mean(axis=0) * (examples.labels[0] != examples.labels[-1])
         whitening = replace(Whitening.plain(examples.vectors.shape[1]), origin=origin)
-        return cls._narrowed(whitening, examples, examples.vectors[1:])
+        return cls._narrowed(whitening, examples.vectors)
 
     @classmethod
-    def _narrowed(
-        cls, whitening: Whitening, examples: Examples, others: np.ndarray
-    ) -> "ClusteringSpace":
-        if examples.vectors.shape[1] <= WIDTH:
+    def _narrowed(cls, whitening: Whitening, *samples: np.ndarray) -> "ClusteringSpace":
+        if len(whitening.origin) <= WIDTH:
             return cls(whitening, None)
-        parts = (each[:: 2 * len(each) // AXES_SAMPLE + 1] for each in (examples.vectors, others))
+        parts = (each[:: len(samples) * len(each) // AXES_SAMPLE + 1] for each in samples)
         axes = principal_axes(whitening(np.vstack(list(parts))), WIDTH)[1]
         return cls(whitening, axes if axes.size else None)
 

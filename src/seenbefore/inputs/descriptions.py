@@ -8,9 +8,16 @@ from seenbefore import priors
 from seenbefore.errors import SeenBeforeError
 from seenbefore.files import PathLike, user_path
 from seenbefore.names import clean, clean_description
-from seenbefore.tables import read_table
+from seenbefore.tables import read_list, read_table
 
-CLASS = {"class": ("class", "class name", "label", "name")}
+# Of a checklist that has several, the earliest is taken; its "class" would be the taxonomic one.
+CLASS = [
+    {"class": names}
+    for names in (
+        ("common name", "english name"), ("species",), ("product", "product name"),
+        ("class", "class name", "label", "name"), ("scientific name",), ("category", "title"),
+    )
+]  # fmt: skip
 DESCRIPTION = {"description": ("description",)}
 Given = PathLike | Mapping[str, str] | Sequence[str]
 
@@ -59,11 +66,14 @@ class GivenDescriptions:
 
 def _rows(given: Given, unknown: bool) -> Iterator[tuple[str, dict[str, str]]]:
     """Each with the words that place it in a message."""
+    column = "description" if unknown else "class"
     if isinstance(given, str | OsPathLike):
-        path, required = user_path(given), DESCRIPTION if unknown else CLASS
-        for line, row in read_table(path, required, optional=["description", "group"]):
-            yield f"{path}, line {line}: ", row
+        path = user_path(given)
+        rows = read_table(path, DESCRIPTION if unknown else CLASS, ["description", "group"])
+        if path.suffix.lower() == ".txt":
+            rows = ((line, {column: text}) for line, text in read_list(path))
+        yield from ((f"{path}, line {line}: ", row) for line, row in rows)
     elif isinstance(given, Mapping):
         yield from (("", {"class": name, "description": text}) for name, text in given.items())
     else:
-        yield from (("", {"description" if unknown else "class": text}) for text in given)
+        yield from (("", {column: text}) for text in given)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
 from seenbefore.errors import SeenBeforeError
 
@@ -13,13 +13,11 @@ from seenbefore.errors import SeenBeforeError
 class Tabular(ABC):
     """A result that has a row for each image or subject."""
 
+    COLUMNS: ClassVar[tuple[str, ...]]  # those that even an empty frame has
+
     @abstractmethod
     def records(self) -> Iterator[dict[str, Any]]:
         """Flat, and named as the columns of the command's CSV."""
-
-    @abstractmethod
-    def _usual_columns(self) -> tuple[str, ...]:
-        """Those that even an empty frame has."""
 
     def to_pandas(self) -> Any:
         return _library("pandas").DataFrame(self._columns())
@@ -29,7 +27,7 @@ class Tabular(ABC):
 
     def _columns(self) -> dict[str, list[Any]]:
         rows = list(self.records())
-        names = dict.fromkeys(self._usual_columns()) | {name: None for row in rows for name in row}
+        names = dict.fromkeys(self.COLUMNS) | {name: None for row in rows for name in row}
         return {name: [row.get(name) for row in rows] for name in names}
 
 

@@ -24,6 +24,8 @@ from seenbefore.results import Prediction, flat
 class Predictions(Iterator[Prediction], Tabular):
     """Answers in the order of the queries."""
 
+    COLUMNS = "path", "label", "nearest", "score", "probability", "error"
+
     def __init__(
         self,
         answers: Iterator[Prediction],
@@ -42,9 +44,6 @@ class Predictions(Iterator[Prediction], Tabular):
     def records(self) -> Iterator[dict[str, Any]]:
         """Of the answers that are still to come."""
         return (flat(answer.to_dict()) for answer in self)
-
-    def _usual_columns(self) -> tuple[str, ...]:
-        return "path", "label", "nearest", "score", "probability", "error"
 
     def _repr_png_(self) -> bytes | None:
         """The next answers with their images. They are still to come afterwards."""

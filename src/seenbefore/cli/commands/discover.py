@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -24,12 +24,11 @@ from seenbefore.cli.shared import (
 )
 from seenbefore.errors import SeenBeforeError
 from seenbefore.files import check_new_folder, check_picture
-from seenbefore.results import EDGES, Placement, Proposal
+from seenbefore.results import EDGES, LikelyName
 from seenbefore.tables import write_rows
 from seenbefore.wording import box_text
 
 LISTED_MEMBERS = 5
-COLUMNS = ("path", "cluster", "rank", "label", "provisional", "nearest", "group", "error")
 
 
 def discover(
@@ -38,6 +37,12 @@ def discover(
     format: Annotated[
         RowFormat, Option(help="A table of proposals, or a row for each image.")
     ] = RowFormat.table,
+    names: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE", help="Candidate names, one in each line or as a CSV, to choose from."
+        ),
+    ] = None,
     sheet: Annotated[
         Path | None, Option(metavar="FILE.png", help="Draw a contact sheet of the proposals.")
     ] = None,
@@ -56,31 +61,26 @@ def discover(
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
-    """Propose new classes in a pile of known and new images."""
+    """Propose new classes in a pile of known and new images.
+
+    If GALLERY is missing or empty, it groups the whole pile.
+    """
     scenes = scene_options(find, boxes, detector, min_confidence)
     if sheet:
         check_picture(sheet)
     if into:
         check_new_folder(into)
     with watched(gallery) as opened:
-        found = opened.discover(paths, grow=grow, cache=cache, **scenes)
+        found = opened.discover(paths, names=names, grow=grow, cache=cache, **scenes)
     if not found.rows:
         raise SeenBeforeError(
             f"found no images in {', '.join(paths)}. {' '.join(found.notes)}".strip()
         )
-    by_number = {each.number: each for each in found.proposals}
-    records: list[dict[str, Any]] = [
-        {"path": row.path}
-        | ({"box": row.box} if row.box else {})
-        | ({"error": row.error} if row.error else _placement(row, by_number.get(row.cluster or 0)))
-        for row in found.rows
-    ]
     if format == RowFormat.jsonl:
-        print(*map(json.dumps, records), sep="\n")
+        print(*map(json.dumps, found.to_dicts()), sep="\n")
     elif format == RowFormat.csv:
-        edges = EDGES * bool(scenes)
-        cells = ([*map(r.get, COLUMNS), *r.get("box", [None] * len(edges))] for r in records)
-        write_rows(sys.stdout, [[*COLUMNS, *edges], *cells])
+        columns = [*found.COLUMNS, *EDGES * bool(scenes), *LikelyName._fields * bool(names)]
+        write_rows(sys.stdout, [columns, *(list(map(r.get, columns)) for r in found.records())])
     else:
         for proposal in found.proposals:
             more = ["..."] * (len(proposal.paths) > LISTED_MEMBERS)
@@ -98,8 +98,3 @@ def discover(
         found.write_folders(into)
         say(f"Wrote {into}. Rename the subfolders that you want, delete the others, and add it.")
     raise typer.Exit(1 if any(row.error for row in found.rows) else 0)
-
-
-def _placement(row: Placement, proposal: Proposal | None) -> dict[str, Any]:
-    own = {name: getattr(row, name) for name in ("cluster", "rank", "label", "provisional")}
-    return own | {"nearest": proposal and proposal.nearest, "group": proposal and proposal.group}

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query, Request, UploadFile
+from fastapi import APIRouter, Form, HTTPException, Query, Request, UploadFile
 
 from seenbefore.errors import SeenBeforeError
 from seenbefore.gallery import Item
@@ -18,6 +18,7 @@ Part = Annotated[
     tuple[float, float, float, float] | None,
     Query(description="Four times: left, top, right and bottom, in fractions"),
 ]
+Names = Annotated[list[str] | None, Form(description="Candidates; repeat the field for each")]
 _BINARY = {"type": "string", "format": "binary"}
 _FORM = {"type": "object", "properties": {"file": _BINARY}, "required": ["file"]}
 _BODIES = {
@@ -95,9 +96,11 @@ def routes(state: AppState) -> APIRouter:
         return await on(state.reviewing, explained)
 
     @router.post("/discover")
-    async def discover(files: list[UploadFile], find: Find = False) -> Discovered:
+    async def discover(
+        files: list[UploadFile], find: Find = False, names: Names = None
+    ) -> Discovered:
         """Propose new classes among the files."""
-        found = await on(state.reviewing, gallery.discover, uploads(files), find=find)
+        found = await on(state.reviewing, gallery.discover, uploads(files), names=names, find=find)
         return Discovered(rows=found.rows, proposals=found.proposals)
 
     @router.post("/embed")

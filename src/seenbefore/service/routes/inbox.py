@@ -20,8 +20,8 @@ def routes(state: AppState) -> APIRouter:
     def clusters() -> list[Cluster]:
         images = inbox.images(inbox.ids())
         ids = list(images)
-        if not ids or not gallery.classes():
-            return [Cluster(items=ids)] if ids else []
+        if not ids:
+            return []
         found = gallery.discover(images.values(), cache=inbox.cache)
         others = defaultdict(list)
         for number, row in zip(ids, found.rows, strict=True):
