@@ -99,7 +99,7 @@ ERRORS_WORTH_A_TRY = 0.015, 3  # of OSCR, and that many held-out examples' worth
 CLASSES_WORTH_A_TRY = 10  # where nothing can be held out; one example each leaves 7 to 36 points
 # Its weight beside all other views. Photos at 1: up to -2. Varieties without it: -3 to -8.
 # Designs at 0.1: up to -4; at 0.5, from -2 on worn ones to +1.
-STRONG_WEIGHTS = {"photo": 0.3, "variety": 3.0, "design": 0.25}
+STRONG_WEIGHTS = {"photo": 0.3, "variety": 3.0, "design": 0.25, "pile": 1.0}
 STRONG_RIVALS = 0.1, 0.3, 1.0, 3.0  # the weights that may prove better
 STRONG_PROOF = 2  # margins. On varieties all lie within a point, and examples favour the light ones
 STRONG_GAIN_SHARE = 0.1  # of the errors, which it must remove to be worth its work
@@ -178,7 +178,8 @@ TRUSTED_PAIRS = 10  # so many classmates count as much as the pile's neighbours.
 NEAREST_TO_USUAL = 0.9  # the cosine of two classmates, over that of nearest neighbours. 1: -1.5
 NEAR_CLASS_SHARE = 0.5  # the nearest class's cosine, as a guess. 0: +0.8; large +2.0
 TRUSTED_CLASSES = 10  # so many count as much as that guess. 0: -0.1; large +1.5
-SMOOTHING_NEIGHBOURS, SIZE_PER_NEIGHBOUR = 8, 1.5  # the most; of the usual cluster. None: -2.8
+# By the usual cluster's size. None: -2.8. With at most 8, classes of 100 fall apart: -27
+SMOOTHED_SIZES, SMOOTHING_NEIGHBOURS = (1.5, 13.5, 40, 80), (0, 8, 8, 32)
 # From the nearest class's cosine, at 0, to classmates', at 1; the cuts by classes.
 SMOOTHING_GATE, SMOOTHING_GATE_WIDTH = 0.2, 0.06  # far neighbours count less. 0.6: about -1
 SPARSE_CUTS = (6, 20), (0.5, 0.8)
@@ -200,7 +201,8 @@ MOST_PROVISIONAL_EXAMPLES = 30  # bounds what a wrong proposal can put into a ga
 # Discovery with no examples. Figures are pair F1 on training images.
 STAND_IN_CLASSMATES = 2  # to learn a whitening from. None: products -2
 SMALL_PILE = 4  # over its size, more shrinkage; a few neighbours would explain each other away
-CUTS_ALONE = 0.4, 0.75  # the gate and the sparse cut, in the usual nearest cosine. 0.95: -10
+CUTS_ALONE = 0.4, 0.5, 0.85  # the gate, of the nearest cosine; the sparse and the dense cut
+LEAST_REACH = 20  # neighbours. If it stayed there, classes of 40 images would lose 37
 LEAST_NEAREST = 0.2  # among unrelated images, the nearest is no classmate
 SAME_SHOT = 0.93  # a cosine
 NAME_SHARPNESS = 110  # of cosines to candidate names; the likelihood is best from 100 to 150

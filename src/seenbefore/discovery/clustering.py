@@ -12,12 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from seenbefore import priors
-from seenbefore.arrays import class_means, sigmoid, unit
+from seenbefore.arrays import class_means, evenly, sigmoid, unit
 from seenbefore.discovery.linkage import average_linkage, neighbours, tally
 from seenbefore.discovery.novelty import Verdicts, has_variety, is_novel
 from seenbefore.discovery.space import Spacing
 
 NONE = -1
+PROFILED, ROUNDS, SETTLED = 300, 4, 1.3
 
 
 class _Cuts(NamedTuple):
@@ -38,13 +39,12 @@ def cluster(
     """For each image its known class, a higher number for a new one, or NONE. Points are of
     length 1, and `labels` and `trusted` as for `Spacing.of`."""
     points, known, sizes = np.vstack([examples, pile]), len(trusted), np.bincount(labels)
-    near = neighbours(points, points, priors.SMOOTHING_NEIGHBOURS + 1)
+    near = neighbours(points, points, priors.SMOOTHING_NEIGHBOURS[-1] + 1)
     spacing = Spacing.of(examples, labels, trusted, float(near[1][len(examples) :, 1].mean()))
-    crowding = spacing.near / spacing.same  # the cosine between neighbouring classes' centres
     cuts = _Cuts(
         spacing.at(priors.SMOOTHING_GATE),
         spacing.at(float(np.interp(trusted.sum(), *priors.SPARSE_CUTS))),
-        crowding + priors.DENSE_CUT * (1 - crowding),
+        spacing.dense(priors.DENSE_CUT),
     )
     turn = np.r_[np.zeros(len(examples)), sigmoid(-4 * verdicts.margins)] * np.pi / 2
     rejection = (priors.REJECTION_SHARE**0.5 * np.c_[np.cos(turn), np.sin(turn)]).astype("f4")
@@ -61,26 +61,35 @@ def cluster(
 
 
 def cluster_alone(pile: np.ndarray) -> np.ndarray:
-    """With no class to show how alike images are, the pile's own nearest neighbours do. So the
-    frames of a burst, which would all be each other's, count as one."""
+    """With no class to show how alike images are, an image's nearest neighbour stands for its
+    classmates, and one beyond the usual cluster's reach for the next class. That reach is found
+    from above, in a few rounds. The frames of a burst, which are each other's nearest, count once.
+    """
     shots = tally(pile, average_linkage(pile, np.ones(len(pile)), 0, priors.SAME_SHOT))
     if len(points := unit(shots.means)) < 2:
         return np.full(len(pile), NONE)
-    near = neighbours(points, points, priors.SMOOTHING_NEIGHBOURS + 1)
-    nearest = max(float(np.median(near[1][:, 1])), priors.LEAST_NEAREST)
+    near = neighbours(points, points, priors.SMOOTHING_NEIGHBOURS[-1] + 1)
+    sample = points[evenly(range(len(points)), PROFILED)]
+    by_rank = np.median(-np.sort(-sample @ points.T), axis=0)  # the usual cosine to each neighbour
+    nearest = max(float(by_rank[1]), priors.LEAST_NEAREST)
     # Centring takes away what a few classes' own images have in common.
     kinds = len(points) ** 2 / float(((points.T @ points) ** 2).sum())  # the effective rank
-    left = kinds / (kinds + 1)
-    gate, sparse = priors.CUTS_ALONE
+    gate, sparse, dense = priors.CUTS_ALONE
 
     def link(moved: np.ndarray, cut: float) -> np.ndarray:
         return average_linkage(moved, np.ones(len(moved)), 0, cut)
 
-    cuts = _Cuts(gate * nearest, sparse * nearest * left, left)
-    clusters = _linked_twice(points, near, cuts, 0, link)[shots.numbers]
-    found = tally(pile, clusters)
+    reach = max(priors.LEAST_REACH, len(points) / 2)
+    for _ in range(ROUNDS):
+        spacing = Spacing(nearest, float(by_rank[min(int(reach), len(points) - 1)]))
+        cuts = _Cuts(gate * nearest, spacing.at(sparse) * kinds / (kinds + 1), spacing.dense(dense))
+        clusters = _linked_twice(points, near, cuts, 0, link)
+        earlier, reach = reach, max(priors.LEAST_REACH, 2 * _usual_size(clusters))
+        if 1 / SETTLED < reach / earlier < SETTLED:
+            break
+    found = tally(pile, clusters[shots.numbers])
     varied = has_variety(found, priors.NEAREST_TO_USUAL * nearest)
-    return np.where(varied[found.numbers], clusters, NONE)
+    return np.where(varied, found.names, NONE)[found.numbers]
 
 
 def _linked_twice(
@@ -91,13 +100,16 @@ def _linked_twice(
     link: Callable[[np.ndarray, float], np.ndarray],
 ) -> np.ndarray:
     clusters, (rows, cosines) = link(points, cuts.sparse), near
-    new = np.bincount(clusters)[clusters[clusters >= known]]
-    usual_size = np.quantile(new, 0.75) if len(new) else 0
-    count = int(min(usual_size / priors.SIZE_PER_NEIGHBOUR - 1, rows.shape[1] - 1))
-    if count < 1:
+    size = _usual_size(clusters[clusters >= known])
+    wanted = int(np.interp(size, priors.SMOOTHED_SIZES, priors.SMOOTHING_NEIGHBOURS))
+    if not (count := min(wanted, rows.shape[1] - 1)):
         return clusters
     moved, weights = points.copy(), sigmoid((cosines - cuts.gate) / priors.SMOOTHING_GATE_WIDTH)
     for place in range(1, count + 1):
         moved += weights[:, place, None] * points[rows[:, place]]
     cut = cuts.dense + (cuts.sparse - cuts.dense) / (count + 1)
     return link(unit(moved), max(cut, cuts.sparse))
+
+
+def _usual_size(clusters: np.ndarray) -> float:
+    return float(np.quantile(np.bincount(clusters)[clusters], 0.75)) if len(clusters) else 0

@@ -1,4 +1,4 @@
-"""Choose views for a pile when there are no examples, as a gallery would from one of each class."""
+"""Choose views for a pile when there are no examples, from a guess at its classes."""
 
 from itertools import islice
 
@@ -36,7 +36,7 @@ def config_for(pile: list[Item], encoders: EncoderSet, progress: Progress) -> Tu
     order = np.argsort(labels, kind="stable")
     never = np.full(len(rows), NEVER)  # guessed labels can measure nothing
     tuner = Tuner(encoders, [images[r] for r in order], labels[order], never, progress, False, dict)
-    return tuner.tune("usual")
+    return tuner.for_pile()
 
 
 def _decoded(image: Item) -> Image.Image | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from seenbefore.arrays import class_means
 
-BLOCK_CELLS = 2**24
+BLOCK_CELLS, FEW = 2**24, 16
 
 
 class Tally(NamedTuple):
@@ -42,6 +42,11 @@ def neighbours(
     rows, products = np.zeros((len(queries), count), int), np.zeros((len(queries), count), "f4")
     for block in _blocks(np.arange(len(queries)), len(points)):
         among, lines = queries[block] @ points.T, np.arange(len(block))
+        if count > FEW:
+            best = np.argpartition(among, -count, axis=1)[:, -count:]
+            best = rows[block] = best[lines[:, None], np.argsort(-among[lines[:, None], best])]
+            products[block] = among[lines[:, None], best]
+            continue
         for place in range(count):  # for so few, much quicker than a partition
             best = rows[block, place] = among.argmax(axis=1)
             products[block, place] = among[lines, best]

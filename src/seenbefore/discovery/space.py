@@ -100,6 +100,10 @@ class Spacing(NamedTuple):
     def at(self, share: float) -> float:
         return self.near + share * (self.same - self.near)
 
+    def dense(self, share: float) -> float:
+        """The same between the classes' centres, where classmates have a cosine of 1."""
+        return Spacing(1, self.near / self.same).at(share)
+
     @classmethod
     def of(
         cls, points: np.ndarray, labels: np.ndarray, trusted: np.ndarray, nearest: float

@@ -50,12 +50,13 @@ def _guess(
             moved / min(gap, priors.WIDEST_GAP_OF_VARIETIES), priors.CROWDING_OF_VARIETIES, (0, 1)
         )
     )
-    helpers = (
-        [view for view in views if view.encoder != main.encoder]
-        if share > priors.LEAST_HELP
-        else []
-    )
-    return {main: 1.0} | {
+    return with_helpers(views, share) if share > priors.LEAST_HELP else {main: 1.0}
+
+
+def with_helpers(views: Sequence[View], share: float) -> Weights:
+    """The main view, and those of other encoders at that `share` of their full weights."""
+    return {views[0]: 1.0} | {
         view: share * (priors.COLOUR_WEIGHT if view == COLOUR else priors.HELPER_WEIGHT)
-        for view in helpers
+        for view in views
+        if view.encoder != views[0].encoder
     }

@@ -23,7 +23,7 @@ from seenbefore.scoring.name_evidence import NameEvidence
 from seenbefore.scoring.scorers.base import META
 from seenbefore.tuning import search, shapes, stronger
 from seenbefore.tuning.config import Contest, TunedConfig
-from seenbefore.tuning.first_guess import Weights, first_guess
+from seenbefore.tuning.first_guess import Weights, first_guess, with_helpers
 from seenbefore.tuning.sample_views import SampleViews
 from seenbefore.tuning.search import Configuration, CrossValidator
 
@@ -102,6 +102,17 @@ class Tuner:
             chosen = stronger.weighted(chosen, priors.STRONG_RIVALS[0])
             slower = slower and stronger.weighted(slower, priors.STRONG_RIVALS[0])
         return replace(self._config(chosen, slower), contest=contest, lacked=tuple(self._lacked))
+
+    def for_pile(self) -> TunedConfig:
+        """For labels that are only guessed. They tell designs from photos, but they hide varieties
+        of one thing, so photos get every helping view."""
+        views = self._encoders.views
+        if not (chosen := self._guess(views)).patch_view:
+            chosen = Configuration.usual(chosen.shape, with_helpers(views, 1))
+            many = len(set(self._labels.tolist())) >= priors.CLASSES_WORTH_A_TRY
+            if many and self._encoders.automatic and self._has([TEXT_VIEW]):
+                chosen = stronger.weighted(chosen, priors.STRONG_WEIGHTS["pile"])
+        return replace(self._config(chosen, None), lacked=tuple(self._lacked))
 
     def _try_strong(
         self, small: Configuration, guess: Weights
