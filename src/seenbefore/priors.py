@@ -179,7 +179,7 @@ NEAREST_TO_USUAL = 0.9  # the cosine of two classmates, over that of nearest nei
 NEAR_CLASS_SHARE = 0.5  # the nearest class's cosine, as a guess. 0: +0.8; large +2.0
 TRUSTED_CLASSES = 10  # so many count as much as that guess. 0: -0.1; large +1.5
 # By the usual cluster's size. None: -2.8. With at most 8, classes of 100 fall apart: -27
-SMOOTHED_SIZES, SMOOTHING_NEIGHBOURS = (1.5, 13.5, 40, 80), (0, 8, 8, 32)
+SMOOTHED_SIZES, SMOOTHING_NEIGHBOURS = (1.5, 13.5, 32, 64), (0, 8, 8, 32)
 # From the nearest class's cosine, at 0, to classmates', at 1; the cuts by classes.
 SMOOTHING_GATE, SMOOTHING_GATE_WIDTH = 0.2, 0.06  # far neighbours count less. 0.6: about -1
 SPARSE_CUTS = (6, 20), (0.5, 0.8)

@@ -34,3 +34,14 @@ def test_audit_leaves_twins_that_the_gallery_tells_apart(tmp_path):
     gallery = Gallery(tmp_path / "g.gallery")
     gallery.add(tmp_path / "set")
     assert gallery.audit() == []
+
+
+def test_of_a_near_duplicate_in_two_classes_the_misfiled_one_goes(gallery):
+    """It is the earlier of the two, and its class comes first in one case and last in the other."""
+    for design, wrong in ((1, 4), (5, 0)):
+        (image,) = plates(design, 1, seed=7)
+        gallery.add([image.resize((300, 150)), image], [NAMES[wrong], NAMES[design]])
+    assert {(each.kind, *each.labels) for each in gallery.audit()} == {
+        ("duplicate", NAMES[4]),
+        ("duplicate", NAMES[0]),
+    }

@@ -129,3 +129,15 @@ def test_growth_skips_what_is_of_no_class_and_what_it_holds_already(gallery, mon
     first = plates(11, 6)
     (name,) = gallery.discover(first + plates(13, 6), grow=True).founded
     assert gallery.discover(first + plates(11, 5, seed=2), grow=True).joined == {name: 2}
+
+
+def test_twins_that_differ_in_an_emblem_are_kept_apart(gallery):
+    twins, random = invent_designs(4, family_size=2, seed=3), np.random.default_rng(0)
+    images = [draw_plate(design, random).image for design in twins for _ in range(4)]
+    found = gallery.discover(images)
+    assert sorted(sorted({m // 4 for m in p.members}) for p in found.proposals) == [
+        [0],
+        [1],
+        [2],
+        [3],
+    ]

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 import uvicorn
 from drawn import NAMES, plates
@@ -111,6 +112,18 @@ def test_the_goal_explain_and_discover(server):
     assert explained["maps"][0]["title"] == f"speaks for {NAMES[0]}"
     found = client.post("/discover", files=files(plates(0, 3) + plates(11, 5))).json()
     assert sorted(found["proposals"][0]["members"]) == [3, 4, 5, 6, 7]
+    sent = [("files", ("bad.jpg", b"no image")), *files(plates(0, 2) + plates(1, 1))]
+    embedded = client.post("/embed", files=sent).json()
+    assert (embedded["indices"], embedded["failed"][0][0]) == ([1, 2, 3], "bad.jpg")
+    first, mate, other = np.array(embedded["vectors"])
+    assert first @ first == pytest.approx(1) and first @ mate > first @ other
+
+
+def test_the_inbox_of_an_empty_gallery_is_grouped(tmp_path):
+    with served(tmp_path / "new.gallery") as server:
+        server.client.post("/inbox", files=files(plates(0, 4) + plates(1, 3)))
+        groups = [sorted(each["items"]) for each in server.client.get("/inbox").json()]
+    assert groups == [[1, 2, 3, 4], [5, 6, 7]]
 
 
 def test_answers_go_on_while_the_gallery_refits(server):
