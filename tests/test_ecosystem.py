@@ -46,7 +46,7 @@ def test_a_temporary_gallery_travels_whole_and_leaves_nothing(
     gallery.add(tiles(names), names, encoder=tiny)
     twin, folder = pickle.loads(pickle.dumps(gallery)), gallery.path.parent
     gallery.remove("green")
-    assert set(twin.info().classes) == {"red", "green"} and not Gallery(*arguments).path.exists()
+    assert set(twin.info().classes) == {"red", "green"} and not Gallery(*arguments).classes()
     answers = gallery.classify(tiles(["red"], seed=1))
     del gallery
     gc.collect()

@@ -1,9 +1,11 @@
 """Names of classes, groups and files: as they are stored, and as they are written to disk."""
 
+import math
 import os
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from numbers import Real
 
 from seenbefore.errors import SeenBeforeError
 
@@ -29,6 +31,16 @@ def as_text(name: str) -> str:
 
 def clean(name: str, kind: str = "class") -> str:
     return _clean(name, f"{kind} name", MAX_LENGTH)
+
+
+def label_text(label: object) -> str:
+    """Empty for what stands for none in a frame. 3.0 is how one with gaps holds 3."""
+    if isinstance(label, Real) and not isinstance(label, bool):
+        number = float(label)
+        return "" if math.isnan(number) else str(label).removesuffix(".0")
+    if isinstance(label, Iterable) and not isinstance(label, str):
+        raise TypeError(f"a label is a string or a number, not {type(label).__name__}")
+    return "" if label is None or type(label).__name__ == "NAType" else str(label).strip()
 
 
 def clean_description(text: str) -> str:

@@ -204,6 +204,7 @@ SMALL_PILE = 4  # over its size, more shrinkage; a few neighbours would explain 
 CUTS_ALONE = 0.4, 0.5, 0.85  # the gate, of the nearest cosine; the sparse and the dense cut
 LEAST_REACH = 20  # neighbours. If it stayed there, classes of 40 images would lose 37
 LEAST_NEAREST = 0.2  # among unrelated images, the nearest is no classmate
+LEAST_CUT = 0.25  # a cosine. Of 16 birds that are all one-offs, it groups half, and not nine tenths
 SAME_SHOT = 0.93  # a cosine
 NAME_SHARPNESS = 110  # of cosines to candidate names; the likelihood is best from 100 to 150
 NAMED_MEMBERS = 5  # of a proposal; ten name it no better

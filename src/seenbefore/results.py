@@ -109,6 +109,12 @@ class Prediction(Pictured):
             return "unreadable"
         return "known" if self.label else "unknown" if self.nearest else "empty"
 
+    @property
+    def scores(self) -> dict[str | None, float]:
+        """Of the nearest class, then of each runner-up."""
+        own = {} if self.score is None else {self.nearest: self.score}
+        return own | {each.label: each.score for each in self.runners_up}
+
     def to_dict(self) -> dict[str, Any]:
         """The row that `classify` prints."""
         extras = {

@@ -1,5 +1,6 @@
 """A gallery as a scikit-learn classifier of images."""
 
+import os
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
@@ -8,10 +9,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
-from seenbefore.errors import ImageError, SeenBeforeError
+from seenbefore.errors import ImageError
 from seenbefore.files import PathLike
 from seenbefore.gallery import Gallery
-from seenbefore.names import clean
+from seenbefore.names import clean, is_clip_name, label_text
 from seenbefore.results import Prediction
 from seenbefore.wording import count
 
@@ -40,9 +41,11 @@ class OpenSetClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Iterable[Any], y: Iterable[Any]) -> Self:
         images, gallery = _images(X), Gallery()
-        classes, columns = np.unique(column_or_1d(y), return_inverse=True)
-        if len(images) != len(columns):
-            raise ValueError(f"X has {count(len(images), 'image')}, and y {len(columns):,} labels")
+        if not 0 < len(images) == len(labels := column_or_1d(y)):
+            raise ValueError(f"X has {count(len(images), 'image')}, and y {len(labels):,} labels")
+        if not all(map(label_text, labels)):
+            raise ValueError("y lacks some labels; leave those images out")
+        classes, columns = np.unique(labels, return_inverse=True)
         usual = "unknown" if isinstance(classes[0], str) else -1
         unknown = usual if self.unknown_label is None else self.unknown_label
         names = [None if label == unknown else clean(str(label)) for label in classes.tolist()]
@@ -93,8 +96,6 @@ class OpenSetClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for place, answer in enumerate(self.gallery_.classify(images, top=top)):
             if answer.error:
                 raise ImageError(f"{answer.path or f'image {place + 1}'}: {answer.error}")
-            if answer.folders or answer.time is not None or place == len(images):
-                raise SeenBeforeError("X must hold single images, and no folders or clips")
             yield answer
 
     def _table(self, rows: Iterable[dict[str | None, float]], lacking: Any) -> np.ndarray:
@@ -114,12 +115,18 @@ def _images(X: Any) -> list[Any]:
     if len(shape := list(getattr(X, "shape", ()))) == 2:
         if shape[1] != 1:
             raise ValueError(f"X must have one column of images, not {shape[1]:,} of features")
-        return list(np.asarray(X)[:, 0])
-    return list(X)
+        X = np.asarray(X)[:, 0]
+    elif len(shape) == 3 and shape[2] in (1, 3, 4):
+        raise ValueError("X looks like one image; put it in a list")
+    for image in (images := list(X)):
+        if isinstance(image, str | os.PathLike) and (
+            os.path.isdir(image) or is_clip_name(str(image))
+        ):
+            raise ValueError(f"X must hold single images, and {image} is a folder or a clip")
+    return images
 
 
 def _margins(answer: Prediction) -> dict[str | None, float]:
     assert answer.score is not None and answer.threshold is not None
-    scores = {answer.nearest: answer.score} | {each.label: each.score for each in answer.runners_up}
-    margins = {name: score - answer.threshold for name, score in scores.items()}
+    margins = {name: score - answer.threshold for name, score in answer.scores.items()}
     return margins | {None: answer.threshold - answer.score}

@@ -46,10 +46,12 @@ def read_table(
             for _, header in islice(rows, ROWS_ABOVE_HEADER + 1):
                 names = list(map(plain_heading, header))
                 widest = max(widest, header, key=len)
+                if others and sum(map(bool, header)) < 2:  # a title
+                    continue
                 for layout, columns in zip(layouts, namings, strict=True):
                     if layout.keys() <= set(found := list(map(columns.get, names))):
                         if others:
-                            found = [own or cell for own, cell in zip(found, header, strict=True)]
+                            found = _with_others(found, header)
                         yield from _records(path, header, found, rows)
                         return
     has = ", ".join(f"{cell!r:.40}" for cell in widest[:SHOWN_COLUMNS]) or "none"
@@ -58,10 +60,21 @@ def read_table(
     )
 
 
-def read_list(path: Path) -> Iterator[tuple[int, str]]:
-    """Each line of a plain list that is not empty, with its number."""
+def _with_others(found: list[str | None], header: list[str]) -> list[str | None]:
+    """A heading that is taken gets spaces at its end."""
+    named, taken = [], set(found)
+    for own, cell in zip(found, header, strict=True):
+        while not own and cell and cell in taken:
+            cell += " "
+        named.append(own or cell)
+        taken.add(cell)
+    return list(named)
+
+
+def read_list(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Each line of plain text that is not empty, with its number. Only tabs divide it."""
     with _opened(path) as file:
-        yield from ((line, _unguarded(cells[0])) for line, cells in _rows(path, file, "\t"))
+        yield from _rows(path, file, "\t", plain=True)
 
 
 @contextmanager
@@ -87,13 +100,16 @@ def _piped(path: Path) -> io.BytesIO:
     return io.BytesIO(content)
 
 
-def _rows(path: Path, file: TextIO, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(
+    path: Path, file: TextIO, separator: str, plain: bool = False
+) -> Iterator[tuple[int, list[str]]]:
     def line() -> str:
         if len(text := file.readline(LONGEST_LINE + 1)) > LONGEST_LINE:
             raise SeenBeforeError(f"{path} has a line of over {LONGEST_LINE:,} characters")
         return text
 
-    reader = csv.reader(iter(line, ""), delimiter=separator, skipinitialspace=True)
+    quote = None if plain else '"'
+    reader = csv.reader(iter(line, ""), delimiter=separator, skipinitialspace=True, quotechar=quote)
     try:
         for row in reader:
             if any(cells := [cell.strip() for cell in row]):

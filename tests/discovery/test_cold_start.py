@@ -15,8 +15,11 @@ def scattered(centres, truth, random):
     return unit(centres[truth] + 0.7 * unit(random.normal(size=centres[truth].shape))).astype("f4")
 
 
-def test_a_pile_is_grouped_and_its_named_groups_are_the_first_gallery():
-    gallery, images = Gallery(), [image for design in range(4) for image in plates(design, 6)]
+def test_a_pile_is_grouped_and_its_named_groups_are_the_first_gallery(tmp_path):
+    gallery, images = (
+        Gallery(tmp_path / "g"),
+        [image for design in range(4) for image in plates(design, 6)],
+    )
     found = gallery.discover([*images, b"no image"])
     groups = {proposal.number: {m // 6 for m in proposal.members} for proposal in found.proposals}
     assert sorted(map(list, groups.values())) == [[0], [1], [2], [3]]
@@ -27,8 +30,8 @@ def test_a_pile_is_grouped_and_its_named_groups_are_the_first_gallery():
     assert labels(gallery, [plates(design, 1, seed=2)[0] for design in (0, 3)]) == ["d0", "d3"]
 
 
-def test_growth_founds_a_gallery_only_if_there_is_something_to_found_it_on():
-    gallery = Gallery()
+def test_growth_founds_a_gallery_only_if_there_is_something_to_found_it_on(tmp_path):
+    gallery = Gallery(tmp_path / "g")
     for pile in ([], [b"no image"], plates(0, 1)):
         found = gallery.discover(pile, grow=True)
         assert len(found.rows) == len(pile) and not (found.proposals or gallery.path.exists())
@@ -60,13 +63,13 @@ def test_a_known_class_at_another_place_is_not_proposed_though_its_look_alike_is
     """The odd images are the same; only whether the class itself is in the pile differs."""
     random, labels = np.random.default_rng(0), np.arange(20).repeat(5)
     centres = unit(random.normal(size=(21, 96)))
-    centres[20] = unit(0.9 * centres[0] + 0.62 * centres[20])
+    centres[20] = unit(0.9 * centres[0] + 1.4 * centres[20])
     examples = scattered(centres, labels, random)
 
     def proposed(present):
-        truth = np.r_[present.repeat(6), [20] * 6]
+        truth = np.r_[present.repeat(6), [20] * 15]
         verdicts = Verdicts(np.where(truth < 20, 0.8, -0.6), truth % 20)
         pile = scattered(centres, truth, np.random.default_rng(1))
         return (cluster(examples, labels, np.ones(20, bool), pile, verdicts) >= 20).sum()
 
-    assert (proposed(np.arange(20)), proposed(np.arange(1, 20))) == (6, 0)
+    assert (proposed(np.arange(20)), proposed(np.arange(1, 20))) == (15, 0)

@@ -1,6 +1,7 @@
 """Labels in tables, lists and mappings, and at any level of folders, with a tiny encoder."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from drawn import patch
 from PIL import Image
@@ -45,6 +46,9 @@ def held(gallery):
         "id,image,class_id,name\n7,day/1.png,0,fox\n8,day/2.png,0,fox\n9,3.png,1,owl",
         "filename, fox, owl\n1.png, 1, 0\n2.png, 1, 0\n3.png, 0, 1",
         "path\tclass\nD:\\x\\day\\1.png\tfox\nD:\\x\\day\\2.png\tfox\nD:\\x\\3.png\towl",
+        "Images\nid,ImageName,notes,notes,CommonName\n3,1.png,,,fox\n1,2.png,,,fox\n2,3.png,,,owl",
+        "path,file,label,type\nday,1.png,fox,train\nday,2.png,fox,test\n,3.png,owl,test",
+        "id,name,class\n3,1.png,fox\n1,2.png,fox\n2,3.png,owl\n4,4.png,NA",
         "File,RelativePath,Species\n1.png,day,fox\n2.png,day,fox\n3.png,,owl\n3.png,,owl",
     ],
 )
@@ -91,8 +95,13 @@ def test_no_image_gets_the_label_of_another_of_its_name(new, tmp_path):
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        ("file,class,species\n1.png,Aves,owl", "'class' and 'species'.*rename the right one"),
+        (
+            "file,class,species\n1.png,Aves,owl\n2.png,Aves,jay",
+            "'class' and 'species'.*rename the right one",
+        ),
         ("file,notes\n1.png,x", "needs a column 'label'.*'notes'"),
+        ("file,animal,is_train,blurry\n1.png,cat,1,0", "needs a column 'label'"),
+        ("file,label\n/kaggle/train/1.png,fox", "names none of these images"),
         ("a,b\n1.png,x", "needs a header row"),
         ("file,label\n1.png,fox\n1.png,owl", "has the labels 'fox' and 'owl'"),
         ("file,fox,owl\n1.png,1,1", "has the labels 'fox' and 'owl'"),
@@ -112,6 +121,7 @@ def test_labels_in_memory(new, tmp_path):
     assert held(new(files, list(TRUTH.values()))[0]) == TRUTH
     assert held(new(folder, labels=TRUTH)[0]) == TRUTH
     assert held(new({"fox": files[:2], "owl": files[2]})[0]) == TRUTH
+    assert held(new(files, pd.Series(TRUTH)[::-1])[0]) == TRUTH
     _, report = new([patch(1), folder, patch(2)], np.array([7, 8, np.nan]))
     assert (report.added, report.unlabelled) == ({"7": 1, "8": 3}, ["image 5"])
     boxes = [[], [(0, 0, 8, 8), (8, 8, 16, 16)], [(0, 0, 9, 9)]]
@@ -126,6 +136,12 @@ def test_labels_in_memory(new, tmp_path):
     [
         (["Station1/fox/1.png", "Station2/owl/1.png"], "--level 2 for 'fox' and 'owl'"),
         (["Brook/fox/1.png", "Hill/fox/1.png", "Hill/owl/1.png"], "--level 1 for 'Brook'"),
+        (["Ridge/fox/1.png", "Ridge/owl/1.png"], "--level 1 for 'Ridge'"),
+        (["cam1/fox/1.png", "cam2/owl/1.png", "cam2/1.png"], "--level 2"),
+        (["Brook/2026-01-01/fox/1.png", "Hill/2026-01-02/fox/1.png"], "--level 3 for 'fox'"),
+        (["data/train/fox/1.png", "data/test/fox/1.png"], "--level 3 for 'fox'"),
+        (["train_images/1.png", "train.csv"], "--labels .*train.csv"),
+        (["train/1.png", "test/1.png", "sample/1.png"], "parts of a data set"),
         (["train/fox/1.png", "valid/fox/1.png"], "parts of a data set.*--level 2"),
         (["seg_train/fox/1.png", "seg_test/fox/1.png"], "such as .*seg_train;"),
         (["train/1.png", "test/1.png", "train/_classes.csv"], "--labels .*_classes.csv"),
@@ -151,13 +167,15 @@ def test_sources_and_classes_with_such_names_need_no_option(new, tmp_path, names
     assert set(new(write(tmp_path / "set", *names))[1].added) == {n.split("/")[0] for n in names}
 
 
-def test_the_level_is_given_or_told_by_known_classes_and_survives_an_export(new, tmp_path):
+def test_the_level_is_given_and_survives_an_export(new, tmp_path):
     folder = write(tmp_path / "set", "Brook/fox/1.png", "Hill/fox/1.png", "Hill/owl/x/1.png")
     gallery, _ = new(folder, level=2)
     names = ["fox/Brook/1.png", "fox/Hill/1.png", "owl/Hill/x/1.png"]
     assert [each.full_name for each in gallery.examples()] == names
     more = write(tmp_path / "more", "Moor/fox/2.png", "Moor/elk/2.png")
-    assert gallery.add(more).added == {"elk": 1, "fox": 1}
+    with pytest.raises(SeenBeforeError, match="--level 2 for 'elk' and 'fox'"):
+        gallery.add(more)
+    assert gallery.add(more, level=2).added == {"elk": 1, "fox": 1}
     gallery.export(tmp_path / "out")
     assert new(tmp_path / "out")[0].info().classes == gallery.info().classes
     with pytest.raises(SeenBeforeError, match="named like a file"):

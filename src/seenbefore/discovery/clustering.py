@@ -82,7 +82,8 @@ def cluster_alone(pile: np.ndarray) -> np.ndarray:
     reach = max(priors.LEAST_REACH, len(points) / 2)
     for _ in range(ROUNDS):
         spacing = Spacing(nearest, float(by_rank[min(int(reach), len(points) - 1)]))
-        cuts = _Cuts(gate * nearest, spacing.at(sparse) * kinds / (kinds + 1), spacing.dense(dense))
+        loosest = max(priors.LEAST_CUT, spacing.at(sparse) * kinds / (kinds + 1))
+        cuts = _Cuts(gate * nearest, loosest, spacing.dense(dense))
         clusters = _linked_twice(points, near, cuts, 0, link)
         earlier, reach = reach, max(priors.LEAST_REACH, 2 * _usual_size(clusters))
         if 1 / SETTLED < reach / earlier < SETTLED:

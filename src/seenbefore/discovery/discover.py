@@ -1,6 +1,6 @@
 """Find new classes in a pile of images."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -11,7 +11,7 @@ from seenbefore import priors
 from seenbefore.arrays import class_rows, evenly, unit
 from seenbefore.discovery.clustering import NONE, cluster, cluster_alone
 from seenbefore.discovery.cold_start import config_for
-from seenbefore.discovery.linkage import neighbours, tally
+from seenbefore.discovery.linkage import neighbours, rows_by_cluster, tally
 from seenbefore.discovery.novelty import Verdicts
 from seenbefore.discovery.pile import Pile, is_open
 from seenbefore.discovery.result import Discovery
@@ -159,10 +159,11 @@ def _typicality(points: np.ndarray, clusters: np.ndarray) -> np.ndarray:
 
 def _members(clusters: np.ndarray, typicality: np.ndarray) -> dict[int, np.ndarray]:
     """The rows of each cluster, the most typical first."""
-    members = defaultdict(list)
-    for row in np.lexsort((-typicality, clusters)):
-        members[int(clusters[row])].append(row)
-    return {number: np.array(rows) for number, rows in members.items() if number != NONE}
+    return {
+        number: rows[np.argsort(-typicality[rows], kind="stable")]
+        for number, rows in rows_by_cluster(clusters).items()
+        if number != NONE
+    }
 
 
 def _proposal(

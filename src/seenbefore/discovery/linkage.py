@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seenbefore.arrays import class_means
+from seenbefore.arrays import class_rows
 
 BLOCK_CELLS, FEW = 2**24, 16
 
@@ -25,8 +25,13 @@ class Tally(NamedTuple):
 
 def tally(points: np.ndarray, clusters: np.ndarray) -> Tally:
     names, numbers, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
-    order = np.argsort(numbers, kind="stable")
-    return Tally(names, numbers, sizes, class_means(points[order], numbers[order]))
+    means = [points[rows].mean(axis=0) for rows in rows_by_cluster(clusters).values()]
+    return Tally(names, numbers, sizes, np.stack(means))
+
+
+def rows_by_cluster(clusters: np.ndarray) -> dict[int, np.ndarray]:
+    order = np.argsort(clusters, kind="stable")
+    return {int(clusters[order[rows[0]]]): order[rows] for rows in class_rows(clusters[order])}
 
 
 def _blocks(rows: np.ndarray, columns: int) -> Iterator[np.ndarray]:

@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seenbefore import priors
-from seenbefore.arrays import class_rows
-from seenbefore.discovery.linkage import Tally, neighbours, tally
+from seenbefore.discovery.linkage import Tally, neighbours, rows_by_cluster, tally
 from seenbefore.discovery.space import Spacing, tightness
 
 
@@ -55,16 +54,11 @@ def _absence(found: Tally, trusted: np.ndarray, verdicts: Verdicts) -> np.ndarra
     seen = np.bincount(nearest, margins > priors.JOINING_MARGIN, len(trusted) + 1)
     trusted = np.r_[trusted, False]
     present = np.minimum(seen / priors.PRESENT_IMAGES, 1) @ trusted / max(trusted.sum(), 1)
-    by_class = dict(zip(np.unique(nearest), _rows_of(nearest), strict=True))
+    by_class = rows_by_cluster(nearest)
     absence, own = np.zeros(len(found.sizes)), found.mean_of(margins)
-    for number, members in enumerate(_rows_of(found.numbers)):
-        if len(members) > 1 and trusted[label := np.bincount(nearest[members]).argmax()]:
+    for number, members in rows_by_cluster(found.numbers).items():
+        if len(members) > 1 and trusted[label := int(np.bincount(nearest[members]).argmax())]:
             rows = by_class[label]
             better = ((found.numbers[rows] != number) & (margins[rows] > own[number])).sum()
             absence[number] = present**2 * np.exp(-better / priors.BETTER_IMAGES)
     return absence
-
-
-def _rows_of(numbers: np.ndarray) -> list[np.ndarray]:
-    order = np.argsort(numbers, kind="stable")
-    return [order[rows] for rows in class_rows(numbers[order])]

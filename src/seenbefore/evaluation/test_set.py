@@ -81,7 +81,8 @@ class TestSet:
             raise SeenBeforeError(
                 f"{folder} is not a folder; give one with a subfolder for each class"
             )
-        stream = ItemStream(folder, subjects, subjects_only=True)
+        given = labeller.given.following(folder) if labeller.given else folder
+        stream = ItemStream(given, subjects, subjects_only=True)
         found = labeller(list(stream), [folder], groups_in([folder]))
         items, problems = found.items, found.failed
         if problems and not items:

@@ -89,7 +89,7 @@ class Predictor:
         fit = self.revision.fit
         if answer.score is None or answer.revision != self.revision.number or not fit.curves:
             raise SeenBeforeError("this needs an answer with a probability, from this revision")
-        scores = {answer.nearest: answer.score} | {r.label: r.score for r in answer.runners_up}
+        scores = answer.scores
         curve, share = fit.curves[answer.worn], fit.calibration.unknown_share
         chances = curve.distribution(np.array(list(scores.values())), share)
         return dict(zip([*scores, None], chances.tolist(), strict=True))

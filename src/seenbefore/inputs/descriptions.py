@@ -2,23 +2,24 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from os import PathLike as OsPathLike
 
 from seenbefore import priors
 from seenbefore.errors import SeenBeforeError
 from seenbefore.files import PathLike, user_path
 from seenbefore.names import clean, clean_description
-from seenbefore.tables import read_list, read_table
+from seenbefore.tables import Columns, read_list, read_table
 
-# Of a checklist that has several, the earliest is taken; its "class" would be the taxonomic one.
-CLASS = [
-    {"class": names}
-    for names in (
-        ("common name", "english name"), ("species",), ("product", "product name"),
-        ("class", "class name", "label", "name"), ("scientific name",), ("category", "title"),
-    )
-]  # fmt: skip
+OWN_CLASS = {"class": ("class", "class name", "label", "name")}
 DESCRIPTION = {"description": ("description",)}
+CLASS: list[Columns] = [
+    OWN_CLASS | DESCRIPTION,
+    # In a checklist of species, "class" is the taxonomic one.
+    *({"class": (name,)} for name in ("common name", "english name", "species")),
+    OWN_CLASS,
+    *({"class": (name,)} for name in ("product name", "product", "scientific name", "category")),
+]
 Given = PathLike | Mapping[str, str] | Sequence[str]
 
 
@@ -71,8 +72,10 @@ def _rows(given: Given, unknown: bool) -> Iterator[tuple[str, dict[str, str]]]:
         path = user_path(given)
         rows = read_table(path, DESCRIPTION if unknown else CLASS, ["description", "group"])
         if path.suffix.lower() == ".txt":
-            rows = ((line, {column: text}) for line, text in read_list(path))
-        yield from ((f"{path}, line {line}: ", row) for line, row in rows)
+            lines = list(islice(read_list(path), priors.MOST_NAMED + 1))
+            if not any(cells[1:] for _, cells in lines):
+                rows = ((line, {column: text}) for line, (text,) in lines)
+        yield from ((f"{path}, line {line}: ", row) for line, row in rows if any(row.values()))
     elif isinstance(given, Mapping):
         yield from (("", {"class": name, "description": text}) for name, text in given.items())
     else:

@@ -1,12 +1,10 @@
 """Labels that come apart from their images: one for each, or by file in a mapping or a table."""
 
-import math
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
-from itertools import takewhile, zip_longest
-from numbers import Real
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +13,9 @@ from seenbefore.files import PathLike, user_path
 from seenbefore.inputs.groups import Groups
 from seenbefore.inputs.items import Images, Item
 from seenbefore.inputs.label_table import LabelRow, read_labels
+from seenbefore.inputs.levels import PART
 from seenbefore.inputs.stream import ItemStream, entries
-from seenbefore.names import as_text, clean, is_image_name
+from seenbefore.names import as_text, clean, is_image_name, label_text
 from seenbefore.results import Problem
 from seenbefore.wording import count, listing
 
@@ -59,6 +58,12 @@ class GivenLabels:
         self._rows: list[LabelRow] = []
         self._listed: list[str] | None = None
         self._by_index: list[str] = []  # for each image so far; a folder has many
+        if isinstance(labels, Set) or len(getattr(labels, "shape", ())) > 1:
+            raise TypeError(f"labels are one list or column, not a {type(labels).__name__}")
+        if any(
+            isinstance(key, str) and is_image_name(key) for key in getattr(labels, "axes", [()])[0]
+        ):
+            labels = dict(labels.items())  # type: ignore[union-attr]  # a pandas column, by file
         if isinstance(labels, Mapping):
             if not all(isinstance(file, str | os.PathLike) for file in labels):
                 raise SeenBeforeError("the keys of labels are files; or give a label for each")
@@ -129,19 +134,11 @@ def sorted_out(
     if isinstance(images, Mapping):
         pairs = [(each, name) for name in images for each in entries(images[name])]
         return [each for each, _ in pairs], None, [name for _, name in pairs]
+    if isinstance(label, str) and label.lower().endswith((".csv", ".tsv")):
+        raise SeenBeforeError(f"{label} is no name for a class; give a table with --labels")
     if isinstance(label, Iterable | os.PathLike) and not isinstance(label, str):
         return images, None, label
     return images, label, labels
-
-
-def label_text(label: object) -> str:
-    """Empty for what stands for none in a frame. 3.0 is how one with gaps holds 3."""
-    if isinstance(label, Real) and not isinstance(label, bool):
-        number = float(label)
-        return "" if math.isnan(number) else str(label).removesuffix(".0")
-    if isinstance(label, Iterable) and not isinstance(label, str):
-        raise TypeError(f"a label is a string or a number, not {type(label).__name__}")
-    return "" if label is None or type(label).__name__ == "NAType" else str(label).strip()
 
 
 def _matched(
@@ -165,10 +162,12 @@ def _matched(
         return tails.get(_parts(row.file)[dropped:], [])
 
     places = [found(row, 0) for row in rows]
-    if not any(places):  # they may have been written on another machine
-        levels = zip(*(_parts(row.file)[:-1] for row in rows), strict=False)
-        shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
-        places = [found(row, shared) for row in rows]
+    # Folders that all rows share may be those of another machine, but train is never test.
+    levels = zip(*(_parts(row.file)[:-1] for row in rows), strict=False)
+    for dropped, names in enumerate(levels, start=1):
+        if any(places) or len(set(names)) > 1 or PART.fullmatch(names[0]):
+            break
+        places = [found(row, dropped) for row in rows]
     rows_of, missing, doubts = defaultdict(list), dict[str, None](), dict[str, str]()
     for row, fitting in zip(rows, places, strict=True):
         if not fitting:

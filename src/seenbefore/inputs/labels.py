@@ -9,7 +9,7 @@ from seenbefore.errors import SeenBeforeError
 from seenbefore.inputs.given_labels import GivenLabels, Labelled
 from seenbefore.inputs.groups import Groups
 from seenbefore.inputs.items import Item
-from seenbefore.inputs.levels import class_level
+from seenbefore.inputs.levels import check_top_level
 from seenbefore.names import GROUPS_FILE, as_text, clean
 from seenbefore.results import Problem
 
@@ -30,7 +30,7 @@ def groups_in(folders: list[Path]) -> Groups:
 class Labeller:
     given: GivenLabels | None = None
     level: int | None = None  # of the folders that are classes, from 1
-    known: Callable[[], Collection[str]] = tuple  # the gallery's classes, which can tell that level
+    known: Callable[[], Collection[str]] = tuple  # the gallery's classes, which settle a doubt
 
     def __post_init__(self) -> None:
         if self.level is not None and (self.given or self.level < 1):
@@ -42,10 +42,11 @@ class Labeller:
         """`hint` names another way to give a class."""
         if self.given:
             return self.given.labelled(items, roots, groups)
-        trails = {tuple(map(as_text, item.folders)) for item in items if item.label is None}
-        known = {*self.known(), *groups.of_class, *groups.class_of_folder}
-        level = self.level or class_level(trails, roots[0] if roots else Path(), known)
-        done = Labelled()
+        if not self.level:
+            trails = {tuple(map(as_text, item.folders)) for item in items if item.label is None}
+            known = {*self.known(), *groups.of_class, *groups.class_of_folder}
+            check_top_level(trails, roots[0] if roots else Path(), known)
+        done, level = Labelled(), self.level or 1
         for item in items:
             trail = list(item.folders)
             try:

@@ -1,4 +1,4 @@
-"""Tell which level of a folder holds the classes, where its names leave no doubt."""
+"""Tell from the names of folders when their first level may not hold the classes."""
 
 import re
 from collections.abc import Collection
@@ -21,7 +21,8 @@ def _word(choices: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![^\W\d_])({choices})(?![^\W\d_])", re.IGNORECASE)
 
 
-SPLIT, STORE = _word(_SPLIT), re.compile(_STORE, re.IGNORECASE)
+STORE = re.compile(_STORE, re.IGNORECASE)
+PART = re.compile(rf"(seg[ _-])?({_SPLIT})([ _-]?({_STORE}|set|\d+))?", re.IGNORECASE)
 NUMBERED_PLACE = re.compile(rf"(?i:{_PLACE})([ _-]?\w?\d+\w?|[ _-]\w|[A-Z])|\d{{4}}-\d\d-\d\d")
 SOURCE = re.compile(
     rf"{_word(f'{_SPLIT}|{_STORE}|{_PLACE}|{_SETTING}').pattern}|^[a-z0-9]{{1,2}}$|^[\W\d_]+\w{{0,5}}$",
@@ -30,39 +31,56 @@ SOURCE = re.compile(
 Trail = tuple[str, ...]
 
 
-def class_level(trails: Collection[Trail], root: Path, known: Collection[str]) -> int:
-    """From 1. `trails` lead from the `root` to its images; `known` are names of classes."""
-    tops = sorted({trail[0] for trail in trails if trail})
+def check_top_level(trails: Collection[Trail], root: Path, known: Collection[str]) -> None:
+    """Raises if the first level may not hold the classes. `trails` lead from the `root` to its
+    images; `known` are names of classes."""
+    tops = _names(trails, 1)
     if not tops or any(name in known for name in tops):
-        return 1
-    pairs = {trail[:2] for trail in trails if trail[1:]}
-    below, nested = sorted({name for _, name in pairs}), all(len(each) != 1 for each in trails)
-    splits = {found[1].lower()[:3] for found in map(SPLIT.search, tops) if found}
-    if all(map(SPLIT.search, tops)) and (len(splits) > 1 or (nested and SPLIT.fullmatch(tops[0]))):
-        part = next((name for name in tops if "train" in name.lower()), tops[0])
-        advice = f"name one of them, such as {root / part}{_annotations(root / part)}"
-        if nested and not any(map(STORE.fullmatch, below)):
-            advice += f"; or take {listing(below)} from all of them with --level 2"
-        raise SeenBeforeError(f"{listing(tops)} look like parts of a data set; {advice}")
-    if all(map(STORE.fullmatch, tops)):
-        advice = _annotations(root) or (", with --level 2" if pairs else ", with --labels TABLE")
+        return
+    deeper = _deeper_classes(trails, known)
+    instead = f"--level {deeper} for {listing(_names(trails, deeper))}" if deeper else ""
+    parts = [name for name in tops if PART.fullmatch(name)]
+    if len(parts) > 1 or (parts == tops and (deeper or "train" in tops[0].lower())):
+        part = root / next((name for name in parts if "train" in name.lower()), parts[0])
         raise SeenBeforeError(
-            f"{listing(tops)} in {root} would become the class; say where the classes are{advice}, "
-            "or confirm it with --level 1"
+            f"{listing(parts)} look like parts of a data set; name one of them, such as {part}"
+            + (_annotations(part) or _annotations(root))
+            + (f"; or take all, with {instead}" if instead else "")
         )
-    if not nested:
-        return 1
-    if any(name in known for name in below):
-        return 2
-    places = all(map(NUMBERED_PLACE.fullmatch, tops))
-    sources = 2 * sum(bool(SOURCE.search(name) or NUMBERED_PLACE.match(name)) for name in below)
-    branching = len(tops) > 1 and (len(pairs) > len(tops) or len(below) < len(tops))
-    if places or (branching and sources < len(below)):
+    if all(map(STORE.fullmatch, tops)) or ("images" in tops and (root / "labels").is_dir()):
+        raise SeenBeforeError(
+            f"{listing(tops)} in {root} would become the class; confirm that with --level 1, or "
+            "say where the classes are"
+            + (_annotations(root) or f", with {instead or '--labels TABLE'}")
+        )
+    nested = all(len(trail) != 1 for trail in trails)
+    if deeper and (nested or all(map(NUMBERED_PLACE.fullmatch, tops))):
         raise SeenBeforeError(
             f"say which level of {root} holds the classes: "
-            f"--level 1 for {listing(tops)}, or --level 2 for {listing(below)}"
+            f"--level 1 for {listing(tops)}, or {instead}"
         )
-    return 1
+
+
+def _deeper_classes(trails: Collection[Trail], known: Collection[str]) -> int | None:
+    """The first level below the top that is not named like sources, if it could be classes."""
+    tops = _names(trails, 1)
+    wrappers = all(any(p.fullmatch(name) for p in (PART, STORE, NUMBERED_PLACE)) for name in tops)
+    for level in range(2, max(map(len, trails)) + 1):
+        names, pairs = (
+            _names(trails, level),
+            {(t[0], t[level - 1]) for t in trails if t[level - 1 :]},
+        )
+        sources = sum(bool(SOURCE.search(name) or NUMBERED_PLACE.match(name)) for name in names)
+        branching = len(pairs) > len(tops) or len(names) < len(pairs)
+        if any(name in known for name in names) or (
+            2 * sources < len(names) and (wrappers or branching)
+        ):
+            return level
+    return None
+
+
+def _names(trails: Collection[Trail], level: int) -> list[str]:
+    return sorted({trail[level - 1] for trail in trails if len(trail) >= level})
 
 
 def _annotations(folder: Path) -> str:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
@@ -20,12 +21,14 @@ class Tabular(ABC):
         """Flat, and named as the columns of the command's CSV."""
 
     def to_pandas(self) -> Any:
-        return _library("pandas").DataFrame(self._columns())
+        return _library("pandas").DataFrame(self._columns)
 
     def to_polars(self) -> Any:
-        return _library("polars").DataFrame(self._columns(), strict=False)
+        return _library("polars").DataFrame(self._columns, strict=False)
 
+    @cached_property
     def _columns(self) -> dict[str, list[Any]]:
+        """Kept, since a notebook's cell may be run again."""
         rows = list(self.records())
         names = dict.fromkeys(self.COLUMNS) | {name: None for row in rows for name in row}
         return {name: [row.get(name) for row in rows] for name in names}

@@ -145,7 +145,8 @@ def ensure_class(database: Connection, name: str) -> int:
 
 def last_class_id(database: Connection) -> int:
     """Of removed classes too."""
-    return database.execute("SELECT seq FROM sqlite_sequence WHERE name = 'classes'").fetchone()[0]
+    query = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'classes'"
+    return database.execute(query).fetchone()[0]
 
 
 def confirm(database: Connection, names: Iterable[str]) -> None:

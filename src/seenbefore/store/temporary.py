@@ -6,7 +6,8 @@ import tempfile
 import weakref
 from pathlib import Path
 
-from seenbefore.store.connection import begin_reading, connection, is_made
+from seenbefore.store.connection import begin_reading, connection
+from seenbefore.store.database import writing
 
 IN_MEMORY = ":memory:"
 
@@ -17,12 +18,11 @@ class TemporaryGallery:
     def __init__(self, content: bytes = b"") -> None:
         self.path = Path(tempfile.mkdtemp(prefix="seenbefore-"), "temporary.gallery")
         weakref.finalize(self, _delete, self.path.parent, os.getpid())
-        if content:
-            self.path.write_bytes(content)
+        self.path.write_bytes(content)
+        with writing(self.path, create=True):
+            pass
 
     def __reduce__(self) -> tuple[type["TemporaryGallery"], tuple[bytes]]:
-        if not is_made(self.path):
-            return TemporaryGallery, (b"",)
         with connection(self.path) as database:
             begin_reading(database, self.path)
             return TemporaryGallery, (database.serialize(),)

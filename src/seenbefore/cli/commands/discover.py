@@ -40,7 +40,7 @@ def discover(
     names: Annotated[
         Path | None,
         Option(
-            metavar="FILE", help="Candidate names, one in each line or as a CSV, to choose from."
+            metavar="FILE", help="Names to choose from: a .txt with one in each line, or a CSV."
         ),
     ] = None,
     sheet: Annotated[
