@@ -12,7 +12,7 @@ from tasks import Task, classes_of, copy_by_class, print_header, print_row, run_
 
 from seenbefore import Gallery
 from seenbefore.arrays import unit
-from seenbefore.discovery.clustering import cluster
+from seenbefore.discovery.clustering import cluster, cluster_alone
 from seenbefore.discovery.cold_start import config_for
 from seenbefore.discovery.novelty import Verdicts
 from seenbefore.encoders.embedder import Embedder
@@ -199,7 +199,7 @@ def doubled(folder: Path, work: Path) -> None:
 
 
 def scale(folder: Path, work: Path) -> None:
-    """50,000 made-up vectors of 2,500 classes, of which 100 are known."""
+    """50,000 made-up vectors of 2,500 classes, of which 100 are known, or none."""
     random, labels = np.random.default_rng(0), np.repeat(np.arange(100), 5)
     centres, truth = (
         unit(random.normal(size=(2500, 384))).astype("f4"),
@@ -209,16 +209,17 @@ def scale(folder: Path, work: Path) -> None:
         unit(centres[each] + 0.04 * random.standard_normal((len(each), 384), "f4"))
         for each in (labels, truth)
     )
-    start = time.perf_counter()
     verdicts = Verdicts(np.where(truth < 100, 1.0, -1.0), truth % 100)
-    found = cluster(examples, labels, np.ones(100, bool), pile, verdicts)
-    seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print_header("seconds", "peak MB", "pair F1")
-    print_row(
-        seconds,
-        peak // 1000,
-        pair_f1(*([c if c >= 100 else None for c in each] for each in (truth, found))),
-    )
+    print_header("gallery", "seconds", "peak MB", "pair F1")
+    for known, work_out in (
+        (100, lambda: cluster(examples, labels, np.ones(100, bool), pile, verdicts)),
+        (0, lambda: cluster_alone(pile)),
+    ):
+        start, found = time.perf_counter(), work_out()
+        seconds = time.perf_counter() - start
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000
+        new = ([c if c >= known else None for c in each] for each in (truth, found))
+        print_row(known, seconds, peak, pair_f1(*new))
 
 
 if __name__ == "__main__":
