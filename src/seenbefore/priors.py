@@ -97,6 +97,7 @@ LEAST_HELP = 0.2  # less is not worth a second encoder. 0: OSCR +0.2, balanced -
 # benchmark sets, with cached features.
 ERRORS_WORTH_A_TRY = 0.015, 3  # of OSCR, and that many held-out examples' worth
 CLASSES_WORTH_A_TRY = 10  # where nothing can be held out; one example each leaves 7 to 36 points
+PILE_WORTH_A_TRY = 50  # photos with no labels. It gains 2 points of pair F1 on birds, 9 on products
 # Its weight beside all other views. Photos at 1: up to -2. Varieties without it: -3 to -8.
 # Designs at 0.1: up to -4; at 0.5, from -2 on worn ones to +1.
 STRONG_WEIGHTS = {"photo": 0.3, "variety": 3.0, "design": 0.25, "pile": 1.0}
@@ -199,12 +200,12 @@ LIKE_NEGATIVES = 0.75  # of the cosine within a proposal; nearer a negative, it 
 MOST_PROVISIONAL_EXAMPLES = 30  # bounds what a wrong proposal can put into a gallery
 
 # Discovery with no examples. Figures are pair F1 on training images.
+PILE_CENTRING = 0.7  # of its mean. At 1, a design that is half the pile falls apart: -80
 STAND_IN_CLASSMATES = 2  # to learn a whitening from. None: products -2
 SMALL_PILE = 4  # over its size, more shrinkage; a few neighbours would explain each other away
 CUTS_ALONE = 0.4, 0.5, 0.85  # the gate, of the nearest cosine; the sparse and the dense cut
 LEAST_REACH = 20  # neighbours. If it stayed there, classes of 40 images would lose 37
 LEAST_NEAREST = 0.2  # among unrelated images, the nearest is no classmate
-LEAST_CUT = 0.25  # a cosine. Of 16 birds that are all one-offs, it groups half, and not nine tenths
 SAME_SHOT = 0.93  # a cosine
 NAME_SHARPNESS = 110  # of cosines to candidate names; the likelihood is best from 100 to 150
 NAMED_MEMBERS = 5  # of a proposal; ten name it no better

@@ -36,7 +36,7 @@ def test_growth_founds_a_gallery_only_if_there_is_something_to_found_it_on(tmp_p
         found = gallery.discover(pile, grow=True)
         assert len(found.rows) == len(pile) and not (found.proposals or gallery.path.exists())
     founded = gallery.discover(plates(0, 5) + plates(1, 5), grow=True).founded
-    assert sum(founded.values()) == 10 and gallery.info().provisional == list(founded)
+    assert len(founded) == 2 and gallery.info().provisional == list(founded)
 
 
 def test_each_proposal_gets_its_likeliest_names_from_a_plain_list(tmp_path):

@@ -82,10 +82,10 @@ def cluster_alone(pile: np.ndarray) -> np.ndarray:
     reach = max(priors.LEAST_REACH, len(points) / 2)
     for _ in range(ROUNDS):
         spacing = Spacing(nearest, float(by_rank[min(int(reach), len(points) - 1)]))
-        loosest = max(priors.LEAST_CUT, spacing.at(sparse) * kinds / (kinds + 1))
-        cuts = _Cuts(gate * nearest, loosest, spacing.dense(dense))
+        cuts = _Cuts(gate * nearest, spacing.at(sparse) * kinds / (kinds + 1), spacing.dense(dense))
         clusters = _linked_twice(points, near, cuts, 0, link)
-        earlier, reach = reach, max(priors.LEAST_REACH, 2 * _usual_size(clusters))
+        # By the median, since a few large clusters of look-alikes would hold it up.
+        earlier, reach = reach, max(priors.LEAST_REACH, 2 * _size_at(0.5, clusters))
         if 1 / SETTLED < reach / earlier < SETTLED:
             break
     found = tally(pile, clusters[shots.numbers])
@@ -101,7 +101,7 @@ def _linked_twice(
     link: Callable[[np.ndarray, float], np.ndarray],
 ) -> np.ndarray:
     clusters, (rows, cosines) = link(points, cuts.sparse), near
-    size = _usual_size(clusters[clusters >= known])
+    size = _size_at(0.75, clusters[clusters >= known])
     wanted = int(np.interp(size, priors.SMOOTHED_SIZES, priors.SMOOTHING_NEIGHBOURS))
     if not (count := min(wanted, rows.shape[1] - 1)):
         return clusters
@@ -112,5 +112,6 @@ def _linked_twice(
     return link(unit(moved), max(cut, cuts.sparse))
 
 
-def _usual_size(clusters: np.ndarray) -> float:
-    return float(np.quantile(np.bincount(clusters)[clusters], 0.75)) if len(clusters) else 0
+def _size_at(share: float, clusters: np.ndarray) -> float:
+    """That share of the points are in clusters that are no larger."""
+    return float(np.quantile(np.bincount(clusters)[clusters], share)) if len(clusters) else 0

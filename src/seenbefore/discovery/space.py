@@ -37,7 +37,7 @@ class ClusteringSpace:
     @classmethod
     def of_pile(cls, pile: np.ndarray) -> "ClusteringSpace":
         """With no examples, each image and its nearest neighbours stand in for a class."""
-        origin = pile.mean(axis=0)
+        origin = priors.PILE_CENTRING * pile.mean(axis=0)
         points = unit(pile - origin)
         rows = neighbours(points, points, priors.STAND_IN_CLASSMATES + 1)[0]
         pairs = np.c_[rows[:, :1].repeat(rows.shape[1] - 1), rows[:, 1:].ravel()]

@@ -109,7 +109,7 @@ class Tuner:
         views = self._encoders.views
         if not (chosen := self._guess(views)).patch_view:
             chosen = Configuration.usual(chosen.shape, with_helpers(views, 1))
-            many = len(set(self._labels.tolist())) >= priors.CLASSES_WORTH_A_TRY
+            many = len(self._labels) >= priors.PILE_WORTH_A_TRY
             if many and self._encoders.automatic and self._has([TEXT_VIEW]):
                 chosen = stronger.weighted(chosen, priors.STRONG_WEIGHTS["pile"])
         return replace(self._config(chosen, None), lacked=tuple(self._lacked))
