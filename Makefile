@@ -9,7 +9,7 @@ demo: .venv/.installed
 
 test: .venv/.installed-dev
 	command -v chromium || ($(SUDO) apt-get update -q && $(SUDO) apt-get install -qy chromium)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check
