@@ -22,20 +22,25 @@ def blocks(page, language):
 
 
 def test_the_walk_through_leads_from_a_pile_to_an_evaluated_gallery(cli, tmp_path):
-    sizes = {"fox": 8, "owl": 7, "badger": 6}  # the largest is proposal 1
-    pile = [image for design, size in enumerate(sizes.values()) for image in plates(design, size)]
-    save(pile, tmp_path / "photos")
-    save([plates(design, 1, seed=2)[0] for design in (0, 1, 2, 20)], tmp_path / "later")
+    save([image for design in range(3) for image in plates(design, 6)], tmp_path / "photos")
     page, output = (ROOT / "docs/walkthrough.md").read_text(), ""
     (tmp_path / "later.csv").write_text(blocks(page, "csv")[0])
-    for line in "".join(blocks(page, "sh")).splitlines():
-        program, *arguments = shlex.split(line, comments=True)
+    first, *others = "".join(blocks(page, "sh")).splitlines()
+    cli(*shlex.split(first)[1:])
+    # As the page says, a person looks at the groups, and deletes those that are not wanted.
+    groups = sorted((tmp_path / "groups").iterdir())
+    shown = [{int(file.stem) // 6 for file in group.iterdir()} for group in groups[:3]]
+    for group in groups[3:]:
+        shutil.rmtree(group)
+    save([plates(design, 1, seed=2)[0] for (design,) in [*shown, {20}]], tmp_path / "later")
+    for line in others:
+        program, *arguments = shlex.split(line)
         if program == "seenbefore":
             output += cli(*arguments).stdout
         else:
             subprocess.run(line, shell=True, check=True, cwd=tmp_path)
-    assert Gallery(tmp_path / "animals.gallery").info().classes == sizes
-    assert re.search(r"accuracy\s+100", output) and (tmp_path / "report.html").exists()
+    assert set(Gallery(tmp_path / "animals.gallery").info().classes) == {"fox", "owl", "badger"}
+    assert re.search(r"\naccuracy\s+100", output) and (tmp_path / "report.html").exists()
 
 
 def test_the_readmes_first_steps(cli, tmp_path, monkeypatch, capsys):
