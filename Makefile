@@ -9,6 +9,7 @@ demo: .venv/.installed
 
 test: .venv/.installed-dev
 	command -v chromium || ($(SUDO) apt-get update -q && $(SUDO) apt-get install -qy chromium)
+	$(BIN)/python -m compileall -q src  # the tests start hundreds of processes
 	$(BIN)/pytest
 
 lint: .venv/.installed-dev

@@ -14,6 +14,7 @@ from seenbefore import Gallery
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text()
+BRIEFLY = ["--recipe", "vgg", "--size", "32x32", "--epochs", "1"]
 IN_THE_TABLE = re.findall(r"\| `seenbefore (.*?)` \|", README)
 
 
@@ -77,5 +78,5 @@ def test_a_command_in_the_readmes_table(command, request, folders, cli, tmp_path
         with served(tmp_path / arguments[0], *arguments[1:]) as server:
             assert len(server.client.get("/classes").json()) == len(Gallery(path).classes())
     else:
-        done = cli(name, *arguments, *["--epochs", "1"] * (name == "train"))
+        done = cli(name, *arguments, *BRIEFLY * (name == "train"))
         assert done.stdout or done.stderr
