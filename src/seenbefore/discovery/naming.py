@@ -33,7 +33,7 @@ def named(found: Discovery, candidates: Mapping[str, str | None], progress: Prog
     proposals = []
     for proposal, places in zip(found.proposals, typical, strict=True):
         look = unit(np.mean([e.embedding.vector for e in islice(embedded, len(places))], axis=0))
-        shares = softmax(priors.NAME_SHARPNESS * (texts @ look)[None])[0]
+        shares = softmax(priors.NAME_SHARPNESS * (texts @ look))
         best = np.argsort(-shares, kind="stable")[:SHOWN_NAMES]
         likely = tuple(LikelyName(names[place], float(shares[place])) for place in best)
         proposals.append(replace(proposal, names=likely))

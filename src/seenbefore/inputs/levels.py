@@ -15,17 +15,13 @@ _SETTING = (
     r"|front|back|rear|side|top|indoors?|outdoors?|studio|field|road|street|phone|webcam|web|scans?"
     r"|drone|shop|store|shelf|catalogue|clean|worn|old|new|other|more|extra|source|unknown"
 )
-
-
-def _word(choices: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<![^\W\d_])({choices})(?![^\W\d_])", re.IGNORECASE)
-
+_SOURCE_WORD = rf"(?<![^\W\d_])({_SPLIT}|{_STORE}|{_PLACE}|{_SETTING})(?![^\W\d_])"
 
 STORE = re.compile(_STORE, re.IGNORECASE)
 PART = re.compile(rf"(seg[ _-])?({_SPLIT})([ _-]?({_STORE}|set|\d+))?", re.IGNORECASE)
 NUMBERED_PLACE = re.compile(rf"(?i:{_PLACE})([ _-]?\w?\d+\w?|[ _-]\w|[A-Z])|\d{{4}}-\d\d-\d\d")
 SOURCE = re.compile(
-    rf"{_word(f'{_SPLIT}|{_STORE}|{_PLACE}|{_SETTING}').pattern}|^[a-z0-9]{{1,2}}$|^[\W\d_]+\w{{0,5}}$",
+    rf"{_SOURCE_WORD}|^[a-z0-9]{{1,2}}$|^[\W\d_]+\w{{0,5}}$",
     re.IGNORECASE,
 )
 Trail = tuple[str, ...]

@@ -51,7 +51,7 @@ class ProbabilityCurve:
     def distribution(self, scores: np.ndarray, share: float) -> np.ndarray:
         """From one query's score for each class to the chance of each, and last that of none."""
         known = self._known(scores.max(keepdims=True), share)
-        return np.r_[known * softmax(self.sharpness * scores[None])[0], 1 - known]
+        return np.r_[known * softmax(self.sharpness * scores), 1 - known]
 
     def _known(self, scores: np.ndarray, share: float) -> np.ndarray:
         return sigmoid(self.slope * (scores - self.even) + np.log((1 - share) / share))
