@@ -76,6 +76,16 @@ def figures(name, count, seed=1):
     return images
 
 
+def swatches(kind, count, seed=1):
+    """Sixteen colours in a square, by which even a tiny encoder tells the kinds apart."""
+    colours = np.random.default_rng([kind, 99]).uniform(30, 225, (4, 4, 3))
+    noise = np.random.default_rng([kind, seed]).normal(0, 20, (count, 4, 4, 3))
+    return [
+        Image.fromarray((colours + each).clip(0, 255).astype(np.uint8)).resize((160, 160))
+        for each in noise
+    ]
+
+
 def patch(seed):
     return np.random.default_rng(seed).integers(0, 256, (16, 16, 3), np.uint8)
 

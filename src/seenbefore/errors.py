@@ -1,6 +1,7 @@
 """The errors that seenbefore raises on purpose. Their messages are written for users."""
 
 import os
+from collections.abc import Sequence
 
 GALLERY = "{gallery}"
 
@@ -12,6 +13,12 @@ class SeenBeforeError(Exception):
         """The path of the `gallery` takes the place of the message's first `{gallery}`."""
         self.without_path = message.replace(GALLERY, "the gallery", 1) if gallery else message
         super().__init__(message.replace(GALLERY, str(gallery), 1) if gallery else message)
+
+
+class NothingAdded(SeenBeforeError):
+    """No image could be read. The message names the first, and `failed` has each with its cause."""
+
+    failed: Sequence[tuple[str, str]] = ()
 
 
 class ImageError(SeenBeforeError):

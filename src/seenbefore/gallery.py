@@ -17,12 +17,12 @@ from seenbefore.encoders.embedding_cache import EmbeddingCache
 from seenbefore.encoders.encoder_set import EncoderSet
 from seenbefore.errors import SeenBeforeError
 from seenbefore.files import PathLike, protect, side_file, user_path
-from seenbefore.images.decode import Box, decode, thumbnail
+from seenbefore.images.decode import REDUCED_SIDE, THUMBNAIL_SIDE, Box, decode, thumbnail
 from seenbefore.index.description import describe
 from seenbefore.index.finders import FinderLoader
 from seenbefore.index.loader import Loader
 from seenbefore.index.recovery import retried
-from seenbefore.index.selection import select
+from seenbefore.index.selection import Handles, select, stored_as
 from seenbefore.index.subjects import subjects_of
 from seenbefore.index.transaction import Edit, apply
 from seenbefore.index.workers import shared_out, worker_count
@@ -42,7 +42,16 @@ from seenbefore.outputs.predictions import Predictions
 from seenbefore.outputs.sorting import Sorter
 from seenbefore.parallel import hold_blas_to_cores
 from seenbefore.progress import Progress, counted, silent, watched_by
-from seenbefore.results import Addition, ClassSummary, Example, Finding, Info, Prediction, Trained
+from seenbefore.results import (
+    Addition,
+    Change,
+    ClassSummary,
+    Example,
+    Finding,
+    Info,
+    Prediction,
+    Trained,
+)
 from seenbefore.store import catalogue, history
 from seenbefore.store.backup import back_up, check_backup
 from seenbefore.store.connection import is_made, stored_format
@@ -115,6 +124,7 @@ class Gallery:
         encoder: PathLike | None = None,
         describe: str | None = None,
         descriptions: Given | None = None,
+        move: bool = False,
         **scenes: Unpack[SceneOptions],
     ) -> Addition:
         """Add examples, and make the gallery if it is missing.
@@ -126,6 +136,7 @@ class Gallery:
         `groups` is a CSV file of class and group; a folder's own `groups.csv` is read unasked.
         Some of the scenes that come with boxes are kept, to learn where subjects are.
         Images that cannot be read are listed in the result; if none can, it raises.
+        So are those that another class has, unless you ask to `move` them to the `label`.
 
         `describe` says in words what the `label`, or an `unknown`, looks like; a class that has a
         description needs no example. `descriptions` gives several: a CSV file of class and
@@ -135,7 +146,7 @@ class Gallery:
         with watched_by(self._progress):
             return add.add(
                 self.path, images, label, self._labeller(labels, level), group, groups, unknown,
-                encoder, self._subjects(scenes), describe, descriptions, self._progress,
+                encoder, self._subjects(scenes), describe, descriptions, move, self._progress,
             )  # fmt: skip
 
     def classify(
@@ -339,18 +350,18 @@ class Gallery:
         with reading(self.path) as database:
             return len(scene_ids(database))
 
-    def thumbnail(self, example: int) -> bytes:
-        """A small JPEG of the example with that id."""
+    def thumbnail(self, example: int, large: bool = False) -> bytes:
+        """A small JPEG of the example with that id; a `large` one shows all that is kept."""
         with reading(self.path) as database:
             if not (files := catalogue.images(database, [example])):
                 raise SeenBeforeError(f"there is no example {example}")
-        return thumbnail(decode(files[example]))
+        return thumbnail(decode(files[example]), REDUCED_SIDE if large else THUMBNAIL_SIDE)
 
     def examples(
         self,
         label: str | None = None,
         *,
-        example: int | str | None = None,
+        example: Handles | None = None,
         unknown: bool = False,
         provisional: bool = False,
     ) -> list[Example]:
@@ -358,19 +369,23 @@ class Gallery:
         with reading(self.path) as database:
             return select(database, label, example, unknown, provisional)
 
+    def stored_as(self, images: Images) -> list[Example | None]:
+        """For each image, the example that it is already, if any."""
+        return stored_as(self.path, ItemStream(images))
+
     def remove(
         self,
         label: str | None = None,
         *,
-        example: int | str | None = None,
+        example: Handles | None = None,
         unknown: bool = False,
         provisional: bool = False,
         description: str | None = None,
         finder: bool = False,
         confirmed: Sequence[Example] | None = None,
     ) -> int:
-        """Erase a class, one example (by id or file name), the images of no class, or all
-        provisional classes, for good.
+        """Erase a class, examples (by id or file name), the images of no class, or all provisional
+        classes, for good.
 
         A class's description goes with it, and the descriptions of no class with those images.
         `description` erases just that text, and any class that has nothing else.
@@ -404,10 +419,19 @@ class Gallery:
         sources = [labels] if isinstance(labels, str) else list(labels)
         self._edit(lambda database: edits.merge(database, sources, into))
 
-    def move(self, examples: int | str | Sequence[int | str], to: str) -> None:
+    def move(self, examples: Handles, to: str) -> None:
         """Put examples, by id or file name, into another class or a new one."""
-        wanted = [examples] if isinstance(examples, int | str) else list(examples)
+        wanted = examples if isinstance(examples, int | str) else list(examples)
         self._edit(lambda database: edits.move(database, wanted, to))
+
+    def changes(self) -> list[Change]:
+        """Those that `undo` can still take back, the latest first."""
+
+        def read() -> list[Change]:
+            with reading(self.path) as database:
+                return history.changes(database)
+
+        return self._retried(read)
 
     def last_change(self) -> int | None:
         """The number of the change that `undo` would take back; later ones have higher numbers."""
@@ -417,9 +441,10 @@ class Gallery:
     def undo(self, change: int | None = None) -> str:
         """Take back the last add, growth, rename, merge or move, and say what it was.
 
-        With the number of a `change`, it takes back that one or none.
+        With the number of a `change`, it takes back that one or none. Images that came from the
+        inbox return there.
         """
-        return self._edit(lambda database: edits.undo(database, change))
+        return self._edit(lambda database: edits.undo(database, change, self.inbox()))
 
     def tune(
         self,

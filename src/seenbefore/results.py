@@ -61,6 +61,14 @@ class ClassSummary:
     description: str | None = None
 
 
+@dataclass(frozen=True)
+class Change:
+    """Something that can be taken back. Later ones have higher numbers."""
+
+    number: int
+    description: str
+
+
 class RunnerUp(NamedTuple):
     label: str
     score: float
@@ -177,6 +185,7 @@ class Addition:
     described_unknown: int = 0  # new descriptions of no class
     unlabelled: list[str] = field(default_factory=list)  # images that `labels` has none for
     missing: list[str] = field(default_factory=list)  # files in `labels` that were not found
+    moved: list[Example] = field(default_factory=list)  # with `move`, as they were before
 
 
 @dataclass(frozen=True)
@@ -324,6 +333,7 @@ class Finding:
     examples: list[int]  # the ids of those to look at
     labels: list[str]  # the class in doubt, then the one that the fix leads to
     arguments: tuple[str, ...]  # of the command that mends it
+    compared: list[int] = field(default_factory=list)  # examples to set beside those in doubt
 
     @property
     def command(self) -> str:

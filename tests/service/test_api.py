@@ -148,9 +148,9 @@ def test_tokens_hosts_and_origins(server, path):
     document = server.client.get("/openapi.json").json()
     for route, operations in document["paths"].items():
         for method in operations:
-            asked = route.format(example=1, item=1)
+            asked = route.format(example=1, item=1, dismissal=1)
             assert status(asked, method, "wrong") == (200 if route == "/health" else 401)
-            if route not in ("/health", "/metrics", "/classify", "/classify/many"):
+            if route not in ("/access", "/health", "/metrics", "/classify", "/classify/many"):
                 assert status(asked, method, server.tokens["classify"]) == 403
     assert status("/classify", "POST", server.tokens["classify"]) == 200
     assert status("/classes", Host="rebound.example") == 403
@@ -313,8 +313,8 @@ def test_a_port_in_use_is_explained(server, path, cli):
     assert "try another --port" in done.stderr
 
 
-def test_schemathesis_finds_no_server_error(gallery, tmp_path):
-    with served(gallery.path) as server:
+def test_schemathesis_finds_no_server_error(quick, tmp_path):
+    with served(quick.path) as server:
         command = [
             Path(sys.executable).with_name("schemathesis"),
             "run",
@@ -322,7 +322,8 @@ def test_schemathesis_finds_no_server_error(gallery, tmp_path):
         ]
         command += ["--header", f"Authorization: Bearer {server.tokens['full']}", "--seed", "0"]
         command += ["--checks", "not_a_server_error,response_schema_conformance"]
-        command += ["--exclude-path", "/classes/describe"]  # every later call would run SigLIP
+        # After these, every call would run SigLIP.
+        command += ["--exclude-path-regex", "/classes/(describe|names)"]
         command += [
             "--max-examples",
             "15",

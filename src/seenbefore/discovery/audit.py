@@ -22,7 +22,7 @@ from seenbefore.tuning.folds import FOLDS
 from seenbefore.tuning.validation import held_out
 from seenbefore.wording import count
 
-AT_ONCE = 6000  # examples
+AT_ONCE, COMPARED = 6000, 3  # examples
 
 
 def audit(revision: Revision) -> Iterator[Finding]:
@@ -40,6 +40,10 @@ def audit(revision: Revision) -> Iterator[Finding]:
         """Two classes' rows, and all that the gallery knows of them."""
         rows = np.flatnonzero((labels == a) | (labels == b))
         return rows, revision.read([numbers[a], numbers[b]]).embedded
+
+    def nearest(row: int, among: np.ndarray) -> list[int]:
+        order = np.flatnonzero(among)[np.argsort(-(points[among] @ points[row]))]
+        return [examples[each].id for each in order[:COMPARED]]
 
     # A gallery's name must not pass for an option.
     gallery = f"./{path}" if str(path).startswith("-") else str(path)
@@ -64,7 +68,8 @@ def audit(revision: Revision) -> Iterator[Finding]:
         example, to = examples[row], names[label]
         message = f"{example.full_name} looks like {to!r}."
         fix = ("move", gallery, str(example.id), f"--to={to}")
-        yield Finding("mislabelled", message, [example.id], [names[labels[row]], to], fix)
+        likes = nearest(row, labels == label)
+        yield Finding("mislabelled", message, [example.id], [names[labels[row]], to], fix, likes)
     for row, twin in repeats:
         pair = examples[row], examples[twin]
         message = f"{pair[0].full_name} nearly repeats {pair[1].full_name}."
@@ -81,7 +86,8 @@ def audit(revision: Revision) -> Iterator[Finding]:
         free = next(new for n in itertools.count(2) if (new := f"{name[:240]} {n}") not in names)
         message = f"{name!r} looks like two classes: {count(len(ids), 'example')} stand apart."
         move = ("move", gallery, *map(str, ids), f"--to={free}")
-        yield Finding("two classes", message, ids, [name, free], move)
+        rest = nearest(rows[0], (labels == label) & ~np.isin(np.arange(len(labels)), rows))
+        yield Finding("two classes", message, ids, [name, free], move, rest)
 
 
 def _points(

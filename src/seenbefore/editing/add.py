@@ -7,11 +7,12 @@ from pathlib import Path
 from sqlite3 import Connection
 
 from seenbefore.editing.describe import set_descriptions
+from seenbefore.editing.edits import relabel
 from seenbefore.editing.groups import set_groups
 from seenbefore.editing.teach import SceneSample, keep_with_examples
 from seenbefore.editing.tune import use_encoders
 from seenbefore.encoders.encoder_set import EncoderSet
-from seenbefore.errors import GALLERY, ImageError, SeenBeforeError
+from seenbefore.errors import GALLERY, ImageError, NothingAdded, SeenBeforeError
 from seenbefore.files import PathLike, user_path
 from seenbefore.index.selection import class_id
 from seenbefore.index.transaction import Edit, apply
@@ -41,6 +42,7 @@ def add(
     subjects: Subjects | None,
     describe: str | None,
     descriptions: Given | None,
+    move: bool,
     progress: Progress,
 ) -> Addition:
     refuse_folder(path)
@@ -51,6 +53,8 @@ def add(
     given = labeller.given
     if (label is not None or unknown) and (given or labeller.level):
         raise SeenBeforeError("give one label for all the images, or say where their labels are")
+    if move and label is None and not unknown:
+        raise SeenBeforeError("move needs one label for all the images, or unknown")
     label = None if label is None else clean(label)
     described = GivenDescriptions.of(describe, descriptions, label, unknown)
     sample, report = SceneSample(with_empty=False), Addition()
@@ -102,9 +106,11 @@ def add(
                     path,
                 )
             use_encoders(database, encoders)
-        store(database, items, done, progress)
+        store(database, items, done, progress, move)
+        if done.moved:
+            relabel(database, done.moved, label)
         total = sum(done.added.values()) + done.strangers
-        if items and not (total or done.duplicates or done.conflicts):
+        if items and not (total or done.duplicates or done.conflicts or done.moved):
             raise _nothing_to_add(done, stream.roots)
         done.scenes = keep_with_examples(database, sample, progress)
         done.described, done.described_unknown = set_descriptions(database, described)
@@ -113,6 +119,9 @@ def add(
         if unmatched:
             done.notes.append(f"No group was set for {listing(unmatched)}: there is no such class.")
         done.notes += _naming_notes(database, done)
+        if done.moved:
+            what = count(total + len(done.moved), "image")
+            return Edit(done, f"move {what} to {_class(label)}", may_tune=bool(total))
         if not total and (done.described or done.described_unknown):
             return Edit(done, f"describe {listing(done.described) or 'no class'}", reworded=True)
         if not total and done.scenes:
@@ -126,22 +135,30 @@ def add(
     return replace(edit.result, tuned=edit.tuned)
 
 
-def store(database: Connection, items: list[Item], report: Addition, progress: Progress) -> None:
-    """Each item under its label, or as a negative if it has none."""
+def store(
+    database: Connection,
+    items: list[Item],
+    report: Addition,
+    progress: Progress,
+    move: bool = False,
+) -> None:
+    """Each item under its label, or as a negative if it has none. One that another class has is
+    only reported: as a conflict, or for the caller to `move`."""
     copies = counted(ordered_map(Item.reduced, items), progress, "Reading", len(items))
     for item, copy in zip(items, copies, strict=True):
         label = item.label
         if isinstance(copy, ImageError):
             report.failed.append(Problem(item.place, str(copy)))
-        elif owner := catalogue.owner(database, copy.digest):
-            if owner[1] == label:
+        elif held := catalogue.same_image(database, copy):
+            if held.label == label or held in report.moved:
                 report.duplicates += 1
                 if item.box:  # an earlier release stored no origin
-                    scenes.put_origin(database, owner[0], copy.origin)
+                    scenes.put_origin(database, held.id, copy.origin)
+            elif move:
+                report.moved.append(held)
             else:
-                held, wanted = (repr(name) if name else "no class" for name in (owner[1], label))
-                cause = f"not added to {wanted}: the same image is example {owner[0]}, of {held}"
-                cause += "; move puts it elsewhere" * bool(label)
+                cause = f"not added to {_class(label)}: the same image is example {held.id}, of "
+                cause += _class(held.label) + "; move puts it elsewhere" * bool(label)
                 report.conflicts.append(Problem(item.place, cause))
         else:
             number = catalogue.ensure_class(database, label) if label else None
@@ -152,6 +169,10 @@ def store(database: Connection, items: list[Item], report: Addition, progress: P
                 report.added[label] = report.added.get(label, 0) + 1
             else:
                 report.strangers += 1
+
+
+def _class(label: str | None) -> str:
+    return repr(label) if label else "no class"
 
 
 def _reduced_if_in_memory(item: Item) -> Item:
@@ -169,7 +190,9 @@ def _nothing_to_add(report: Addition, folders: list[Path]) -> SeenBeforeError:
         return SeenBeforeError(f"found no images{where} ({count(report.skipped, 'other file')})")
     first, others = report.failed[0], len(report.failed) - 1
     more = f" ({count(others, 'other image')} failed too)" if others else ""
-    return SeenBeforeError(f"nothing was added. {first.image}: {first.cause}{more}")
+    error = NothingAdded(f"nothing was added. {first.image}: {first.cause}{more}")
+    error.failed = report.failed
+    return error
 
 
 def _unused_folders(found: list[Item], roots: list[Path]) -> list[str]:

@@ -6,10 +6,11 @@ from sqlite3 import Connection
 
 from seenbefore.editing.inbox import Inbox
 from seenbefore.errors import SeenBeforeError
-from seenbefore.index.selection import class_id, pick, select
+from seenbefore.index.selection import Handles, class_id, pick, select
 from seenbefore.index.transaction import Edit
 from seenbefore.names import LONGEST_DESCRIPTION, clean, clean_description
 from seenbefore.results import Example
+from seenbefore.scoring.examples import NEGATIVE
 from seenbefore.store import catalogue, checksums, history, scenes
 from seenbefore.store.catalogue import Class
 from seenbefore.wording import count, listing
@@ -55,14 +56,18 @@ def merge(database: Connection, labels: Sequence[str], into: str) -> Edit[None]:
     return Edit(None, f"merge {listing(names)} into {into!r}")
 
 
-def move(database: Connection, examples: Sequence[int | str], to: str) -> Edit[None]:
-    listed, to = select(database, None, None, False), clean(to)
-    moved = {pick(listed, each).id for each in examples}
-    target = catalogue.ensure_class(database, to)
-    catalogue.confirm(database, [to])
-    _forget_emptied(database, moved, but=target)
-    catalogue.move_examples(database, [(example, target) for example in moved])
+def move(database: Connection, examples: Handles, to: str) -> Edit[None]:
+    moved, to = pick(select(database, None, None, False), examples), clean(to)
+    relabel(database, moved, to)
     return Edit(None, f"move {count(len(moved), 'example')} to {to!r}")
+
+
+def relabel(database: Connection, examples: list[Example], to: str | None) -> None:
+    """With None, they become negatives."""
+    target = catalogue.ensure_class(database, to) if to else NEGATIVE
+    catalogue.confirm(database, [to] if to else [])
+    _forget_emptied(database, {each.id for each in examples}, but=target)
+    catalogue.move_examples(database, [(each.id, target) for each in examples])
 
 
 def _forget_emptied(database: Connection, leaving: set[int], but: int | None = None) -> None:
@@ -70,7 +75,7 @@ def _forget_emptied(database: Connection, leaving: set[int], but: int | None = N
     could need weights that are not here, and nothing may stand in the way of erasing."""
     labels = catalogue.labels(database)
     staying = {label for example, label in labels.items() if example not in leaving}
-    for label in set(labels.values()) - staying - {but}:
+    for label in set(labels.values()) - staying - {but, NEGATIVE}:
         catalogue.describe(database, label, None)
 
 
@@ -125,14 +130,14 @@ def remove(
     scenes.delete(database, scenes.showing(database, ids))
     catalogue.delete_examples(database, ids)
     history.clear(database)  # it could name what was removed
-    return Edit(len(ids), last_step=partial(inbox.drop, waiting) if waiting else None)
+    return Edit(len(ids), last_step=partial(inbox.erase, waiting) if waiting else None)
 
 
-def undo(database: Connection, change: int | None) -> Edit[str]:
-    if change not in (None, history.last_number(database)):
+def undo(database: Connection, change: int | None, inbox: Inbox) -> Edit[str]:
+    if change not in (None, last := history.last_number(database)):
         raise SeenBeforeError("nothing was taken back: the gallery has changed since")
     description = history.last_change(database)
-    if description is None:
+    if last is None or description is None:
         raise SeenBeforeError("there is nothing to undo; a removal, and all before it, is final")
     history.take_back(database)
-    return Edit(description)
+    return Edit(description, last_step=partial(inbox.give_back, last))

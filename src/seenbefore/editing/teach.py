@@ -93,13 +93,16 @@ def teach(path: Path, images: Images | None, subjects: Subjects, progress: Progr
     for _ in counted(stream, progress, "Reading boxes", None):
         pass
     lessons, failed = sample.read(priors.MOST_SCENES, progress)
-    if not any(len(scene.boxes) for scene in lessons):
-        cause = f" ({': '.join(failed[0])})" if failed else ""
-        raise SeenBeforeError(f"found no scene with a box to learn from{cause}")
+    cause = f" ({': '.join(failed[0])})" if failed else ""
+    no_boxes = SeenBeforeError(f"found no scene with a box to learn from{cause}")
+    if not lessons:
+        raise no_boxes
 
     def keep(database: Connection) -> Edit[None]:
         if sum(scenes.put(database, scene, whole=True) for scene in lessons):
             state.put_finder(database, None)
+        if not scenes.ids(database, boxed=True):  # empty scenes serve only beside boxed ones
+            raise no_boxes
         return Edit(None, f"teach the finder {count(len(lessons), 'scene')}", needs_refit=False)
 
     apply(path, progress, keep, create=True)

@@ -159,10 +159,10 @@ def encode(image: Image.Image) -> bytes:
     return file.getvalue()
 
 
-def thumbnail(image: Image.Image) -> bytes:
-    """A small JPEG, to show."""
+def thumbnail(image: Image.Image, side: int = THUMBNAIL_SIDE) -> bytes:
+    """A JPEG to show."""
     file = io.BytesIO()
-    ImageOps.contain(image, (THUMBNAIL_SIDE, THUMBNAIL_SIDE)).save(file, "JPEG", quality=80)
+    ImageOps.contain(image, (side, side)).save(file, "JPEG", quality=80)
     return file.getvalue()
 
 

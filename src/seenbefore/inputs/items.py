@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from seenbefore.errors import ImageError
+from seenbefore.errors import ImageError, SeenBeforeError
 from seenbefore.files import PathLike, open_input
-from seenbefore.images.decode import MAX_PIXELS, REDUCED_SIDE, Box, Content, decode
+from seenbefore.images.decode import MAX_PIXELS, REDUCED_SIDE, Box, Content, decode, thumbnail
 from seenbefore.images.reduced import ReducedCopy
+from seenbefore.images.scenes import SCENE_SIDE
 from seenbefore.names import as_text
 from seenbefore.results import Detection
 from seenbefore.wording import box_text
@@ -51,6 +52,20 @@ class Item:
     def failed(self, error: ImageError) -> "Item":
         """Without the error's traceback, which holds the pixels."""
         return replace(self, content=type(error)(str(error)), name=self.path)
+
+    def part(self, box: Box | None) -> "Item":
+        """With a box that a user gave, if there is one."""
+        if box is None:
+            return self
+        left, top, right, bottom = map(float, box)
+        if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
+            raise SeenBeforeError(f"a box is left, top, right and bottom, from 0 to 1, not {box}")
+        return replace(self, box=(left, top, right, bottom))
+
+    def preview(self) -> bytes:
+        """A JPEG that any browser shows, as large as a scene is kept. Raises ImageError."""
+        pixels = self.decode(side=SCENE_SIDE)
+        return thumbnail(pixels, max(pixels.size))
 
     def decode(self, exact: bool = False, side: float = REDUCED_SIDE) -> Image.Image:
         """Raises ImageError."""

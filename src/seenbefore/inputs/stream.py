@@ -182,12 +182,7 @@ def one_item(image: ImageLike, subjects: Subjects | None, box: Box | None) -> It
     first, *others = found
     if others:
         raise SeenBeforeError(f"{first.place} has {len(others) + 1} boxes; choose one with box=")
-    if box is None:
-        return first
-    left, top, right, bottom = map(float, box)
-    if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
-        raise SeenBeforeError(f"a box is left, top, right and bottom, from 0 to 1, not {box}")
-    return replace(first, box=(left, top, right, bottom))
+    return first.part(box)
 
 
 def is_bystander(crop: Item) -> bool:

@@ -15,16 +15,16 @@ from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import ClientDisconnect
 
-from seenbefore.errors import SeenBeforeError, StorageError, TooLarge
+from seenbefore.errors import NothingAdded, SeenBeforeError, StorageError, TooLarge
 from seenbefore.files import make_folder
 from seenbefore.gallery import Gallery
 from seenbefore.names import as_text
 from seenbefore.parallel import one_blas_thread
 from seenbefore.service.middleware import OPEN, AccessMiddleware
-from seenbefore.service.routes import classify, inbox
+from seenbefore.service.routes import classify, history, inbox, quality
 from seenbefore.service.routes import gallery as gallery_routes
-from seenbefore.service.schemas import Refusal
-from seenbefore.service.state import AppState
+from seenbefore.service.schemas import Access, Refusal, Stage
+from seenbefore.service.state import AppState, LatestProgress
 from seenbefore.service.tokens import Tokens
 
 PAGE = Path(__file__).with_name("page")
@@ -36,6 +36,7 @@ REFUSALS = {
     403: "Not with this token, host or origin",
     404: "There is no such thing",
     408: "The upload stalled",
+    409: "The gallery is no longer as the client saw it; nothing was changed",
     413: "Too many bytes, pixels or files",
     422: "The request is malformed",
     503: "Overloaded, or the gallery's file cannot be used",
@@ -50,12 +51,23 @@ def create_app(
     refusals: dict[int | str, Any] = {
         status: {"model": Refusal, "description": meaning} for status, meaning in REFUSALS.items()
     }
-    for part in (classify, gallery_routes, inbox):
+    for part in (classify, gallery_routes, history, inbox, quality):
         app.include_router(part.routes(state), responses=refusals)
 
     @app.get("/health", tags=["service"])
     async def health() -> dict[str, str]:
         return {"status": "ok"}
+
+    @app.get("/access", tags=["service"], responses=refusals)
+    def access(request: Request) -> Access:
+        """What this token may do."""
+        rights = tokens.rights(dict(request.scope["headers"])[b"authorization"])
+        return Access(may_change=rights == "full", can_find=state.gallery.scenes() > 0)
+
+    @app.get("/progress", tags=["service"], responses=refusals)
+    async def progress() -> Stage | None:
+        """How far the change that is under way has got."""
+        return state.progress.stage
 
     @app.get("/metrics", tags=["service"], response_class=Response, responses=refusals)
     async def metrics() -> Response:
@@ -74,7 +86,9 @@ def create_app(
         if isinstance(error, RequestValidationError):
             first = error.errors()[0]
             status, detail = 422, f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-        return JSONResponse({"detail": as_text(detail)}, status)
+        failed = error.failed if isinstance(error, NothingAdded) else ()
+        refusal = Refusal(detail=as_text(detail), failed=list(failed))
+        return JSONResponse(refusal.model_dump(exclude_defaults=True), status)
 
     for kind in (SeenBeforeError, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, refuse)
@@ -113,9 +127,10 @@ def serve(
     with listener, one_blas_thread():
         # Connections inherit it. asyncio, which runs the server on Windows, would not set it.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        gallery = Gallery(path, state=state)
+        progress = LatestProgress()
+        gallery = Gallery(path, progress, state=state)
         gallery.prepare()
-        shared = AppState(gallery, collect)
+        shared = AppState(gallery, collect, progress)
         make_folder(shared.inbox.path.parent)
         shared.inbox.ids()  # so that one that cannot be used stops it now
         tokens = Tokens.at(gallery.side_file(".tokens"))

@@ -13,8 +13,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from seenbefore.service.tokens import Tokens
 
 OPEN = ("/", "/health", "/openapi.json")  # and the page's files; none tells of the gallery
-FOR_CLASSIFYING = ("/classify", "/classify/many", "/metrics")
-UPLOADS = ("/classify", "/classify/many", "/explain", "/discover", "/embed", "/examples", "/inbox")
+FOR_CLASSIFYING = ("/access", "/classify", "/classify/many", "/metrics")
+UPLOADS = (
+    "/classify", "/classify/many", "/discover", "/embed", "/examples", "/examples/match",
+    "/explain", "/field", "/inbox", "/preview", "/scenes",
+)  # fmt: skip
 MOST_REQUESTS = 128  # at once
 MOST_BYTES = 100 * 10**6  # in one request
 MOST_JSON_BYTES = 10**6
@@ -124,8 +127,7 @@ class AccessMiddleware:
             return HTTPException(403, "pages of other sites are not served")
         if path in OPEN or path.startswith("/page/"):
             return None
-        scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
-        rights = self._tokens.rights(token.strip()) if scheme.lower() == b"bearer" else None
+        rights = self._tokens.rights(headers.get(b"authorization", b""))
         if rights is None:
             return HTTPException(
                 401,

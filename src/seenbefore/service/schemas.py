@@ -9,10 +9,12 @@ from seenbefore.results import Example, Placement, Prediction, Problem, Proposal
 LARGEST_ID = 2**53
 Id = Annotated[int, Field(ge=0, le=LARGEST_ID)]
 Rate = Annotated[float, Field(gt=0, lt=1)]
+MOVE = "An image that another class has is moved, and not refused"
 
 
 class Refusal(BaseModel):
     detail: str
+    failed: list[tuple[str, str]] = Field(default=[], description="Each image, and the cause")
 
 
 class RunnerUp(BaseModel):
@@ -100,6 +102,34 @@ class Describing(BaseModel):
     description: str
 
 
+class Naming(BaseModel):
+    names: list[str] = Field(min_length=1, description="Each becomes a class that needs no example")
+
+
+class Selection(BaseModel):
+    """A class, some examples, or the images of no class."""
+
+    label: str | None = None
+    examples: list[Id] | None = Field(default=None, min_length=1, max_length=100_000)
+    unknown: bool = False
+
+
+class Removal(BaseModel):
+    """What would be erased with a selection."""
+
+    examples: int
+    first: list[Example] = Field(description="A few of them, to show")
+    classes: list[str] = Field(description="Those that would go")
+    descriptions: list[str]
+    scenes: bool = Field(description="Whether scenes that they were cut from may go too")
+    changes: int = Field(description="That could no longer be undone")
+    state: str = Field(description="To send back as `confirmed`")
+
+
+class Confirmed(Selection):
+    confirmed: str = Field(description="The `state` of the preview that the user agreed to")
+
+
 class Moving(BaseModel):
     examples: list[Id] = Field(min_length=1, max_length=10_000)
     to: str
@@ -122,6 +152,7 @@ class Items(BaseModel):
 
 class Assigning(Items):
     label: str | None = Field(description="A class, old or new; null for images of no class")
+    move: bool = Field(default=False, description=MOVE)
 
 
 class Cluster(BaseModel):
@@ -138,3 +169,33 @@ class Received(BaseModel):
     items: list[int]
     failed: list[Problem]
     pushed_out: int = Field(default=0, description="The oldest images, which made room")
+
+
+class Doubt(BaseModel):
+    """A finding of the audit."""
+
+    kind: str = Field(pattern="^[a-z ]{1,30}$")
+    examples: list[Id] = Field(max_length=100_000)
+
+
+class Access(BaseModel):
+    may_change: bool = Field(description="If not, it may only classify")
+    can_find: bool = Field(description="Whether the gallery has been shown where subjects are")
+
+
+class Stage(BaseModel):
+    name: str
+    done: int
+    total: int | None
+
+
+class Undoable(BaseModel):
+    description: str
+    path: str = Field(description="Post to it, to take back this and nothing else")
+
+
+class Status(BaseModel):
+    state: str = Field(description="Changes whenever the gallery does")
+    waiting: list[int] = Field(description="The images in the inbox")
+    dismissed: int = Field(description="Images that are kept so that an undo can bring them back")
+    undo: Undoable | None

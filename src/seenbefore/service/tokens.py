@@ -10,6 +10,7 @@ from seenbefore.atomic import written_whole
 from seenbefore.errors import SeenBeforeError
 
 SHORTEST = 16
+Rights = Literal["full", "classify"]
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,10 @@ class Tokens:
             raise SeenBeforeError(f"{path} is damaged; delete it to get new tokens") from None
         return tokens
 
-    def rights(self, offered: bytes) -> Literal["full", "classify"] | None:
+    def rights(self, authorization: bytes) -> Rights | None:
+        """Of a request with that header."""
+        scheme, _, token = authorization.partition(b" ")
+        offered = token.strip() if scheme.lower() == b"bearer" else b""
         if secrets.compare_digest(offered, self.full.encode()):
             return "full"
         return "classify" if secrets.compare_digest(offered, self.classify.encode()) else None

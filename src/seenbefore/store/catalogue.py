@@ -9,6 +9,7 @@ import numpy as np
 
 from seenbefore.encoders.features import Embedding
 from seenbefore.images.reduced import ReducedCopy
+from seenbefore.results import Example
 from seenbefore.scoring.examples import NEGATIVE, Examples
 from seenbefore.store import state
 from seenbefore.store.checksums import Damage, check_count, checked, intact
@@ -121,13 +122,15 @@ def damaged_examples(examples: list[int]) -> Damage:
     )
 
 
-def owner(database: Connection, digest: bytes) -> tuple[int, str | None] | None:
-    """The example with these pixels, if any, and its class's name (None for a negative)."""
-    return database.execute(
-        """SELECT examples.id, classes.name FROM examples
-        LEFT JOIN classes ON classes.id = class_id WHERE digest = ? OR copy_digest = ?""",
-        [digest, digest],
+def same_image(database: Connection, image: ReducedCopy) -> Example | None:
+    """The example with these pixels, or that is a reduced copy of them, or their original."""
+    row = database.execute(
+        """SELECT examples.id, classes.name, examples.name, source FROM examples
+        LEFT JOIN classes ON classes.id = class_id
+        WHERE digest IN (:own, :copy) OR copy_digest = :own ORDER BY digest != :own""",
+        {"own": image.digest, "copy": image.copy_digest},
     ).fetchone()
+    return row and Example(*row)
 
 
 def has_example(database: Connection, example: int, digest: bytes) -> bool:

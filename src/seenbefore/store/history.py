@@ -4,6 +4,7 @@ import json
 from sqlite3 import Connection
 from typing import Any
 
+from seenbefore.results import Change
 from seenbefore.store import catalogue, checksums, scenes, state
 from seenbefore.store.catalogue import Class
 from seenbefore.store.checksums import checked, intact
@@ -61,6 +62,12 @@ def _last(database: Connection) -> Any:
     query = f"""SELECT id, description, reversal, tuning, {intact("history")} FROM history
         ORDER BY id DESC LIMIT 1"""
     return next(checked(database.execute(query), "history"), None)
+
+
+def changes(database: Connection) -> list[Change]:
+    """The latest first."""
+    query = f"SELECT id, description, {intact('history')} FROM history ORDER BY id DESC"
+    return [Change(*row) for row in checked(database.execute(query), "history")]
 
 
 def last_number(database: Connection) -> int | None:

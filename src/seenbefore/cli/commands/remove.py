@@ -1,7 +1,6 @@
 """The `remove` command."""
 
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,7 +8,7 @@ from typer import Option
 
 from seenbefore.cli import summaries
 from seenbefore.cli.console import printable, say, watched
-from seenbefore.cli.shared import GalleryPath, at_most_one
+from seenbefore.cli.shared import GalleryPath, InboxFolder, at_most_one
 from seenbefore.errors import SeenBeforeError
 from seenbefore.names import clean
 from seenbefore.wording import count
@@ -30,9 +29,7 @@ def remove(
         bool, Option("--finder", help="The scenes that it learns to find subjects from.")
     ] = False,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
-    state: Annotated[
-        Path | None, Option(metavar="FOLDER", help="As given to serve: the inbox is there.")
-    ] = None,
+    state: InboxFolder = None,
 ) -> None:
     """Erase a class or one example for good."""
     from seenbefore import Gallery

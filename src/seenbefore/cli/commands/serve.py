@@ -47,6 +47,7 @@ def serve(
         say(
             "Open that link for the page. Its token opens the whole API too.",
             f"This one may only classify: {tokens.classify}",
+            f"Its link opens Try alone: {address}/#token={tokens.classify}",
             f"The API is described at {address}/openapi.json. Stop with Ctrl-C.",
         )
         if host not in (LOOPBACK, "localhost", "::1"):

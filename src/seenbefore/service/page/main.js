@@ -1,7 +1,11 @@
-import { call, takeToken } from "./api.js";
+import { OUT_OF_DATE, takeToken } from "./api.js";
+import { notify, undo } from "./changes.js";
 import { classesView } from "./classes.js";
+import { closeDialogs } from "./dialogs.js";
+import { listenForFiles } from "./files.js";
+import { gallery, live, sync, updateLive } from "./gallery.js";
 import { inboxView } from "./inbox.js";
-import { h } from "./parts.js";
+import { failure, fill, h, isTyping } from "./parts.js";
 import { qualityView } from "./quality.js";
 import { tryView } from "./try.js";
 
@@ -9,31 +13,44 @@ const views = { try: tryView, classes: classesView, inbox: inboxView, quality: q
 const main = document.querySelector("main");
 let showing = 0;
 
-async function load() {
-  const [classes, waiting] = await Promise.all([call("GET", "classes"), call("GET", "inbox/size")]);
-  Object.assign(document.getElementById("waiting"), { textContent: waiting, hidden: !waiting });
-  document.getElementById("class-names").replaceChildren(...classes.map(({ name }) => h("option", { value: name })));
-  return classes;
+function viewName() {
+  const name = location.hash.slice(1);
+  return gallery.may_change && Object.hasOwn(views, name) ? name : "try";
 }
 
-async function show(event) {
-  takeToken();
+async function show() {
   const turn = ++showing;
-  const name = Object.hasOwn(views, location.hash.slice(1)) ? location.hash.slice(1) : "try";
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
-  if (event?.type !== "refresh") main.replaceChildren(h("p.faint", "Loading…"));
-  const view = await load().then(views[name]).catch((error) => h("p.card", { role: "alert" }, error.message));
+  const view = await (async () => {
+    const current = await takeToken();
+    await sync().catch((error) => Promise.reject(current ? error : new Error(OUT_OF_DATE)));
+    if (!current) notify("That link is out of date, so this page goes on with the one that you opened before.", "warning");
+    return views[viewName()]();
+  })().catch((error) => h("div.card", failure(error, show)));
   if (turn !== showing) return;
-  main.replaceChildren(view);
+  fill(main, view);
+  updateLive();
   view.querySelector("[autofocus]")?.focus({ preventScroll: true });
 }
 
-addEventListener("hashchange", show);
-addEventListener("refresh", show);
-addEventListener("changed", () => load().catch(() => {}));
-addEventListener("paste", ({ clipboardData }) => {
-  if (clipboardData.files.length) main.firstChild.takeFiles?.([...clipboardData.files]);
+function visit() {
+  closeDialogs();
+  fill(main, h("p.faint", location.hash === "#inbox" ? "Sorting the images into groups…" : "Loading…"));
+  show();
+}
+
+live(document.querySelector("nav"), () => {
+  for (const link of document.querySelectorAll("nav a")) {
+    link.ariaCurrent = link.hash === `#${viewName()}` ? "page" : null;
+    link.hidden = !gallery.may_change && link.hash !== "#try";
+  }
+  Object.assign(document.getElementById("waiting"), { textContent: gallery.waiting.size, hidden: !gallery.waiting.size });
 });
-// A file that misses its target must not replace the page.
-for (const kind of ["dragover", "drop"]) addEventListener(kind, (event) => event.preventDefault());
-show();
+addEventListener("hashchange", visit);
+addEventListener("redraw", show);
+addEventListener("focus", () => sync().catch(() => {}));
+addEventListener("keydown", (event) => {
+  const wanted = event.key.toLowerCase() === "z" && (event.ctrlKey || event.metaKey) && !event.shiftKey && !event.altKey;
+  if (wanted && !event.repeat && !isTyping(event)) undo();
+});
+listenForFiles();
+visit();

@@ -1,110 +1,70 @@
 // Building blocks. Text only ever becomes a text node, so no name can become markup.
 
-import { batches, call, form } from "./api.js";
+const present = (children) => children.flat(2).filter((child) => child || child === 0);
 
 export function h(kind, ...rest) {
   const [tag, ...classes] = kind.split(".");
   const element = document.createElement(tag);
   element.classList.add(...classes);
   if (rest[0]?.constructor === Object) Object.assign(element, rest.shift());
-  element.append(...rest.flat().filter((child) => child || child === 0));
+  element.append(...present(rest));
   return element;
 }
 
-export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : noun.endsWith("s") ? "es" : "s"}`;
+// Replaces the children. One that stays keeps the focus.
+export function fill(element, ...children) {
+  const focused = document.activeElement;
+  element.replaceChildren(...present(children));
+  if (element.contains(focused)) focused.focus({ preventScroll: true });
+  return element;
+}
+
+export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : /[sx]$/.test(noun) ? "es" : "s"}`;
 export const percent = (share) => (share >= 0.995 ? "over 99%" : `${Math.round(100 * share)}%`);
-export const refresh = () => dispatchEvent(new Event("refresh"));
+export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
+export const listing = (names, most = 3) => names.slice(0, most).join(", ") + (names.length > most ? ` and ${names.length - most} more` : "");
+export const isTyping = ({ target }) => target.matches("textarea, input:not([type=checkbox], [type=file], [type=range])");
+export const redrawView = () => dispatchEvent(new Event("redraw"));
 
-let fading;
-export function notify(text, kind = "", ...extras) {
-  const notice = document.getElementById("notice");
-  notice.replaceChildren(h("span", text), ...extras);
-  notice.className = kind;
-  notice.hidden = false;
-  clearTimeout(fading);
-  if (kind !== "busy") fading = setTimeout(() => (notice.hidden = true), kind ? 15000 : 7000);
+// A second click or Enter does nothing while the work of the first goes on.
+export function oneAtATime(work) {
+  let running = false;
+  return async (...given) => {
+    if (running) return;
+    running = true;
+    try {
+      await work(...given);
+    } finally {
+      running = false;
+    }
+  };
 }
 
-// Runs a change and reports on it. `work` returns the message. Resolves to whether it went well.
-export async function change(work, { undoable = true } = {}) {
-  notify("Working…", "busy");
-  try {
-    const before = await call("GET", "undo");
-    const message = await work();
-    const number = await call("GET", "undo");
-    const undo = () => change(said("POST", `undo?change=${number}`), { undoable: false }).then(refresh);
-    notify(message, "", ...(undoable && number > before ? [button("Undo", undo)] : []));
-    dispatchEvent(new Event("changed"));
-    return true;
-  } catch (error) {
-    notify(error.message, "error");
-    return false;
-  }
-}
-
-export const said = (...request) => async () => (await call(...request)).message;
-
-export function addition(reports, label) {
-  const total = (part) => reports.reduce((sum, report) => sum + part(report), 0);
-  const added = total((r) => r.strangers + Object.values(r.added).reduce((a, b) => a + b, 0));
-  const repeated = total((r) => r.duplicates);
-  const problems = reports.flatMap((r) => [...r.failed, ...r.conflicts]).slice(0, 3);
-  const message = [
-    `Added ${count(added, "image")} ${label === null ? "of no class" : `to ${label}`}.`,
-    repeated ? `${count(repeated, "image")} already there.` : "",
-    ...problems.map(([image, cause]) => `${image}: ${cause}.`),
-  ].join(" ");
-  if (!added) throw new Error(message);
-  return message;
-}
-
-export function addFiles(label, files) {
-  const parts = batches(files);
-  return change(async () => {
-    const reports = [];
-    for (const part of parts) reports.push(await call("POST", "examples", form("files", part, { label })));
-    return addition(reports, label);
-  }, { undoable: parts.length === 1 });
-}
-
-export const button = (text, onclick, kind = "") => h(`button${kind}`, { type: "button", onclick }, text);
-
-export function nameField(placeholder, value = "") {
-  const field = h("input", { placeholder, ariaLabel: placeholder, value, required: true, maxLength: 255, autocomplete: "off" });
-  field.setAttribute("list", "class-names");
-  return field;
+// The second half of a double click could hit whatever the first has put there.
+export function button(text, work, kind = "") {
+  const run = oneAtATime(work);
+  return h(`button${kind}`, { type: "button", onclick: ({ detail }) => detail > 1 || run() }, text);
 }
 
 export function inlineForm(field, text, submit, kind = "") {
+  const run = oneAtATime(submit);
   const onsubmit = (event) => {
     event.preventDefault();
-    submit(field.value.trim());
+    run(field.value.normalize().trim().replace(/\s+/g, " "));
   };
   return h("form.row", { onsubmit }, field, h(`button${kind}`, text));
 }
 
-export function acceptDrops(element, take) {
-  element.ondragover = (event) => {
-    event.preventDefault();
-    element.classList.add("over");
-  };
-  element.ondragleave = () => element.classList.remove("over");
-  element.ondrop = (event) => {
-    event.preventDefault();
-    element.classList.remove("over");
-    if (event.dataTransfer.files.length) take([...event.dataTransfer.files]);
-  };
-  return element;
-}
+export const failure = (error, retry) =>
+  h("div.row", { role: "alert" }, h("p.unknown", sentence(error.message)), error.passing && button("Try again", retry));
 
-export function dropZone(text, take) {
-  const onchange = ({ target }) => {
-    const files = [...target.files];
-    target.value = "";
-    if (files.length) take(files);
-  };
-  const input = h("input", { type: "file", multiple: true, accept: "image/*,.heic,.heif", onchange });
-  return acceptDrops(h("label.drop", input, text), take);
+// Fills an element with what `load` gives, or with why it failed.
+export async function loadInto(element, load) {
+  try {
+    fill(element, await load());
+  } catch (error) {
+    fill(element, failure(error, () => loadInto(element, load)));
+  }
 }
 
 export function whenSeen(element, work) {
@@ -117,36 +77,22 @@ export function whenSeen(element, work) {
   return element;
 }
 
-// An img tag cannot send the token, so pictures are fetched, once they come into view.
-export function thumbnail(path, alt = "") {
-  const image = h("img", { alt, src: "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg'/%3E" });
-  return whenSeen(image, async () => {
-    const blob = await call("GET", `${path}/image`).catch(() => null);
-    if (!blob) return;
-    image.onload = () => URL.revokeObjectURL(image.src);
-    image.src = URL.createObjectURL(blob);
-  });
-}
+const SCREENFUL = 60;
 
-// Fills a container a screenful at a time.
-export function fillLazily(container, items, draw, start = 0) {
-  const stop = start + 60;
-  container.append(...items.slice(start, stop).map(draw));
-  if (stop < items.length) whenSeen(container.lastChild, () => fillLazily(container, items, draw, stop));
+// A container whose `show` draws a list a screenful at a time. Items that stay keep their
+// elements, so that neither the scroll nor the focus moves.
+export function lazyList(kind, draw) {
+  const container = h(kind);
+  let drawn = new Map();
+  let latest;
+  container.show = (items, most = Math.max(SCREENFUL, drawn.size)) => {
+    latest = items;
+    drawn = new Map(items.slice(0, most).map((item) => {
+      const key = JSON.stringify(item);
+      return [key, drawn.get(key) ?? draw(item)];
+    }));
+    fill(container, [...drawn.values()]);
+    if (most < items.length) whenSeen(container.lastChild, () => latest === items && container.show(items, most + SCREENFUL));
+  };
   return container;
-}
-
-export function dialog(...content) {
-  const box = h("dialog", { onclose: () => box.remove() }, ...content);
-  document.body.append(box);
-  box.showModal();
-  return box;
-}
-
-export function confirmed(question, verb) {
-  return new Promise((resolve) => {
-    const actions = h("div.row", button("Cancel", () => box.close()), button(verb, () => box.close("yes"), ".danger"));
-    const box = dialog(h("p", question), actions);
-    box.addEventListener("close", () => resolve(box.returnValue === "yes"));
-  });
 }

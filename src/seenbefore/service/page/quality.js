@@ -1,14 +1,22 @@
-import { call } from "./api.js";
-import { button, change, confirmed, h, percent, refresh, said, thumbnail } from "./parts.js";
+import { call, query } from "./api.js";
+import { change, said } from "./changes.js";
+import { merge } from "./editor.js";
+import { FIELD_IMAGES, useAsField } from "./field.js";
+import { dropZone } from "./files.js";
+import { gallery, live, onChange } from "./gallery.js";
+import { button, count, h, lazyList, loadInto, percent, redrawView } from "./parts.js";
+import { exampleFigure } from "./pictures.js";
+import { erase } from "./removal.js";
 
-export async function qualityView(classes) {
-  if (!classes.length) return h("p.card", "There is nothing to measure yet. ", h("a", { href: "#try" }, "Add a first class."));
+const PICTURED = 8; // examples of one finding
+
+export async function qualityView() {
+  if (!gallery.classes.length) return onChange(h("p.card", "There is nothing to measure yet. ", h("a", { href: "#try" }, "Add a first class.")), redrawView);
   const info = await call("GET", "info");
-  const findings = h("div.stack", h("p.faint", "Checking the examples…"));
-  call("GET", "audit").then(
-    (found) => findings.replaceChildren(...(found.length ? found.slice(0, 100).map(finding) : [h("p.faint", "Nothing looks wrong.")])),
-    (error) => findings.replaceChildren(h("p.unknown", error.message)));
-  return h("section.stack", forecast(info), h("h2", "Examples that look wrong"), findings);
+  const scenes = h("input", { type: "checkbox" });
+  const takeFiles = (files) => useAsField(files, scenes.checked);
+  const view = h("section.stack", { takeFiles }, forecast(info), fieldCard(info, scenes, takeFiles), h("h2", "Examples that look wrong"), findings());
+  return onChange(view, redrawView);
 }
 
 function forecast({ expected, goal, advice, choice }) {
@@ -27,7 +35,7 @@ function forecast({ expected, goal, advice, choice }) {
     apply.disabled = false;
   };
   const slider = h("input", { type: "range", min: 0, max: steps.length - 1, value: distances.indexOf(Math.min(...distances)), ariaLabel: "Known images accepted", oninput });
-  const set = (wanted) => change(async () => `The goal is now to ${(await call("PUT", "goal", wanted)).goal}.`, { undoable: false }).then(refresh);
+  const set = (wanted) => change(async () => `The goal is now to ${(await call("PUT", "goal", wanted)).goal}. It was to ${goal}.`);
   const apply = button("Use this", () => set({ keep_known: steps[slider.value][0] }), ".main");
   apply.disabled = true;
   return h("article.card",
@@ -39,15 +47,50 @@ function forecast({ expected, goal, advice, choice }) {
     [`The goal is to ${goal}.`, expected.assumes, ...poorer, choice.description, ...advice].map((text) => h("p.faint", text)));
 }
 
-function finding({ kind, message, examples, labels: [label, other] }) {
-  const erase = async () => (await confirmed("Erase the first of the two? This cannot be undone.", "Erase")) && change(said("DELETE", `examples/${examples[0]}`), { undoable: false });
-  const move = () => change(said("POST", "examples/move", { examples, to: other }));
+function fieldCard({ expected }, scenes, takeFiles) {
+  const forget = () => change(() => call("DELETE", "field").then(() => "Forgot what the field images showed."));
+  return h("article.card",
+    h("h2", "Another camera?"),
+    h("p.faint", FIELD_IMAGES),
+    gallery.can_find && h("label.row", scenes, "They are whole scenes"),
+    dropZone("Drop field images or their folder here, or choose some", takeFiles),
+    expected.field_images > 0 && h("div.row", button(`Forget the ${count(expected.field_images, "field image")}`, forget)));
+}
+
+function findings() {
+  const [standing, dismissed] = [lazyList("div.stack", (each) => finding(each, true)), lazyList("div.stack", (each) => finding(each, false))];
+  const [element, summary] = [h("div.stack", h("p.faint", "Checking the examples…")), h("summary")];
+  const details = h("details", summary, dismissed);
+  const load = async () => {
+    const [open, closed] = [await call("GET", "audit"), await call("GET", "audit?dismissed=true")];
+    standing.show(open);
+    dismissed.show(closed);
+    summary.textContent = count(closed.length, "dismissed finding");
+    return [open.length ? standing : h("p.faint", "Nothing looks wrong."), closed.length > 0 && details];
+  };
+  let seen = null; // a dismissal, or its undo, changes only what can be undone
+  return live(element, () => {
+    if (seen === gallery.undo?.path) return;
+    seen = gallery.undo?.path;
+    loadInto(element, load);
+  });
+}
+
+function finding({ kind, message, examples, compared, labels: [label, other] }, standing) {
+  const move = (existing) => () => change(said("POST", `examples/move${query({ existing })}`, { examples, to: other }));
   const [text, fix] = {
-    mislabelled: [`Move to ${other}`, move],
-    duplicate: ["Remove the repeat", erase],
-    "same class": [`Merge into ${other}`, () => change(said("POST", "classes/merge", { labels: [label], into: other }))],
-    "two classes": [`Split off as ${other}`, move],
+    mislabelled: [`Move to ${other}`, move([label, other])],
+    duplicate: ["Remove the first", () => erase({ examples: examples.slice(0, 1) })],
+    "same class": [`Merge into ${other}`, () => merge(label, other)],
+    "two classes": [`Split off as ${other}`, move(label)],
   }[kind];
-  return h("article.card", h("p", message), h("div.tiles", examples.slice(0, 8).map((id) => thumbnail(`examples/${id}`))),
-    h("div.row", button(text, async () => (await fix()) && refresh())));
+  const pictures = h("div.stack");
+  loadInto(pictures, async () => {
+    const rows = [examples.slice(0, PICTURED), compared];
+    const found = await call("POST", "examples/list", { items: rows.flat() });
+    const [doubted, others] = rows.map((ids) => ids.flatMap((id) => found.filter((example) => example.id === id)).map(exampleFigure));
+    return h("div.tiles", doubted, others.length > 0 && h("p.beside.faint", kind === "mislabelled" ? "looks like" : "and the rest"), others);
+  });
+  const dismiss = () => change(said("POST", "audit/dismiss", { kind, examples }));
+  return h("article.card", h("p", message), pictures, h("div.row", button(text, fix), standing && button("It is fine", dismiss)));
 }

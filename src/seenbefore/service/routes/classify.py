@@ -5,19 +5,16 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated
 
-from fastapi import APIRouter, Form, HTTPException, Query, Request, UploadFile
+from fastapi import APIRouter, Form, HTTPException, Query, Request, Response, UploadFile
 
 from seenbefore.errors import SeenBeforeError
 from seenbefore.gallery import Item
 from seenbefore.results import Prediction
+from seenbefore.service.routes.gallery import AN_IMAGE, picture
 from seenbefore.service.schemas import Answer, Discovered, Explained, Heat, Vectors
-from seenbefore.service.state import AppState, Find, on, uploaded, uploads
+from seenbefore.service.state import AppState, Find, Part, box_unless, on, uploaded, uploads
 
 Top = Annotated[int, Query(ge=1, le=100, description="Counts the nearest class and its runners-up")]
-Part = Annotated[
-    tuple[float, float, float, float] | None,
-    Query(description="Four times: left, top, right and bottom, in fractions"),
-]
 Names = Annotated[list[str] | None, Form(description="Candidates; repeat the field for each")]
 _BINARY = {"type": "string", "format": "binary"}
 _FORM = {"type": "object", "properties": {"file": _BINARY}, "required": ["file"]}
@@ -51,7 +48,9 @@ def routes(state: AppState) -> APIRouter:
         response_model_exclude_unset=True,
         openapi_extra={"requestBody": {"required": True, "content": _BODIES}},
     )
-    async def classify(request: Request, top: Top = 1, find: Find = False) -> Answer | list[Answer]:
+    async def classify(
+        request: Request, top: Top = 1, find: Find = False, box: Part = None
+    ) -> Answer | list[Answer]:
         """Name one image, sent as the body itself or as the form field `file`. With `find`, the
         answer is a list."""
         if request.headers.get("content-type", "").startswith("multipart/"):
@@ -61,6 +60,7 @@ def routes(state: AppState) -> APIRouter:
                 image = uploaded(await file.read(), file.filename)
         else:
             image = uploaded(await request.body(), None)
+        image = image.part(box_unless(find, box))
         await state.prepare(find)
         with state.seconds.time():
             if find:
@@ -94,6 +94,11 @@ def routes(state: AppState) -> APIRouter:
             )
 
         return await on(state.reviewing, explained)
+
+    @router.post("/preview", **AN_IMAGE)
+    async def preview(file: UploadFile) -> Response:
+        """The image as it is read, for a browser that cannot show its format."""
+        return picture(await on(state.reviewing, next(uploads([file])).preview))
 
     @router.post("/discover")
     async def discover(

@@ -7,10 +7,11 @@ from fastapi import APIRouter, HTTPException, Response, UploadFile
 
 from seenbefore.errors import ImageError
 from seenbefore.gallery import Item
+from seenbefore.names import clean
 from seenbefore.results import Addition, Problem
 from seenbefore.service.routes.gallery import AN_IMAGE, Id, picture
-from seenbefore.service.schemas import Assigning, Cluster, Done, Items, Received
-from seenbefore.service.state import AppState, on, uploads
+from seenbefore.service.schemas import Answer, Assigning, Cluster, Done, Items, Received
+from seenbefore.service.state import AppState, Existing, Part, on, outdated, uploads
 from seenbefore.wording import count
 
 
@@ -46,7 +47,7 @@ def routes(state: AppState) -> APIRouter:
         return len(inbox.ids())
 
     @router.post("")
-    async def put(files: list[UploadFile]) -> Received:
+    async def put(files: list[UploadFile], box: Part = None) -> Received:
         def keep(images: Iterable[Item]) -> Received:
             received, before = Received(items=[], failed=[]), inbox.ids()
             for image in images:
@@ -57,29 +58,55 @@ def routes(state: AppState) -> APIRouter:
             received.pushed_out = len({*before, *received.items} - {*inbox.ids()})
             return received
 
-        return await on(state.reviewing, keep, uploads(files))
+        return await on(state.reviewing, keep, uploads(files, box))
 
     @router.get("/{item}/image", **AN_IMAGE)
-    def image(item: Id) -> Response:
-        if not (jpeg := inbox.thumbnail(item)):
+    def image(item: Id, large: bool = False) -> Response:
+        if not (jpeg := inbox.thumbnail(item, large)):
             raise HTTPException(404, "the inbox has no such image")
         return picture(jpeg)
 
+    @router.post("/classify", response_model_exclude_unset=True)
+    async def classify(asked: Items) -> list[Answer]:
+        """What the gallery now says of those that still wait."""
+
+        def answers() -> list[Answer]:
+            images = inbox.images(asked.items).values()
+            return list(map(Answer.of, gallery.classify(images, cache=inbox.cache)))
+
+        return await on(state.reviewing, answers)
+
     @router.post("/assign")
-    async def assign(asked: Assigning) -> Addition:
-        """Make them examples, and take them out of the inbox."""
+    async def assign(asked: Assigning, existing: Existing = ()) -> Addition:
+        """Make them examples. Those that are refused stay, and an undo brings back the others."""
 
         def enrol() -> Addition:
-            if not (images := inbox.images(asked.items)):
+            if not (images := inbox.as_examples(asked.items)):
                 raise HTTPException(404, "the inbox no longer has these images")
-            report = gallery.add(images.values(), asked.label, unknown=asked.label is None)
-            inbox.drop(images)
+            label, before = asked.label, gallery.last_change()
+            report = gallery.add(images.values(), label, unknown=label is None, move=asked.move)
+            stored = zip(images, gallery.stored_as(images.values()), strict=True)
+            taken = [n for n, held in stored if held and held.label == (label and clean(label))]
+            if (change := gallery.last_change()) and change != before:
+                inbox.set_aside(taken, change)
+            else:  # the class had them all
+                inbox.dismiss(taken, change)
             return report
 
-        return await on(state.changing, enrol)
+        return await state.change(enrol, existing)
 
     @router.post("/dismiss")
     def dismiss(asked: Items) -> Done:
-        return Done(message=f"Dismissed {count(inbox.drop(asked.items), 'image')}.")
+        """They are kept for an undo, until 20 more dismissals have followed."""
+        dismissed = inbox.dismiss(asked.items, gallery.last_change())
+        return Done(message=f"Dismissed {count(dismissed, 'image')}.")
+
+    @router.delete("/dismissed")
+    def erase_dismissed(expected: int | None = None) -> Done:
+        """For good; if you say how many are `expected`, those or none."""
+        if expected not in (None, len(ids := inbox.dismissed())):
+            raise outdated(f"there are now {count(len(ids), 'dismissed image')}")
+        inbox.erase(ids)
+        return Done(message=f"Erased {count(len(ids), 'dismissed image')}.")
 
     return router
