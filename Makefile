@@ -8,7 +8,8 @@ demo: .venv/.installed
 	$(BIN)/seenbefore demo
 
 test: .venv/.installed-dev
-	command -v chromium || ($(SUDO) apt-get update -q && $(SUDO) apt-get install -qy chromium)
+	command -v chromium && command -v firefox-esr || \
+	($(SUDO) apt-get update -q && $(SUDO) apt-get install -qy chromium firefox-esr)
 	$(BIN)/python -m compileall -q src  # the tests start hundreds of processes
 	$(BIN)/pytest
 
