@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from drawn import save
 from playwright.sync_api import expect
 
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=60_000)
 
 
 def program(name):

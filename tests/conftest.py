@@ -3,7 +3,9 @@ import subprocess
 import sys
 
 import pytest
-from drawn import KNOWN, NAMES, patch, plates, save, scene
+from browsers import program
+from drawn import KNOWN, NAMES, patch, plates, save, scene, swatches
+from playwright.sync_api import sync_playwright
 from tiny_onnx import pooling_model
 
 from seenbefore import Gallery
@@ -69,6 +71,28 @@ def quick(quick_original, tmp_path):
     """With a tiny encoder, so that a change takes a moment."""
     shutil.copytree(quick_original, tmp_path, dirs_exist_ok=True)
     return Gallery(tmp_path / "quick.gallery")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"))
+
+
+@pytest.fixture(scope="session")
+def swatches_original(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("swatches")
+    names = ["bald-eagle", "Émeu", "mallard", "peacock", "wren"]
+    images = {name: swatches(kind, 5, seed=0) for kind, name in enumerate(names)}
+    gallery = Gallery(folder / "original.gallery")
+    gallery.add(images, encoder=pooling_model(folder / "tiny.onnx", size=(32, 32)))
+    return gallery.path
+
+
+@pytest.fixture
+def swatch_gallery(swatches_original, tmp_path):
+    """Five classes that a tiny encoder can tell apart."""
+    return Gallery(shutil.copy(swatches_original, tmp_path))
 
 
 @pytest.fixture

@@ -441,10 +441,9 @@ class Gallery:
     def undo(self, change: int | None = None) -> str:
         """Take back the last add, growth, rename, merge or move, and say what it was.
 
-        With the number of a `change`, it takes back that one or none. Images that came from the
-        inbox return there.
+        With the number of a `change`, it takes back that one or none.
         """
-        return self._edit(lambda database: edits.undo(database, change, self.inbox()))
+        return self._edit(lambda database: edits.undo(database, change))
 
     def tune(
         self,

@@ -33,6 +33,11 @@ def clean(name: str, kind: str = "class") -> str:
     return _clean(name, f"{kind} name", MAX_LENGTH)
 
 
+def folded(name: str) -> str:
+    """Without case, accents, hyphens or spaces, to tell names that may mean the same."""
+    return re.sub(r"[\u0300-\u036f\s_-]", "", unicodedata.normalize("NFKD", name.casefold()))
+
+
 def label_text(label: object) -> str:
     """Empty for what stands for none in a frame. 3.0 is how one with gaps holds 3."""
     if isinstance(label, Real) and not isinstance(label, bool):

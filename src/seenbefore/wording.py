@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Sequence
+from pathlib import Path
 
 LISTED = 3
 
@@ -32,6 +33,11 @@ def figure(value: float | None, form: str = ".1%") -> str:
 def box_text(box: Sequence[float] | None) -> str:
     """To follow the name of an image."""
     return " [{:.2f} {:.2f} {:.2f} {:.2f}]".format(*box) if box else ""
+
+
+def argument(path: Path) -> str:
+    """So that it cannot pass for an option."""
+    return f"./{path}" if str(path).startswith("-") else str(path)
 
 
 def data_url(kind: str, content: bytes) -> str:

@@ -1,11 +1,13 @@
+import base64
 import json
 import re
+import shlex
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from drawn import NAMES, plates, save
+from drawn import NAMES, plates, save, swatches
 from PIL import Image
 from tiny_onnx import pooling_model
 
@@ -50,7 +52,43 @@ def test_planted_mistakes_come_first(gallery, test_folder):
     assert "dark" in rejected.query.name
     assert evaluation.classes[0].label == NAMES[0]
     assert list(evaluation.learning_curve) == [1, 2, 3, 5]
-    assert len(evaluation.summary) == 4
+    assert f"most of the others is {NAMES[2]!r} (1 image)" in str(evaluation)
+
+
+def test_the_summary_tells_only_of_answers_that_were_given(gallery, test_folder):
+    gallery.tune(threshold=max(each.score for each in gallery.classify(test_folder)) + 0.01)
+    evaluation = gallery.evaluate(test_folder)
+    assert "0% were named right, 0% wrongly, and 100% were called unknown" in str(evaluation)
+    assert f"accuracy of {evaluation.headline['accuracy'].value:.1%} also" in str(evaluation)
+    assert "mix-up" not in str(evaluation) and "accepted" not in str(evaluation)
+    assert evaluation.mistakes.confused == []
+
+
+def test_following_the_advice_gives_what_it_promises(swatch_gallery, cli, tmp_path):
+    for kind, name in enumerate([*swatch_gallery.info().classes, "a", "b", "c"]):
+        save(swatches(kind, 6), tmp_path / "test" / name)
+    swatch_gallery.tune(threshold=2)
+    better = swatch_gallery.evaluate(tmp_path / "test").better_threshold
+    assert better.command in cli("evaluate", swatch_gallery.path, "test").stdout
+    cli(*shlex.split(better.command)[1:])
+    after = swatch_gallery.evaluate(tmp_path / "test")
+    assert after.rejection.known_accepted.value == better.known_accepted > 0.9
+    assert after.rejection.unknown_rejected.value == better.unknown_rejected > 0.9
+    assert after.better_threshold is None and swatch_gallery.evaluate().better_threshold is None
+
+
+def test_the_report_can_be_read_on_a_phone(swatch_gallery, browser, tmp_path):
+    swatch_gallery.add({f"a rather long name, number {n}": swatches(n, 3) for n in range(10, 40)})
+    swatch_gallery.evaluate(compare="cosine").write_report(tmp_path / "report.html")
+    page = browser.new_page(viewport={"width": 360, "height": 800})
+    page.goto((tmp_path / "report.html").as_uri())
+    overflow = "all => all.map(each => each.scrollWidth - each.clientWidth)"
+    assert set(page.locator("html, table").evaluate_all(overflow)) == {0}
+    charts = "all => all.map(each => [each.currentSrc, each.width / each.naturalWidth])"
+    for address, scale in page.locator("img[src^='data:image/svg']").evaluate_all(charts):
+        drawing = base64.b64decode(address.partition(",")[2]).decode()
+        points = min(map(float, re.findall(r"font(?:-size)?: ([\d.]+)px", drawing)))
+        assert points * 4 / 3 * scale >= 8
 
 
 def test_duplicates_and_broken_files_are_left_out(gallery, examples, test_folder, tmp_path):

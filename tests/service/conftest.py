@@ -1,29 +1,10 @@
 import shutil
 
 import pytest
-from browsers import program, visited
-from drawn import swatches
-from playwright.sync_api import sync_playwright
+from browsers import visited
 from served import served
-from tiny_onnx import pooling_model
 
 from seenbefore import Gallery
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
-
-
-@pytest.fixture(scope="session")
-def swatches_original(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("swatches")
-    names = ["bald-eagle", "Émeu", "mallard", "peacock", "wren"]
-    images = {name: swatches(kind, 5, seed=0) for kind, name in enumerate(names)}
-    gallery = Gallery(folder / "original.gallery")
-    gallery.add(images, encoder=pooling_model(folder / "tiny.onnx", size=(32, 32)))
-    return gallery.path
 
 
 @pytest.fixture(scope="session")
@@ -35,7 +16,7 @@ def shared_server(swatches_original):
 
 @pytest.fixture
 def small(swatches_original, shared_server):
-    """Five classes of swatches, with a tiny encoder, as `shared_server` serves them afresh."""
+    """As `swatch_gallery`, in the place of what `shared_server` served before."""
     copy = shutil.copy(swatches_original, swatches_original.with_name("copy"))
     gallery = Gallery(copy.replace(copy.with_name("served.gallery")))
     gallery.inbox().path.unlink(missing_ok=True)

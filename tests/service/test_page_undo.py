@@ -112,7 +112,11 @@ def test_a_correction_moves_and_is_undone(page, small, tmp_path, side):
     expect(page.get_by_text("Kept in the inbox")).to_be_visible()
     expect(page.get_by_text("Added to")).to_have_count(0)
 
-    button(page, "Add").last.click()
+    button(page, "Look again").click()
+    expect(button(page, "Look again")).to_have_count(0)
+    page.get_by_label("Another class").fill("wren")
+    page.keyboard.press("Enter")
+    expect(page.locator("#waiting")).to_be_hidden()
     expect(page.get_by_text("Added to wren.")).to_be_visible()
     button(page, "Clear").click()
     choose(page, [image], tmp_path)
@@ -121,6 +125,8 @@ def test_a_correction_moves_and_is_undone(page, small, tmp_path, side):
     page.keyboard.press("Enter")
     said(page, "Moved 1 example from wren to mallard")
     assert [small.info().classes[name] for name in ("wren", "mallard")] == [5, 6]
+    undo(page, "move 1 image to 'mallard'")
+    expect(page.get_by_text("This is an example of wren already")).to_be_visible()
 
 
 def test_a_drop_on_a_class_takes_from_another_only_when_asked(page, small, tmp_path):
@@ -208,3 +214,32 @@ def test_a_refused_rename_keeps_the_typing(page):
     page.keyboard.press("Enter")
     said(page, "control character", "error")
     expect(page.get_by_label("Name", exact=True)).to_have_value("a\x7fb")
+
+
+def test_views_follow_the_gallery_to_empty_and_back(page, small, tmp_path):
+    go(page, "Inbox")
+    choose(page, swatches(10, 6), tmp_path)
+    expect(page.get_by_role("heading", name="A new class?")).to_be_visible()
+    go(page, "Try")
+    button(page, "Undo: add 25 images").click()
+    button(page, "Take it back").click()
+    expect(page.locator("h1")).to_have_text("Start with your first class")
+
+
+def test_a_drop_that_is_sent_in_parts_is_undone_whole(page, small, tmp_path):
+    save(swatches(10, 503), tmp_path / "many")
+    go(page, "Classes")
+    drop(page, page.locator(".tile", has_text="wren"), tmp_path / "many")
+    expect(page.get_by_text("Sending images 1 to 500 of 503")).to_be_visible()
+    said(page, "Added 503 images")
+    undo(page, "add 3 images to 'wren', and the 1 part sent before")
+    assert small.info().classes["wren"] == 5
+
+
+def test_a_field_follows_an_undo(page):
+    open_class(page, "wren")
+    (field := page.get_by_role("textbox", name="Group")).fill("songbird")
+    page.keyboard.press("Enter")
+    said(page, "Set the group")
+    undo(page, "set groups")
+    expect(field).to_have_value("")

@@ -61,6 +61,8 @@ def evaluation_lines(evaluation: "Evaluation") -> list[str]:
             for c in evaluation.comparison
         ]
         blocks.append(_table(titles, contenders))
+    if better := evaluation.better_threshold:
+        blocks.append([*textwrap.wrap(str(better), WIDTH), f"    {better.command}"])
     blocks += [textwrap.wrap(note, WIDTH) for note in evaluation.notes]
     return [line for block in blocks for line in ("", *block)][1:]
 

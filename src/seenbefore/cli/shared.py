@@ -102,9 +102,6 @@ LabelsFile = Annotated[
     Path | None,
     Option("--labels", metavar="TABLE", help="A CSV of file and label, in place of class folders."),
 ]
-InboxFolder = Annotated[
-    Path | None, Option(metavar="FOLDER", help="As given to serve: the inbox is there.")
-]
 Level = Annotated[
     int | None,
     Option(metavar="N", min=1, help="The level of subfolders that are the classes; 1 is the top."),

@@ -20,7 +20,7 @@ from seenbefore.scoring.whitening import origin_of
 from seenbefore.store.catalogue import Entry
 from seenbefore.tuning.folds import FOLDS
 from seenbefore.tuning.validation import held_out
-from seenbefore.wording import count
+from seenbefore.wording import argument, count
 
 AT_ONCE, COMPARED = 6000, 3  # examples
 
@@ -45,9 +45,7 @@ def audit(revision: Revision) -> Iterator[Finding]:
         order = np.flatnonzero(among)[np.argsort(-(points[among] @ points[row]))]
         return [examples[each].id for each in order[:COMPARED]]
 
-    # A gallery's name must not pass for an option.
-    gallery = f"./{path}" if str(path).startswith("-") else str(path)
-
+    gallery = argument(path)
     same_classes = [
         both for both in found.same_classes() if not _told_apart(pair_of(*both)[1], settings)
     ]

@@ -21,7 +21,7 @@ from seenbefore.inputs.detected import Detector
 from seenbefore.inputs.items import Images, Item
 from seenbefore.inputs.labels import Labeller, groups_in
 from seenbefore.inputs.stream import ItemStream, Subjects
-from seenbefore.names import as_text, clean, is_hidden
+from seenbefore.names import as_text, clean, folded, is_hidden
 from seenbefore.parallel import ordered_map
 from seenbefore.progress import Progress, counted
 from seenbefore.results import Addition, Problem
@@ -145,17 +145,19 @@ def store(
     """Each item under its label, or as a negative if it has none. One that another class has is
     only reported: as a conflict, or for the caller to `move`."""
     copies = counted(ordered_map(Item.reduced, items), progress, "Reading", len(items))
+    moved = set[int]()
     for item, copy in zip(items, copies, strict=True):
         label = item.label
         if isinstance(copy, ImageError):
             report.failed.append(Problem(item.place, str(copy)))
         elif held := catalogue.same_image(database, copy):
-            if held.label == label or held in report.moved:
+            if held.label == label or held.id in moved:
                 report.duplicates += 1
                 if item.box:  # an earlier release stored no origin
                     scenes.put_origin(database, held.id, copy.origin)
             elif move:
                 report.moved.append(held)
+                moved.add(held.id)
             else:
                 cause = f"not added to {_class(label)}: the same image is example {held.id}, of "
                 cause += _class(held.label) + "; move puts it elsewhere" * bool(label)
@@ -205,7 +207,7 @@ def _unused_folders(found: list[Item], roots: list[Path]) -> list[str]:
 def _naming_notes(database: Connection, report: Addition) -> list[str]:
     spellings = defaultdict(list)
     for row in catalogue.classes(database).values():
-        spellings[row.name.casefold()].append(row.name)
+        spellings[folded(row.name)].append(row.name)
     touched = {*report.added, *report.described}
     notes = [
         f"{listing(names)} are separate classes; if they are one, merge them."

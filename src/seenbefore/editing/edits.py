@@ -133,11 +133,11 @@ def remove(
     return Edit(len(ids), last_step=partial(inbox.erase, waiting) if waiting else None)
 
 
-def undo(database: Connection, change: int | None, inbox: Inbox) -> Edit[str]:
-    if change not in (None, last := history.last_number(database)):
+def undo(database: Connection, change: int | None) -> Edit[str]:
+    if change not in (None, history.last_number(database)):
         raise SeenBeforeError("nothing was taken back: the gallery has changed since")
     description = history.last_change(database)
-    if last is None or description is None:
+    if description is None:
         raise SeenBeforeError("there is nothing to undo; a removal, and all before it, is final")
     history.take_back(database)
-    return Edit(description, last_step=partial(inbox.give_back, last))
+    return Edit(description)

@@ -21,8 +21,9 @@ from seenbefore.inputs.items import Item
 from seenbefore.names import MAX_LENGTH, as_text
 from seenbefore.parallel import ordered_map
 from seenbefore.results import Change, Finding
+from seenbefore.store import catalogue, history
 from seenbefore.store.connection import file_uri
-from seenbefore.store.history import KEPT_CHANGES
+from seenbefore.store.database import reading
 from seenbefore.wording import count
 
 Row = tuple[int, bytes, str, bytes]  # of `items`
@@ -38,6 +39,8 @@ TABLES = (
     dismissal INTEGER REFERENCES dismissals ON DELETE SET NULL)""",
 )
 _WAITING = "SELECT id FROM items WHERE id NOT IN (SELECT item FROM set_aside)"
+_DROP_EMPTY_DISMISSALS = """DELETE FROM dismissals WHERE id NOT IN (SELECT dismissal FROM set_aside
+    WHERE dismissal UNION SELECT dismissal FROM dismissed_findings WHERE dismissal)"""
 
 
 class Inbox:
@@ -55,11 +58,15 @@ class Inbox:
             raise copy
         row = [copy.digest, as_text(image.path or "")[-MAX_LENGTH:], copy.file]
         with self._open() as database:
-            database.execute("INSERT OR IGNORE INTO items VALUES (NULL, ?, ?, ?)", row)
+            new = database.execute(
+                "INSERT OR IGNORE INTO items VALUES (NULL, ?, ?, ?)", row
+            ).rowcount
             (own,) = database.execute("SELECT id FROM items WHERE digest = ?", row[:1]).fetchone()
-            database.execute("DELETE FROM set_aside WHERE item = ?", [own])
-            oldest = f"{_WAITING} AND id != ? ORDER BY id DESC LIMIT -1 OFFSET ?"
-            database.execute(f"DELETE FROM items WHERE id IN ({oldest})", [own, self.most - 1])
+            if database.execute("DELETE FROM set_aside WHERE item = ?", [own]).rowcount:
+                database.execute(_DROP_EMPTY_DISMISSALS)
+            oldest = f"SELECT min(id) FROM ({_WAITING} ORDER BY id DESC LIMIT -1 OFFSET ?)"
+            if new:  # only one goes, also where an undo has overfilled it
+                database.execute(f"DELETE FROM items WHERE id IN ({oldest})", [self.most])
             return own
 
     def ids(self) -> list[int]:
@@ -86,23 +93,42 @@ class Inbox:
         with self._open() as database:
             query = "REPLACE INTO set_aside SELECT id, ?, NULL FROM items WHERE id = ?"
             database.executemany(query, [[change, number] for number in ids])
-            older = "SELECT DISTINCT change FROM set_aside ORDER BY 1 DESC LIMIT -1 OFFSET ?"
-            _erase_set_aside(database, f"change IN ({older})", KEPT_CHANGES)
 
-    def give_back(self, change: int) -> None:
-        """That change of the gallery was taken back."""
-        if self.path.exists():
-            with self._open() as database:
-                database.execute("DELETE FROM set_aside WHERE change = ?", [change])
+    def settle(self, gallery: Path) -> None:
+        """Catch up with the gallery's history, whoever changed it. The images of a change that was
+        taken back wait again, and those of one that has become final are erased."""
+        query = "SELECT id, digest, change FROM items JOIN set_aside ON item = id WHERE change"
+        with self._open() as database:  # first, so that the gallery has each of these changes
+            assigned = database.execute(query).fetchall()
+        with reading(gallery) as stored:
+            changes = history.numbers(stored)
+            ended = [row for row in assigned if row[2] not in changes]
+            # Changes become final from the oldest on, and are taken back from the latest.
+            final = [
+                number
+                for number, pixels, change in ended
+                if not any(other < change for other in changes)
+                and catalogue.has_image(stored, pixels)
+            ]
+        with self._open() as database:
+            database.executemany("DELETE FROM items WHERE id = ?", [[each] for each in final])
+            database.executemany(
+                "DELETE FROM set_aside WHERE item = ? AND change = ?", [row[::2] for row in ended]
+            )
+            # An earlier copy of the gallery may have been restored.
+            query = "UPDATE dismissals SET after_change = :last WHERE after_change > :last"
+            database.execute(query, {"last": max(changes, default=0)})
 
-    def dismiss(self, ids: Iterable[int], last_change: int | None) -> int:
+    def dismiss(self, ids: Iterable[int], last_change: int | None, verb: str = "dismiss") -> int:
         """Counts those that were waiting. The gallery's `last_change` puts the two in order."""
         if waiting := sorted({*ids} & {*self.ids()}):
             with self._open() as database:
-                what = f"dismiss {count(len(waiting), 'image')}"
+                what = f"{verb} {count(len(waiting), 'image')}"
                 dismissal = _new_dismissal(database, what, last_change)
                 query = "REPLACE INTO set_aside SELECT id, NULL, ? FROM items WHERE id = ?"
                 database.executemany(query, [[dismissal, number] for number in waiting])
+                older = "SELECT dismissal FROM set_aside WHERE dismissal ORDER BY 1 DESC"
+                _make_final(database, older, max(self.most, len(waiting)))
         return len(waiting)
 
     def dismiss_finding(self, kind: str, examples: list[int], last_change: int | None) -> None:
@@ -144,10 +170,7 @@ class Inbox:
         """For good."""
         with self._open() as database:
             database.executemany("DELETE FROM items WHERE id = ?", [[number] for number in ids])
-            database.execute(
-                """DELETE FROM dismissals WHERE id NOT IN (SELECT dismissal FROM set_aside WHERE
-                dismissal UNION SELECT dismissal FROM dismissed_findings WHERE dismissal)"""
-            )
+            database.execute(_DROP_EMPTY_DISMISSALS)
 
     def copies_of(self, files: Iterable[bytes]) -> list[int]:
         """The ids of all images, set aside too, that show the same picture as one of these."""
@@ -192,17 +215,17 @@ class Inbox:
 
 
 def _new_dismissal(database: sqlite3.Connection, description: str, last_change: int | None) -> int:
-    """The oldest becomes final, and its images are erased."""
-    older = "SELECT id FROM dismissals ORDER BY id DESC LIMIT -1 OFFSET ?"
-    _erase_set_aside(database, f"dismissal IN ({older})", KEPT_CHANGES - 1)
-    database.execute(f"DELETE FROM dismissals WHERE id IN ({older})", [KEPT_CHANGES - 1])
+    _make_final(database, "SELECT id FROM dismissals ORDER BY id DESC", history.KEPT_CHANGES - 1)
     row = [description, last_change or 0]
     return database.execute("INSERT INTO dismissals VALUES (NULL, ?, ?)", row).lastrowid or 0
 
 
-def _erase_set_aside(database: sqlite3.Connection, condition: str, value: int) -> None:
-    chosen = f"SELECT item FROM set_aside WHERE {condition}"
-    database.execute(f"DELETE FROM items WHERE id IN ({chosen})", [value])
+def _make_final(database: sqlite3.Connection, dismissals: str, kept: int) -> None:
+    """Those in the rows of that query after the first `kept`. Their images are erased."""
+    for row in set(database.execute(f"{dismissals} LIMIT -1 OFFSET ?", [kept])):
+        own = "SELECT item FROM set_aside WHERE dismissal = ?"
+        database.execute(f"DELETE FROM items WHERE id IN ({own})", row)
+        database.execute("DELETE FROM dismissals WHERE id = ?", row)
 
 
 def _key(kind: str, examples: list[int]) -> str:

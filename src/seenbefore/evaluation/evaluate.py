@@ -9,6 +9,7 @@ import numpy as np
 from seenbefore.encoders.embedder import Embedder
 from seenbefore.encoders.features import Embedding
 from seenbefore.errors import ImageError, SeenBeforeError, Stale
+from seenbefore.evaluation.advice import better_threshold
 from seenbefore.evaluation.caveats import caveats
 from seenbefore.evaluation.closed_set import closed_set_metrics, subsets
 from seenbefore.evaluation.comparison import Contender, contender
@@ -103,6 +104,7 @@ def evaluate(
         test_folder=str(folder) if folder else None,
         naming={name: part for name, part in naming.items() if part},
         rejection=open_set_metrics(outcomes),
+        better_threshold=better_threshold(outcomes, revision.path) if test else None,
         reliability=reliability(outcomes, revision.fit.calibration.unknown_share),
         geometry=geometry,
         map=places,

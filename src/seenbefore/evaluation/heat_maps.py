@@ -27,7 +27,7 @@ def worst_cases(
 ) -> Callable[[], dict[str, list[list[Picture]]]]:
     """Drawn only when a report is written."""
     names = [row.name for row in case.classes.values()]
-    wrong = np.flatnonzero(outcomes.known & ~outcomes.named)
+    wrong = np.flatnonzero(outcomes.misnamed)
     rising = wrong[np.argsort(outcomes.score[wrong])].tolist()
     by_pair = {(outcomes.truth[row], outcomes.best[row]): row for row in rising}
     misnamed = sorted(by_pair.values(), key=lambda row: -outcomes.score[row])[:MISNAMED]

@@ -28,7 +28,7 @@ class Mistake:
 
 @dataclass(frozen=True)
 class Mistakes:
-    confused: list[Mistake]  # the most frequent pairs
+    confused: list[Mistake]  # the most frequent pairs of a class and a wrong answer
     false_accepts: list[Mistake]  # the highest scores
     false_rejects: list[Mistake]  # the lowest
 
@@ -61,7 +61,7 @@ def worst_mistakes(
 
     known, accepted = outcomes.known, outcomes.accepted
     return Mistakes(
-        confused=pick(known & ~outcomes.named, outcomes.score, by_count=True),
+        confused=pick(outcomes.misnamed, outcomes.score, by_count=True),
         false_accepts=pick(~known & accepted, outcomes.score),
         false_rejects=pick(known & ~accepted, -outcomes.score),
     )

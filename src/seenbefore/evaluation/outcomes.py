@@ -43,6 +43,11 @@ class Outcomes:
         return self.score >= self.threshold
 
     @property
+    def misnamed(self) -> np.ndarray:
+        """Whether a known query was answered with another class, and not with unknown."""
+        return self.known & self.accepted & ~self.named
+
+    @property
     def right(self) -> np.ndarray:
         """Whether the final answer, a class or unknown, is right."""
         return np.where(self.known, self.named & self.accepted, ~self.accepted)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from seenbefore.atomic import written_whole
+from seenbefore.evaluation.advice import BetterThreshold
 from seenbefore.evaluation.closed_set import ClosedSetMetrics
 from seenbefore.evaluation.comparison import Contender
 from seenbefore.evaluation.geometry import Geometry
@@ -18,7 +19,7 @@ from seenbefore.evaluation.projection import ProjectedClass
 from seenbefore.evaluation.reliability import Reliability
 from seenbefore.extras import require
 from seenbefore.files import PathLike, check_output, user_path
-from seenbefore.wording import count, listing
+from seenbefore.wording import count, figure, listing
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Evaluation:
         str, ClosedSetMetrics
     ]  # by subset of classes; "all" is there if any query is known
     rejection: OpenSetMetrics | None
+    better_threshold: BetterThreshold | None  # only from a test folder
     reliability: Reliability | None  # of `probability`
     geometry: dict[str, Geometry]  # "all", or "trained" and "added"
     map: list[ProjectedClass]
@@ -60,7 +62,7 @@ class Evaluation:
 
     @property
     def summary(self) -> list[str]:
-        """Up to four plain sentences."""
+        """A few plain sentences, about the answers that the gallery really gave."""
         rejection, sentences = self.rejection, []
         if rejection is None:
             return ["There were no images to test on, so only the shape of the classes is given."]
@@ -68,14 +70,25 @@ class Evaluation:
         if rejection.known:
             kind = "known test image" if self.test_folder else "held-out example"
             sentences.append(
-                f"Of {count(rejection.known, kind)}, {row.right:.0%} were named right, "
-                f"{row.wrong:.0%} wrongly, and {row.rejected:.0%} were called unknown."
+                f"Of {count(rejection.known, kind)}, {_share(row.right)} were named right, "
+                f"{_share(row.wrong)} wrongly, and {_share(row.rejected)} were called unknown."
             )
+            accuracy = self.naming["all"].accuracy.value
+            if _share(accuracy) != _share(row.right):
+                sentences.append(
+                    f"The accuracy of {accuracy:.1%} also counts those that were called unknown "
+                    "though their nearest class was right."
+                )
         if rejection.unknown:
             kind = "of classes that it lacks" if self.test_folder else "whose class was hidden"
             sentences.append(
                 f"Of {count(rejection.unknown, 'image')} {kind}, "
-                f"{row.unknown_rejected:.0%} were rightly called unknown."
+                f"{_share(row.unknown_rejected)} were rightly called unknown."
+            )
+        if (taker := max(self.classes, key=lambda each: each.false_accepts)).false_accepts:
+            sentences.append(
+                f"The class that accepted most of the others is {taker.label!r} "
+                f"({count(taker.false_accepts, 'image')})."
             )
         if self.mistakes.confused:
             worst = self.mistakes.confused[0]
@@ -108,6 +121,14 @@ class Evaluation:
 
     def __str__(self) -> str:
         return " ".join(self.summary)
+
+
+def _share(value: float | None) -> str:
+    """Only none is 0%, and only all is 100%."""
+    rounded = figure(value, ".0%")
+    return (
+        rounded if value in (0, 1) else {"0%": "under 1%", "100%": "over 99%"}.get(rounded, rounded)
+    )
 
 
 def _write(path: Path, suffix: str, text: str) -> None:

@@ -132,7 +132,7 @@ def serve(
         gallery.prepare()
         shared = AppState(gallery, collect, progress)
         make_folder(shared.inbox.path.parent)
-        shared.inbox.ids()  # so that one that cannot be used stops it now
+        shared.waiting()  # so that one that cannot be used stops it now
         tokens = Tokens.at(gallery.side_file(".tokens"))
         app = create_app(shared, tokens, [host, *hosts], lambda: server.should_exit)
         settings = uvicorn.Config(

@@ -1,8 +1,8 @@
 """The bodies of requests and answers, where the gallery's own results do not serve."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from seenbefore.results import Example, Placement, Prediction, Problem, Proposal
 
@@ -113,6 +113,12 @@ class Selection(BaseModel):
     examples: list[Id] | None = Field(default=None, min_length=1, max_length=100_000)
     unknown: bool = False
 
+    @model_validator(mode="after")
+    def _something(self) -> Self:
+        if self.label is None and self.examples is None and not self.unknown:
+            raise ValueError("give a label, examples or unknown")
+        return self
+
 
 class Removal(BaseModel):
     """What would be erased with a selection."""
@@ -146,6 +152,10 @@ class Done(BaseModel):
     message: str
 
 
+class Examples(BaseModel):
+    examples: list[Id] = Field(max_length=100_000)
+
+
 class Items(BaseModel):
     items: list[Id] = Field(min_length=1, max_length=10_000)
 
@@ -171,11 +181,10 @@ class Received(BaseModel):
     pushed_out: int = Field(default=0, description="The oldest images, which made room")
 
 
-class Doubt(BaseModel):
+class Doubt(Examples):
     """A finding of the audit."""
 
     kind: str = Field(pattern="^[a-z ]{1,30}$")
-    examples: list[Id] = Field(max_length=100_000)
 
 
 class Access(BaseModel):
@@ -197,5 +206,6 @@ class Undoable(BaseModel):
 class Status(BaseModel):
     state: str = Field(description="Changes whenever the gallery does")
     waiting: list[int] = Field(description="The images in the inbox")
+    room: int = Field(description="For more, before the oldest must go")
     dismissed: int = Field(description="Images that are kept so that an undo can bring them back")
     undo: Undoable | None

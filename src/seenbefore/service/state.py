@@ -79,6 +79,11 @@ class AppState:
 
         return await on(self._changing, checked)
 
+    def waiting(self) -> list[int]:
+        """The ids of the inbox's images, with those that an undo anywhere has given back."""
+        self.inbox.settle(self.gallery.path)
+        return self.inbox.ids()
+
     async def prepare(self, find: bool) -> None:
         """The finder may have to be learnt, and other answers must not wait for that."""
         if find:

@@ -133,6 +133,11 @@ def same_image(database: Connection, image: ReducedCopy) -> Example | None:
     return row and Example(*row)
 
 
+def has_image(database: Connection, digest: bytes) -> bool:
+    query = "SELECT 1 FROM examples WHERE digest = :own OR copy_digest = :own"
+    return bool(database.execute(query, {"own": digest}).fetchone())
+
+
 def has_example(database: Connection, example: int, digest: bytes) -> bool:
     """The digest tells it from an example of another gallery that has taken this one's place."""
     query = "SELECT digest FROM examples WHERE id = ?"

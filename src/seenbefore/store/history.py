@@ -70,6 +70,10 @@ def changes(database: Connection) -> list[Change]:
     return [Change(*row) for row in checked(database.execute(query), "history")]
 
 
+def numbers(database: Connection) -> set[int]:
+    return {row[0] for row in database.execute("SELECT id FROM history")}
+
+
 def last_number(database: Connection) -> int | None:
     return database.execute("SELECT max(id) FROM history").fetchone()[0]
 

@@ -1,6 +1,7 @@
 """The `remove` command."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -8,7 +9,7 @@ from typer import Option
 
 from seenbefore.cli import summaries
 from seenbefore.cli.console import printable, say, watched
-from seenbefore.cli.shared import GalleryPath, InboxFolder, at_most_one
+from seenbefore.cli.shared import GalleryPath, at_most_one
 from seenbefore.errors import SeenBeforeError
 from seenbefore.names import clean
 from seenbefore.wording import count
@@ -29,7 +30,9 @@ def remove(
         bool, Option("--finder", help="The scenes that it learns to find subjects from.")
     ] = False,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
-    state: InboxFolder = None,
+    state: Annotated[
+        Path | None, Option(metavar="FOLDER", help="As given to serve: the inbox is there.")
+    ] = None,
 ) -> None:
     """Erase a class or one example for good."""
     from seenbefore import Gallery

@@ -35,6 +35,8 @@ STYLE: Any = {
 MATRIX_CLASSES = 24
 LABELLED_PLACES = 70
 LONGEST_LABEL = 26
+WIDE_MAP, PHONE_MAP = (10, 6), (3.4, 6)  # inches
+LETTER = np.array([0.075, 0.17])  # inches, with some room
 
 
 class Chart:
@@ -154,26 +156,35 @@ def shapes(parts: Mapping[str, Geometry]) -> dict[str, str]:
     return charts | ({"PCA spectrum": spectrum.address()} if spectrum.axes.lines else {})
 
 
-def class_map(places: list[ProjectedClass], trained: list[str] | None, first: list[str]) -> str:
+def class_map(
+    places: list[ProjectedClass],
+    trained: list[str] | None,
+    first: list[str],
+    size: tuple[float, float],
+) -> str:
     """Labels as many places as fit, those named in `first` before others."""
-    chart = Chart("", "", (10, 6))
+    chart = Chart("", "", size)
     chart.axes.set_axis_off()
     seen = set(trained or ())
     for kind, wanted in (("trained", True), ("added", False)):
         if points := [(p.x, p.y) for p in places if (p.label in seen) == wanted]:
             x, y = np.array(points).T
             chart.axes.scatter(x, y, s=28 if len(places) < 200 else 9, label=kind, alpha=0.8, lw=0)
-    span = np.ptp([(p.x, p.y) for p in places], axis=0).clip(1e-9)
-    order, taken = {label: rank for rank, label in enumerate(first)}, np.zeros((0, 2))
+    order, taken = {label: rank for rank, label in enumerate(first)}, list[tuple[np.ndarray, ...]]()
+    chart.axes.autoscale_view()
     for place in sorted(places, key=lambda p: order[p.label]):
-        spot = np.array([place.x, place.y]) / span
-        if (
-            len(taken) < LABELLED_PLACES
-            and not (abs(taken - spot) < (0.15, 0.03)).all(axis=1).any()
-        ):
-            taken = np.vstack([taken, spot])
+        text, point = _short(place.label), (place.x, place.y)
+        spot = chart.axes.transData.transform(point) / chart.axes.figure.dpi
+        extent = LETTER * (len(text), 1)
+        # Near an edge it leans inward, so that the picture grows no wider and shrinks no text.
+        lean = float(spot[0] / size[0])
+        centre = np.add(spot, (extent[0] * (0.5 - lean), 0))
+        if not any((abs(centre - at) < (extent + other) / 2).all() for at, other in taken):
+            taken.append((centre, extent))
             chart.axes.annotate(
-                _short(place.label), (place.x, place.y), (0, 4), textcoords="offset points",
-                ha="center", size=7.5,
+                text, point, (72 * (centre - spot)[0], 4), textcoords="offset points",
+                ha="center", size=8,
             )  # fmt: skip
+        if len(taken) == LABELLED_PLACES:
+            break
     return chart.address()

@@ -13,6 +13,7 @@ def render(evaluation: Evaluation) -> str:
     templates = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
+        extensions=["jinja2.ext.do"],
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

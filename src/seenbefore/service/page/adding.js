@@ -11,7 +11,7 @@ import { button, count, fill, h, inlineForm, listing, oneAtATime } from "./parts
 const named = (label) => label ?? "no class";
 
 // What the server's reports come to, as arguments for `notify`.
-export function outcome(reports, label, failed = reports.flatMap((report) => report.failed), ...extras) {
+function outcome(reports, label, failed = reports.flatMap((report) => report.failed), ...extras) {
   const all = (part) => reports.flatMap(part);
   const total = (part) => all(part).reduce((sum, number) => sum + number, 0);
   const added = total((report) => [report.strangers, ...Object.values(report.added)]);
@@ -42,6 +42,10 @@ export function addFiles(files, { label, existing, labelOf, move, box }, then) {
     return said;
   });
 }
+
+// As the work of a `change`.
+export const assigning = (items, { label, existing }) => async () =>
+  outcome([await send("POST", `inbox/assign${query({ existing })}`, { items, label, move: true })], label);
 
 export function addPile(files, then) {
   return change(async (step) => {

@@ -1,8 +1,8 @@
 // The card for one image, or one box of a scene: its answer, why, and the means to correct it.
 
-import { addFiles, outcome } from "./adding.js";
+import { addFiles, assigning } from "./adding.js";
 import { call, form, query } from "./api.js";
-import { change, send } from "./changes.js";
+import { change } from "./changes.js";
 import { pathOf } from "./files.js";
 import { gallery, live, sync } from "./gallery.js";
 import { existingClass, meantClass, nameField } from "./names.js";
@@ -13,58 +13,63 @@ export const TOP = 3;
 
 export const classify = (file, box) => call("POST", `classify${query({ top: TOP, box })}`, form({ file }));
 
-// With `keep`, a doubtful image goes into the inbox.
-export async function answerContent({ file, box, answer, keep }) {
+// With `keep`, a doubtful image goes into the inbox, unless it would push another out. `item` is its
+// id there, if it has one already.
+export async function answerContent({ file, box, answer, keep, item }) {
   const parts = [heading(answer), h("p.faint", facts(answer))];
   if (!gallery.may_change) return [...parts, !box && ownPicture(file)];
-  const upload = (path) => call("POST", `${path}${query({ box })}`, form({ files: file }));
-  const match = async () => {
-    const [example] = await upload("examples/match");
-    if (example) gallery.watched.set(example.id, example);
-    return example?.id;
-  };
-  let example = await match();
-  const [item] = keep && !example && (!answer.label || answer.unsure) ? (await upload("inbox")).items : [];
-  await sync();
+  const image = { file, box, item };
+  await findExample(image);
+  if (keep && gallery.room && !image.example && (!answer.label || answer.unsure)) {
+    [image.item] = (await upload("inbox", image)).items;
+    await sync();
+  }
+  const lookAgain = () => loadInto(content, async () => answerContent({ ...image, answer: await classify(file, box) }));
+  const content = h("div.stack", parts, reasons(file, box), corrections(image, answer, lookAgain));
+  return content;
+}
 
-  const answered = gallery.state;
-  const [standing, choices] = [h("div.row"), h("span.row")];
-  let [taught, waits] = [false, gallery.waiting.has(item)];
-  const rematch = () => match().then((id) => {
-    example = id;
-    draw();
-  }, () => {});
+const upload = (path, { file, box }) => call("POST", `${path}${query({ box })}`, form({ files: file }));
+
+async function findExample(image) {
+  const [example] = await upload("examples/match", image);
+  if (example) gallery.watched.set(example.id, example);
+  image.example = example?.id;
+}
+
+// Where the image stands now, whatever has happened since its answer, and the buttons to change that.
+function corrections(image, answer, lookAgain) {
+  const [answered, standing, choices] = [gallery.state, h("div.row"), h("span.row")];
+  const waits = () => gallery.waiting.has(image.item);
+  const recheck = () => findExample(image).then(draw, () => {});
+  let taught, drawn;
   const teach = (target) => {
     if (!target) return;
-    const then = () => {
-      taught = true;
-      rematch();
-    };
-    if (!gallery.waiting.has(item)) return addFiles([file], { ...target, move: true, box }, then);
-    const assign = () => send("POST", `inbox/assign${query({ existing: target.existing })}`, { items: [item], label: target.label, move: true });
-    return change(async () => outcome([await assign()], target.label), then);
+    taught = target.label;
+    return waits() ? change(assigning([image.item], target), recheck) : addFiles([image.file], { ...target, move: true, box: image.box }, recheck);
   };
-  const lookAgain = () => loadInto(content, async () => answerContent({ file, box, answer: await classify(file, box) }));
-  let drawn;
   const draw = () => {
-    const held = gallery.watched.get(example);
+    const held = gallery.watched.get(image.example);
     const labels = [answer.nearest, ...answer.runners_up.map(({ label }) => label)].filter((label) => gallery.names.has(label) && label !== held?.label);
-    if (drawn === (drawn = JSON.stringify([held, labels, taught, waits, gallery.state === answered]))) return;
+    const now = JSON.stringify([held, labels, waits(), gallery.state === answered]);
+    if (now === drawn) return; // a button that is drawn anew would lose the focus
+    drawn = now;
     const verb = (label) => (held ? "Move to" : label === answer.label ? "Right: add to" : "It is");
     fill(choices, labels.map((label) => button(`${verb(label)} ${label}`, () => teach(existingClass(label)))));
     fill(standing,
-      held && h("p.known", taught ? `Added to ${held.label ?? "no class"}.` : `This is an example of ${held.label ?? "no class"} already.`),
-      waits && h("p.faint", "Kept in the inbox."),
+      held && h("p.known", held.label === taught ? `Added to ${taught}.` : `This is an example of ${held.label ?? "no class"} already.`),
+      waits() && h("p.faint", "Kept in the inbox."),
       gallery.state !== answered && [h("p.faint", "The gallery has changed since this answer."), button("Look again", lookAgain)]);
   };
-  const other = inlineForm(nameField("Another class, or a new one"), "Add", async (typed) => teach(await meantClass(typed)));
-  const content = h("div.stack", parts, reasons(file, box), standing, h("div.row", choices, other));
   draw();
+  let waited = waits();
   live(standing, () => {
-    if (waits !== (waits = gallery.waiting.has(item))) rematch(); // it may have been named in the inbox
+    if (waited && !waits()) recheck(); // it may have been named in the inbox
+    waited = waits();
     draw();
   });
-  return content;
+  const other = inlineForm(nameField("Another class, or a new one"), "Add", async (typed) => teach(await meantClass(typed)));
+  return [standing, h("div.row", choices, other)];
 }
 
 const heading = ({ label, provisional, unsure }) =>

@@ -1,13 +1,14 @@
 // The one way to change the gallery, and the bar that reports on it and offers Undo.
 
 import { call } from "./api.js";
-import { choice } from "./dialogs.js";
+import { choice, clearNotices } from "./dialogs.js";
 import { gallery, live, sync } from "./gallery.js";
-import { button, fill, h, sentence } from "./parts.js";
+import { button, count, fill, h, sentence } from "./parts.js";
 
 const notices = document.getElementById("notices");
 const FADES_AFTER = 7000;
 const PROGRESS_EVERY = 700;
+const KEPT_CHANGES = 20; // as by the gallery
 
 // Good news fades. Any other `kind` stays until it is closed, or the next change begins.
 export function notify(text, kind = "good", ...extras) {
@@ -34,17 +35,19 @@ export const asking = (question, retry) => question.catch((error) => {
 
 let queue = Promise.resolve();
 let pending = 0;
+let made = []; // by the change that is running
 
 // Runs `work` after earlier changes. It is given a function to say how far it has got, and returns
 // a message, or the arguments of `notify`. `then` runs if all went well.
 export function change(work, then = () => {}) {
-  if (!pending++) notices.replaceChildren();
+  if (!pending++) clearNotices();
   undoButton.update();
   return (queue = queue.then(async () => {
     const busy = progressNotice();
+    made = [];
     try {
       const outcome = [await work(busy.step)].flat();
-      await sync();
+      await sync().catch(() => {});
       notify(...outcome);
       then();
     } catch (error) {
@@ -77,32 +80,46 @@ function progressNotice() {
   };
 }
 
-// What this tab did needs no question before it is taken back.
-const own = new Set(JSON.parse(sessionStorage.getItem("changes")));
+// What this tab did needs no question before it is taken back. Each change is known by the path that
+// undoes it, and leads to all that were made by the same action, the latest first.
+const own = new Map(JSON.parse(sessionStorage.getItem("changes")));
 
-// Makes the request, and notes the change that it led to.
+// Makes a request within a `change`, and notes how to undo it.
 export async function send(...request) {
-  const last = async () => (await call("GET", "status")).undo?.path;
+  const last = () => call("GET", "status").then(({ undo }) => undo?.path);
   const before = await last();
   const answer = await call(...request);
-  const after = await last();
-  if (after !== before) sessionStorage.setItem("changes", JSON.stringify([...own.add(after)]));
+  const after = await last().catch(() => before);
+  if (after !== before) {
+    made = [after, ...made].slice(0, KEPT_CHANGES);
+    sessionStorage.setItem("changes", JSON.stringify([...own.set(after, made)].slice(-2 * KEPT_CHANGES)));
+  }
   return answer;
 }
 
 export const said = (...request) => async () => (await send(...request)).message;
 
+function lastAction() {
+  const { description, path } = gallery.undo;
+  const paths = own.get(path) ?? [path];
+  return { paths, description: paths.length > 1 ? `${description}, and the ${count(paths.length - 1, "part")} sent before` : description };
+}
+
 export async function undo() {
-  const last = gallery.undo;
-  if (!last || pending) return;
-  const warning = h("p", `The last change was: ${last.description}. It was not made in this tab. There is no redo: images that it added leave the gallery.`);
-  if (!own.has(last.path) && !(await choice("Take it back?", warning, ["Take it back", true, ".danger"]))) return;
-  await change(async () => (await call("POST", last.path)).message, () => document.querySelector("main > *").afterUndo?.());
+  if (!gallery.undo || pending) return;
+  const { paths, description } = lastAction();
+  const warning = h("p", `The last change was: ${description}. It was not made in this tab. There is no redo, and images that it added leave the gallery.`);
+  if (!own.has(paths[0]) && !(await choice("Take it back?", warning, ["Take it back", true, ".danger"]))) return;
+  const left = [...paths];
+  await change(async () => {
+    for (; left.length; left.shift()) await call("POST", left[0]);
+    return `Took back: ${description}.`;
+  }, () => document.querySelector("main > *").afterUndo?.());
 }
 
 const undoButton = live(button("", undo, ".undo"), () => {
   Object.assign(undoButton, { hidden: !gallery.undo, ariaDisabled: pending > 0 });
-  fill(undoButton, `Undo: ${gallery.undo?.description}`);
+  if (gallery.undo) fill(undoButton, `Undo: ${lastAction().description}`);
 });
 Object.assign(undoButton, { hidden: true, title: "Ctrl+Z, outside a text field" });
 notices.after(undoButton);

@@ -3,6 +3,7 @@ import { button, h } from "./parts.js";
 const bar = document.getElementById("bar");
 const open = [];
 
+export const clearNotices = () => bar.querySelectorAll(".notice:not(.busy, .lasting)").forEach((notice) => notice.remove());
 export const topDialog = () => open.at(-1);
 export const closeDialogs = () => [...open].reverse().forEach((box) => box.close());
 
@@ -13,6 +14,7 @@ export function dialog(title, ...content) {
     (topDialog() ?? document.body).append(bar);
     box.remove();
   };
+  clearNotices();
   const head = h("div.row.spread", h("h2", title), button("Close", () => box.close()));
   const box = h("dialog", { onclose, ariaLabel: title }, h("div.stack", head, ...content), bar);
   open.push(box);

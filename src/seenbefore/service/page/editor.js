@@ -36,19 +36,19 @@ export async function editClass(name) {
   const describe = (description) => change(async () => {
     await send("POST", `classes/describe${own}`, { label: name, description });
     return `Described ${name}.`;
-  });
+  }, () => fields.description.form.reset());
   const fields = {
     group: h("input", { ariaLabel: "Group", placeholder: "Group" }),
     description: h("input", { ariaLabel: "Description", placeholder: "What it looks like (may download 1.5 GB once)", required: true }),
   };
-  // A field follows its default until it is typed in.
+  // A field follows its default until it is typed in, and again after a reset.
   const showFields = () => Object.entries(fields).forEach(([key, field]) => (field.defaultValue = row()[key] ?? ""));
   const examples = exampleList({ label: name });
   const box = dialog(name,
     examples,
     dropZone("Drop more examples here, or choose some", takeFiles),
     inlineForm(h("input", { ariaLabel: "Name", value: name, required: true }), row().provisional ? "Confirm name" : "Rename", rename),
-    inlineForm(fields.group, "Set group", (group) => change(said("POST", `classes/group${own}`, { label: name, group }))),
+    inlineForm(fields.group, "Set group", (group) => change(said("POST", `classes/group${own}`, { label: name, group }), () => fields.group.form.reset())),
     inlineForm(fields.description, "Describe", describe),
     inlineForm(nameField("Merge into…"), "Merge", mergeInto),
     button("Remove class", () => erase({ label: name }), ".danger"));

@@ -2,10 +2,10 @@
 
 import { notify } from "./changes.js";
 import { topDialog } from "./dialogs.js";
-import { count, h, isTyping } from "./parts.js";
+import { count, h, isTyping, sentence } from "./parts.js";
 
 export const MOST_BYTES = 90e6; // in one request
-const MOST_FILES = 200;
+const MOST_FILES = 500;
 
 const isImage = ({ name, type }) => type.startsWith("image/") || /\.(hei[cf]|hif|jp2|mpo|p[bgnp]m)$/i.test(name);
 const isHidden = ({ name }) => /^(\.|__MACOSX$|@eaDir$)/.test(name);
@@ -65,7 +65,7 @@ async function dropped({ items }) {
     else files.push(file);
   }
   notice.remove();
-  if (unreadable.length) notify("The browser could not open these:", "error", h("ul", unreadable));
+  if (unreadable.length) notify("The browser could not open these:", "error.lasting", h("ul", unreadable));
   else if (!files.length) notify("There are no images in that folder.", "error");
   return files;
 }
@@ -100,7 +100,7 @@ export async function inParts(files, step, send) {
       answers.push(await send(left.splice(0, fitting)));
       failed.push(...(answers.at(-1).failed ?? []));
     } catch (error) {
-      if (!error.failed) throw error;
+      if (!error.failed) throw Object.assign(error, answers.length && { message: `${count(done, "image")} went in, and the rest did not. ${sentence(error.message)}` });
       failed.push(...error.failed);
     }
   }

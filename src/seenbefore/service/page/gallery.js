@@ -10,9 +10,10 @@ export const gallery = {
   classes: [],
   names: new Set(),
   waiting: new Set(), // the ids of the inbox's images
+  room: 0,
   dismissed: 0,
   undo: null,
-  watched: new Map(), // examples that cards speak of, by id; null once one has gone
+  watched: new Map(), // examples that cards speak of, by id; empty once one has gone
 };
 
 // `update` runs after each sync, while the element is on the page.
@@ -47,9 +48,14 @@ async function load() {
 }
 
 async function loadClasses() {
-  const items = [...gallery.watched.keys()];
-  const [classes, examples] = await Promise.all([call("GET", "classes"), items.length ? call("POST", "examples/list", { items }) : []]);
-  for (const id of items) gallery.watched.set(id, examples.find((example) => example.id === id) ?? null);
+  const watched = [...gallery.watched.keys()];
+  const [classes, examples] = await Promise.all([call("GET", "classes"), examplesById(watched)]);
+  for (const id of watched) gallery.watched.set(id, examples.get(id));
   Object.assign(gallery, { classes, names: new Set(classes.map(({ name }) => name)) });
   fill(document.getElementById("class-names"), classes.map(({ name }) => h("option", { value: name })));
+}
+
+// Those that still exist.
+export async function examplesById(examples) {
+  return new Map((examples.length ? await call("POST", "examples/list", { examples }) : []).map((example) => [example.id, example]));
 }

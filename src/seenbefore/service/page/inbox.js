@@ -1,8 +1,8 @@
 // The groups stay as they are while they are worked through: an action only hides its own images.
 
-import { addPile, outcome } from "./adding.js";
+import { addPile, assigning } from "./adding.js";
 import { call, query } from "./api.js";
-import { asking, change, notify, said, send } from "./changes.js";
+import { asking, change, notify, said } from "./changes.js";
 import { choice } from "./dialogs.js";
 import { NO_CLASS } from "./editor.js";
 import { dropZone } from "./files.js";
@@ -71,12 +71,12 @@ function card({ items, proposed, label, nearest, group }) {
       }
     });
   });
-  const assigning = (chosen, target) => target && (async () => {
-    const report = await send("POST", `inbox/assign${query({ existing: target.existing })}`, { items: chosen, label: target.label, move: true });
-    return outcome([report], target.label);
+  const assignTo = (meant) => act(async (chosen) => {
+    const target = await meant(chosen);
+    return target && assigning(chosen, target);
   });
-  const assign = (name) => act(async (chosen) => assigning(chosen, name === label ? existingClass(label) : await meantClass(name)));
-  const reject = () => act(async (chosen) => assigning(chosen, await confirmNoClass(chosen, label, reject)));
+  const assign = (name) => assignTo(() => (name === label ? existingClass(label) : meantClass(name)));
+  const reject = () => assignTo((chosen) => confirmNoClass(chosen, label, reject));
   const dismiss = () => act((chosen) => said("POST", "inbox/dismiss", { items: chosen }));
 
   const onkeydown = (event) => {

@@ -1,7 +1,7 @@
 import { OUT_OF_DATE, takeToken } from "./api.js";
 import { notify, undo } from "./changes.js";
 import { classesView } from "./classes.js";
-import { closeDialogs } from "./dialogs.js";
+import { clearNotices, closeDialogs } from "./dialogs.js";
 import { listenForFiles } from "./files.js";
 import { gallery, live, sync, updateLive } from "./gallery.js";
 import { inboxView } from "./inbox.js";
@@ -20,6 +20,7 @@ function viewName() {
 
 async function show() {
   const turn = ++showing;
+  main.firstChild?.classList.remove("live"); // or it could ask for one redraw after another
   const view = await (async () => {
     const current = await takeToken();
     await sync().catch((error) => Promise.reject(current ? error : new Error(OUT_OF_DATE)));
@@ -45,6 +46,7 @@ live(document.querySelector("nav"), () => {
   }
   Object.assign(document.getElementById("waiting"), { textContent: gallery.waiting.size, hidden: !gallery.waiting.size });
 });
+document.querySelector("nav").onclick = clearNotices;
 addEventListener("hashchange", visit);
 addEventListener("redraw", show);
 addEventListener("focus", () => sync().catch(() => {}));

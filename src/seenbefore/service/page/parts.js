@@ -58,13 +58,11 @@ export function inlineForm(field, text, submit, kind = "") {
 export const failure = (error, retry) =>
   h("div.row", { role: "alert" }, h("p.unknown", sentence(error.message)), error.passing && button("Try again", retry));
 
-// Fills an element with what `load` gives, or with why it failed.
+// Fills an element with what `load` gives, or with why it failed. The latest call wins.
 export async function loadInto(element, load) {
-  try {
-    fill(element, await load());
-  } catch (error) {
-    fill(element, failure(error, () => loadInto(element, load)));
-  }
+  const turn = (element.turn = Symbol());
+  const content = await load().catch((error) => failure(error, () => loadInto(element, load)));
+  if (turn === element.turn) fill(element, content);
 }
 
 export function whenSeen(element, work) {

@@ -3,7 +3,7 @@ import { change, said } from "./changes.js";
 import { merge } from "./editor.js";
 import { FIELD_IMAGES, useAsField } from "./field.js";
 import { dropZone } from "./files.js";
-import { gallery, live, onChange } from "./gallery.js";
+import { examplesById, gallery, live, onChange } from "./gallery.js";
 import { button, count, h, lazyList, loadInto, percent, redrawView } from "./parts.js";
 import { exampleFigure } from "./pictures.js";
 import { erase } from "./removal.js";
@@ -12,11 +12,16 @@ const PICTURED = 8; // examples of one finding
 
 export async function qualityView() {
   if (!gallery.classes.length) return onChange(h("p.card", "There is nothing to measure yet. ", h("a", { href: "#try" }, "Add a first class.")), redrawView);
-  const info = await call("GET", "info");
   const scenes = h("input", { type: "checkbox" });
   const takeFiles = (files) => useAsField(files, scenes.checked);
-  const view = h("section.stack", { takeFiles }, forecast(info), fieldCard(info, scenes, takeFiles), h("h2", "Examples that look wrong"), findings());
-  return onChange(view, redrawView);
+  const cards = h("div.stack");
+  const load = () => loadInto(cards, async () => {
+    const info = await call("GET", "info");
+    return [forecast(info), fieldCard(info, scenes, takeFiles)];
+  });
+  await load();
+  const view = h("section.stack", { takeFiles }, cards, h("h2", "Examples that look wrong"), findings());
+  return onChange(view, () => (gallery.classes.length ? load() : redrawView()));
 }
 
 function forecast({ expected, goal, advice, choice }) {
@@ -62,21 +67,25 @@ function findings() {
   const [element, summary] = [h("div.stack", h("p.faint", "Checking the examples…")), h("summary")];
   const details = h("details", summary, dismissed);
   const load = async () => {
-    const [open, closed] = [await call("GET", "audit"), await call("GET", "audit?dismissed=true")];
+    const lists = [await call("GET", "audit"), await call("GET", "audit?dismissed=true")];
+    const pictured = ({ examples, compared }) => [examples.slice(0, PICTURED), compared];
+    const found = await examplesById(lists.flat().map(pictured).flat(2));
+    const withPictures = (each) => ({ ...each, pictures: pictured(each).map((ids) => ids.map((id) => found.get(id)).filter(Boolean)) });
+    const [open, closed] = lists.map((list) => list.map(withPictures));
     standing.show(open);
     dismissed.show(closed);
     summary.textContent = count(closed.length, "dismissed finding");
     return [open.length ? standing : h("p.faint", "Nothing looks wrong."), closed.length > 0 && details];
   };
-  let seen = null; // a dismissal, or its undo, changes only what can be undone
+  let seen;
   return live(element, () => {
-    if (seen === gallery.undo?.path) return;
-    seen = gallery.undo?.path;
-    loadInto(element, load);
+    const now = gallery.classes.length && `${gallery.state} ${gallery.undo?.path}`; // a dismissal changes only the latter
+    if (now && now !== seen) loadInto(element, load);
+    seen = now;
   });
 }
 
-function finding({ kind, message, examples, compared, labels: [label, other] }, standing) {
+function finding({ kind, message, examples, pictures, labels: [label, other] }, standing) {
   const move = (existing) => () => change(said("POST", `examples/move${query({ existing })}`, { examples, to: other }));
   const [text, fix] = {
     mislabelled: [`Move to ${other}`, move([label, other])],
@@ -84,13 +93,8 @@ function finding({ kind, message, examples, compared, labels: [label, other] }, 
     "same class": [`Merge into ${other}`, () => merge(label, other)],
     "two classes": [`Split off as ${other}`, move(label)],
   }[kind];
-  const pictures = h("div.stack");
-  loadInto(pictures, async () => {
-    const rows = [examples.slice(0, PICTURED), compared];
-    const found = await call("POST", "examples/list", { items: rows.flat() });
-    const [doubted, others] = rows.map((ids) => ids.flatMap((id) => found.filter((example) => example.id === id)).map(exampleFigure));
-    return h("div.tiles", doubted, others.length > 0 && h("p.beside.faint", kind === "mislabelled" ? "looks like" : "and the rest"), others);
-  });
+  const [doubted, others] = pictures.map((row) => row.map(exampleFigure));
+  const between = others.length > 0 && h("p.beside.faint", kind === "mislabelled" ? "looks like" : "and the rest");
   const dismiss = () => change(said("POST", "audit/dismiss", { kind, examples }));
-  return h("article.card", h("p", message), pictures, h("div.row", button(text, fix), standing && button("It is fine", dismiss)));
+  return h("article.card", h("p", message), h("div.tiles", doubted, between, others), h("div.row", button(text, fix), standing && button("It is fine", dismiss)));
 }

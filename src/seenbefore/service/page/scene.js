@@ -4,7 +4,7 @@ import { answerContent, classify, TOP } from "./answer.js";
 import { call, form, query } from "./api.js";
 import { boxedPicture } from "./boxes.js";
 import { change, send } from "./changes.js";
-import { inParts, pathOf, problemList } from "./files.js";
+import { inParts, MOST_BYTES, pathOf } from "./files.js";
 import { gallery, live, updateLive } from "./gallery.js";
 import { button, count, fill, h, loadInto } from "./parts.js";
 import { showBlob } from "./pictures.js";
@@ -14,6 +14,7 @@ const HELP = "Drag on the picture to draw a box; drag a box or its corner to fix
 export const lessons = new Map(); // each scene that is ticked for teaching, and its boxed picture
 
 export async function sceneContent(file) {
+  if (file.size > MOST_BYTES) throw new Error(`${pathOf(file)} is over ${MOST_BYTES / 1e6} MB`);
   const rows = gallery.can_find ? await call("POST", `classify${query({ find: true, top: TOP })}`, form({ file })) : [];
   const found = rows.filter(({ box }) => box);
   const picture = showBlob(h("img", { alt: pathOf(file) }), gallery.may_change ? await call("POST", "preview", form({ file })) : file);
@@ -68,9 +69,9 @@ function teach() {
   // Those with boxes first, as empty scenes alone cannot start a finder.
   const files = [...boxes.keys()].sort((a, b) => boxes.get(b).length - boxes.get(a).length);
   return change(async (step) => {
-    const { answers, failed } = await inParts(files, step, (part) =>
+    const { answers } = await inParts(files, step, (part) =>
       send("POST", "scenes", form({ files: part, boxes: JSON.stringify(part.map((file) => boxes.get(file))) })));
     for (const file of files) lessons.delete(file);
-    return [`The gallery now keeps ${count(answers.at(-1).scenes, "scene")} to find subjects by.`, failed.length ? "error" : "good", problemList(failed)];
+    return `The gallery now keeps ${count(answers.at(-1).scenes, "scene")} to find subjects by.`;
   });
 }

@@ -44,6 +44,7 @@ function takeFiles(files) {
 function clear() {
   [tried, answered] = [[], 0];
   lessons.clear();
+  gallery.watched.clear();
   results.replaceChildren();
   showTally();
 }

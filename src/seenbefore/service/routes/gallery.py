@@ -82,9 +82,9 @@ def routes(state: AppState) -> APIRouter:
         return await on(state.reviewing, gallery.stored_as, uploads(files, box))
 
     @router.post("/examples/list")
-    def listed(asked: schemas.Items) -> list[Example]:
+    def listed(asked: schemas.Examples) -> list[Example]:
         """Those of these examples that still exist."""
-        wanted = set(asked.items)
+        wanted = set(asked.examples)
         return [each for each in gallery.examples() if each.id in wanted]
 
     @router.get("/examples/{example}/image", **AN_IMAGE)

@@ -32,9 +32,11 @@ def routes(state: AppState) -> APIRouter:
     @router.get("/status")
     def status() -> Status:
         """What the page needs to keep up with changes, wherever they were made."""
+        waiting = state.waiting()
         return Status(
             state=gallery.state(),
-            waiting=inbox.ids(),
+            waiting=waiting,
+            room=max(0, inbox.most - len(waiting)),
             dismissed=len(inbox.dismissed()),
             undo=undoable(),
         )

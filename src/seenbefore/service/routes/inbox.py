@@ -19,7 +19,7 @@ def routes(state: AppState) -> APIRouter:
     router, gallery, inbox = APIRouter(prefix="/inbox", tags=["inbox"]), state.gallery, state.inbox
 
     def clusters() -> list[Cluster]:
-        images = inbox.images(inbox.ids())
+        images = inbox.images(state.waiting())
         ids = list(images)
         if not ids:
             return []
@@ -44,7 +44,7 @@ def routes(state: AppState) -> APIRouter:
 
     @router.get("/size")
     def size() -> int:
-        return len(inbox.ids())
+        return len(state.waiting())
 
     @router.post("")
     async def put(files: list[UploadFile], box: Part = None) -> Received:
@@ -81,6 +81,7 @@ def routes(state: AppState) -> APIRouter:
         """Make them examples. Those that are refused stay, and an undo brings back the others."""
 
         def enrol() -> Addition:
+            inbox.settle(gallery.path)
             if not (images := inbox.as_examples(asked.items)):
                 raise HTTPException(404, "the inbox no longer has these images")
             label, before = asked.label, gallery.last_change()
@@ -90,14 +91,14 @@ def routes(state: AppState) -> APIRouter:
             if (change := gallery.last_change()) and change != before:
                 inbox.set_aside(taken, change)
             else:  # the class had them all
-                inbox.dismiss(taken, change)
+                inbox.dismiss(taken, change, "clear away")
             return report
 
         return await state.change(enrol, existing)
 
     @router.post("/dismiss")
     def dismiss(asked: Items) -> Done:
-        """They are kept for an undo, until 20 more dismissals have followed."""
+        """They are kept for as long as this can be undone."""
         dismissed = inbox.dismiss(asked.items, gallery.last_change())
         return Done(message=f"Dismissed {count(dismissed, 'image')}.")
 
