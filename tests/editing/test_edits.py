@@ -42,6 +42,18 @@ def test_each_change_can_be_taken_back_exactly(gallery, tmp_path):
         gallery.classify(QUERIES)
 
 
+def test_an_add_that_moves_is_one_change(quick):
+    before, images = quick.examples(), [patch(0), patch(1), patch(2), patch(0), patch(3), patch(20)]
+    report = quick.add(images, "b", move=True)
+    assert (report.added, report.duplicates, report.moved) == ({"b": 1}, 2, before[:3])
+    assert quick.info().classes == {"b": 7, "c": 3}
+    assert [each and each.label for each in quick.stored_as([patch(0), patch(21)])] == ["b", None]
+    assert quick.changes()[0].description == quick.undo() == "move 4 images to 'b'"
+    assert quick.examples() == before
+    assert quick.remove(example=[before[0].id, before[3].id]) == 2
+    assert quick.changes() == []
+
+
 def test_the_same_image_is_stored_once(gallery, examples):
     path, before = examples / NAMES[0] / "0.jpg", gallery.info()
     assert gallery.add([path, path.read_bytes(), Image.open(path)], NAMES[0]).duplicates == 3
