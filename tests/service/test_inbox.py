@@ -94,9 +94,9 @@ def test_dismissed_images_are_bounded_and_an_undo_pushes_out_nothing(tmp_path):
     for _ in range(3):
         rounds.append([inbox.put(next(images)) for _ in range(3)])
         if len(rounds) < 3:
-            inbox.dismiss(rounds[-1], None)
-    assert inbox.dismissed() == rounds[1]
-    inbox.undo(inbox.dismissal_since(None).number)
+            inbox.dismissals.of_images(rounds[-1], None)
+    assert inbox.dismissals.images() == rounds[1]
+    inbox.dismissals.undo(inbox.dismissals.last_since(None).number)
     newest = inbox.put(next(images))
     assert inbox.ids() == [*rounds[1][1:], *rounds[2], newest]
 

@@ -60,7 +60,7 @@ def test_dismissed_images_can_be_erased(page, waiting, small):
     button(page, "Erase 6 dismissed images").click()
     button(page, "Erase").click()
     said(page, "Erased 6")
-    assert small.inbox().dismissed() == []
+    assert small.inbox().dismissals.images() == []
 
 
 def test_no_class_is_explained_warned_of_and_listed(page, shared_server, small):

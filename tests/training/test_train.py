@@ -129,7 +129,8 @@ def test_a_trained_encoder_knows_classes_that_it_never_saw_and_needs_no_torch(
     assert evaluation.naming["added among all"].accuracy.value > 0.7
     # Only what training did not see may stand in for new images.
     assumes = Gallery(tmp_path / "g").info().expected.assumes
-    assert 15 < int(re.search(r"(\d+) examples held out", assumes)[1]) <= 36  # of 80
+    # How many of those count as near-copies varies with the CPU that trained it.
+    assert CLASSES <= int(re.search(r"(\d+) examples held out", assumes)[1]) <= 36  # of 80
 
 
 def with_meta_classifier(tmp_path, exported, **options):

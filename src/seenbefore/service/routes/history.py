@@ -18,7 +18,7 @@ def routes(state: AppState) -> APIRouter:
 
     def undoable() -> Undoable | None:
         changes = gallery.changes()
-        if dismissal := inbox.dismissal_since(changes[0].number if changes else None):
+        if dismissal := inbox.dismissals.last_since(changes[0].number if changes else None):
             last, path = dismissal, f"dismissals/{dismissal.number}/undo"
         elif changes:
             last, path = changes[0], f"undo?change={changes[0].number}"
@@ -37,7 +37,7 @@ def routes(state: AppState) -> APIRouter:
             state=gallery.state(),
             waiting=waiting,
             room=max(0, inbox.most - len(waiting)),
-            dismissed=len(inbox.dismissed()),
+            dismissed=len(inbox.dismissals.images()),
             undo=undoable(),
         )
 
@@ -54,7 +54,9 @@ def routes(state: AppState) -> APIRouter:
     @router.post("/dismissals/{dismissal}/undo")
     async def undo_dismissal(dismissal: Id) -> Done:
         """Bring back dismissed images of the inbox, or a finding."""
-        return Done(message=f"Took back: {await state.change(lambda: inbox.undo(dismissal))}.")
+        return Done(
+            message=f"Took back: {await state.change(lambda: inbox.dismissals.undo(dismissal))}."
+        )
 
     @router.post("/removals/preview")
     def preview(asked: Selection) -> Removal:

@@ -91,7 +91,7 @@ def routes(state: AppState) -> APIRouter:
             if (change := gallery.last_change()) and change != before:
                 inbox.set_aside(taken, change)
             else:  # the class had them all
-                inbox.dismiss(taken, change, "clear away")
+                inbox.dismissals.of_images(taken, change, "clear away")
             return report
 
         return await state.change(enrol, existing)
@@ -99,13 +99,13 @@ def routes(state: AppState) -> APIRouter:
     @router.post("/dismiss")
     def dismiss(asked: Items) -> Done:
         """They are kept for as long as this can be undone."""
-        dismissed = inbox.dismiss(asked.items, gallery.last_change())
+        dismissed = inbox.dismissals.of_images(asked.items, gallery.last_change())
         return Done(message=f"Dismissed {count(dismissed, 'image')}.")
 
     @router.delete("/dismissed")
     def erase_dismissed(expected: int | None = None) -> Done:
         """For good; if you say how many are `expected`, those or none."""
-        if expected not in (None, len(ids := inbox.dismissed())):
+        if expected not in (None, len(ids := inbox.dismissals.images())):
             raise outdated(f"there are now {count(len(ids), 'dismissed image')}")
         inbox.erase(ids)
         return Done(message=f"Erased {count(len(ids), 'dismissed image')}.")

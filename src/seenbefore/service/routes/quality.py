@@ -52,13 +52,14 @@ def routes(state: AppState) -> APIRouter:
     async def audit(dismissed: bool = False) -> list[Finding]:
         """The findings that stand, or those that were dismissed."""
         return await on(
-            state.auditing, lambda: state.inbox.sifted(findings(gallery.state()), dismissed)
+            state.auditing,
+            lambda: state.inbox.dismissals.sifted(findings(gallery.state()), dismissed),
         )
 
     @router.post("/audit/dismiss")
     def dismiss(asked: Doubt) -> Done:
         """The page no longer shows it; the `audit` command still does."""
-        state.inbox.dismiss_finding(asked.kind, asked.examples, gallery.last_change())
+        state.inbox.dismissals.of_finding(asked.kind, asked.examples, gallery.last_change())
         return Done(message="Dismissed the finding.")
 
     return router
