@@ -11,7 +11,8 @@ test: .venv/.installed-dev
 	command -v chromium && command -v firefox-esr || \
 	($(SUDO) apt-get update -q && $(SUDO) apt-get install -qy chromium firefox-esr)
 	$(BIN)/python -m compileall -q src  # the tests start hundreds of processes
-	$(BIN)/pytest
+	# Two processes share the cores, so their idle threads must sleep and not spin.
+	OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check

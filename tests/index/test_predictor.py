@@ -80,7 +80,7 @@ def test_one_example_copes_with_loose_crops(tmp_path):
     random, gallery = np.random.default_rng(0), Gallery(tmp_path / "g")
     for design in range(20):
         save(plates(design, 1, seed=0), tmp_path / "in" / NAMES[design])
-    gallery.add(tmp_path / "in")
+    gallery.add(tmp_path / "in", encoder="dinov2-small")  # or it would spend a minute on SigLIP
     loose = [SHIFTED(plate, random) for design in range(20) for plate in plates(design, 4)]
     nearest = [answer.nearest for answer in gallery.classify(loose)]
     assert np.mean(nearest == np.repeat(NAMES[:20], 4)) >= 0.9

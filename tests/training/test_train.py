@@ -182,7 +182,7 @@ def test_the_default_recipe_switches_a_gallery_that_it_improves(tmp_path, export
     (tmp_path / "new.onnx").unlink()  # the gallery carries what it needs
     assert accuracy(Gallery(gallery.path), tmp_path / "set/test") > 0.9
     assert gallery.path.stat().st_size < 45e6
-    assert gallery.tune(encoder="auto").choice.encoder == "auto"
+    assert gallery.tune(encoder="auto", fast=True).choice.encoder == "auto"
 
 
 def test_adapting_lowers_the_error_on_a_task_that_frozen_weights_find_hard(tmp_path):

@@ -20,6 +20,7 @@ from seenbefore.files import make_folder
 from seenbefore.gallery import Gallery
 from seenbefore.names import as_text
 from seenbefore.parallel import one_blas_thread
+from seenbefore.results import Problem
 from seenbefore.service.middleware import OPEN, AccessMiddleware
 from seenbefore.service.routes import classify, history, inbox, quality
 from seenbefore.service.routes import gallery as gallery_routes
@@ -87,7 +88,7 @@ def create_app(
             first = error.errors()[0]
             status, detail = 422, f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
         failed = error.failed if isinstance(error, NothingAdded) else ()
-        refusal = Refusal(detail=as_text(detail), failed=list(failed))
+        refusal = Refusal(detail=as_text(detail), failed=[Problem(*each) for each in failed])
         return JSONResponse(refusal.model_dump(exclude_defaults=True), status)
 
     for kind in (SeenBeforeError, RequestValidationError, ClientDisconnect):

@@ -14,7 +14,7 @@ MOVE = "An image that another class has is moved, and not refused"
 
 class Refusal(BaseModel):
     detail: str
-    failed: list[tuple[str, str]] = Field(default=[], description="Each image, and the cause")
+    failed: list[Problem] = Field(default=[], description="Each image, and the cause")
 
 
 class RunnerUp(BaseModel):
