@@ -69,6 +69,7 @@ def test_other_links_leave_the_owners_token(page, browser, shared_server, tmp_pa
     said(other, "out of date", "warning")
     other.goto(f"{shared_server.address}/#token={shared_server.tokens['classify']}")
     expect(other.get_by_role("link")).to_have_text(["Try"])
+    expect(other.locator(".notice")).to_have_count(0)
     choose(other, swatches(2, 1), tmp_path)
     expect(other.locator("h2.known")).to_contain_text("mallard")
     expect(button(other, "mallard")).to_have_count(0)

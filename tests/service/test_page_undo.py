@@ -220,6 +220,8 @@ def test_views_follow_the_gallery_to_empty_and_back(page, small, tmp_path):
     go(page, "Inbox")
     choose(page, swatches(10, 6), tmp_path)
     expect(page.get_by_role("heading", name="A new class?")).to_be_visible()
+    choose(page, swatches(10, 7), tmp_path)
+    said(page, "Took in 1 image. 6 images already there.")
     go(page, "Try")
     button(page, "Undo: add 25 images").click()
     button(page, "Take it back").click()

@@ -49,10 +49,14 @@ export const assigning = (items, { label, existing }) => async () =>
 
 export function addPile(files, then) {
   return change(async (step) => {
+    const { waiting } = gallery;
     const { answers, failed } = await inParts(files, step, (part) => send("POST", "inbox", form({ files: part })));
     const pushedOut = answers.reduce((sum, answer) => sum + answer.pushed_out, 0);
+    const items = answers.flatMap((answer) => answer.items);
+    const added = new Set(items.filter((id) => !waiting.has(id))).size;
     const text = [
-      `Took in ${count(files.length - failed.length, "image")}.`,
+      `Took in ${count(added, "image")}.`,
+      items.length > added && `${count(items.length - added, "image")} already there.`,
       pushedOut && `The inbox is full, so the oldest ${count(pushedOut, "image")} made room.`,
       failed.length && `Could not read ${count(failed.length, "file")}:`,
     ];

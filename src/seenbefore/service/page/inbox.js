@@ -12,6 +12,7 @@ import { button, count, fill, h, inlineForm, isTyping, oneAtATime, redrawView } 
 import { pick, thumbnail } from "./pictures.js";
 
 const KEYS = "Type a name and press Enter. ↓ and ↑ go between groups, and Space ticks an image. Outside a text field, Alt+Delete dismisses and Ctrl+Z undoes.";
+const DOUBLE_CLICK = 500;
 const EMPTY = "Nothing is waiting. Unknown and unsure images gather here, sorted into likely classes.";
 
 // By image, so that they outlive a new grouping and a visit to another view.
@@ -32,7 +33,7 @@ export async function inboxView() {
   return live(view, () => {
     const [unseen, kept] = [ungrouped(), gallery.dismissed];
     if (unseen && unseen === gallery.waiting.size) redrawView();
-    fill(help, gallery.waiting.size ? KEYS : EMPTY);
+    fill(help, gallery.waiting.size ? h("span.keys", KEYS) : EMPTY);
     regroup.hidden = !gallery.waiting.size;
     fill(arrivals, unseen > 0 && h("b", `to see ${count(unseen, "more image")}`));
     fill(dismissed, kept > 0 && button(`Erase ${count(kept, "dismissed image")}`, () => eraseDismissed(kept)));
@@ -64,6 +65,7 @@ function card({ items, proposed, label, nearest, group }) {
     const work = await plan(chosen);
     if (!work) return;
     await change(work, () => {
+      holdClicks(element.parentNode);
       for (const id of items) if (gallery.waiting.has(id)) typed.delete(id);
       if (waiting().length) field.value = label ?? "";
       if (document.activeElement === document.body || element.contains(document.activeElement)) {
@@ -115,6 +117,12 @@ function neighbour(element, step) {
   do element = step > 0 ? element.nextElementSibling : element.previousElementSibling;
   while (element?.hidden);
   return element;
+}
+
+// The next group slides under the pointer, where a slow double click would hit its button.
+function holdClicks(element) {
+  element.style.pointerEvents = "none";
+  setTimeout(() => (element.style.pointerEvents = ""), DOUBLE_CLICK);
 }
 
 function goTo(element) {

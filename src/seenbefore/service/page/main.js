@@ -34,6 +34,7 @@ async function show() {
 }
 
 function visit() {
+  if (location.hash.includes("token=")) clearNotices();
   closeDialogs();
   fill(main, h("p.faint", location.hash === "#inbox" ? "Sorting the images into groups…" : "Loading…"));
   show();

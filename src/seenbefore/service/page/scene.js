@@ -13,6 +13,8 @@ const HELP = "Drag on the picture to draw a box; drag a box or its corner to fix
 
 export const lessons = new Map(); // each scene that is ticked for teaching, and its boxed picture
 
+addEventListener("beforeunload", (event) => lessons.size && event.preventDefault());
+
 export async function sceneContent(file) {
   if (file.size > MOST_BYTES) throw new Error(`${pathOf(file)} is over ${MOST_BYTES / 1e6} MB`);
   const rows = gallery.can_find ? await call("POST", `classify${query({ find: true, top: TOP })}`, form({ file })) : [];
