@@ -245,3 +245,13 @@ def test_a_field_follows_an_undo(page):
     said(page, "Set the group")
     undo(page, "set groups")
     expect(field).to_have_value("")
+
+
+def test_a_second_click_does_not_dismiss_the_next_group(page, waiting, small):
+    area = button(waiting.first, "Dismiss").bounding_box()
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)  # so that a slow machine cannot stretch the wait
+    for _ in range(2):
+        page.mouse.click(area["x"] + 9, area["y"] + 9)
+        said(page, "Dismissed")
+    assert len(small.inbox().ids()) == 6
