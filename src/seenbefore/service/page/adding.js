@@ -6,7 +6,7 @@ import { choice } from "./dialogs.js";
 import { dropZone, inParts, pathOf, problemList } from "./files.js";
 import { gallery } from "./gallery.js";
 import { meantClass, nameField } from "./names.js";
-import { button, count, fill, h, inlineForm, listing, oneAtATime } from "./parts.js";
+import { button, count, fill, h, inlineForm, listing } from "./parts.js";
 
 const named = (label) => label ?? "no class";
 
@@ -106,14 +106,14 @@ export function newClassForm(then) {
 
 export function namesForm(then) {
   const field = h("textarea", { rows: 4, ariaLabel: "Names, one on each line", placeholder: "Names, one on each line" });
-  const submit = oneAtATime(async () => {
+  const submit = async () => {
     const names = field.value.split("\n").map((line) => line.trim()).filter(Boolean);
     if (!names.length) return notify("Type some names first.", "error");
     await change(async () => {
       const { described, notes } = await send("POST", "classes/names", { names });
       return [[`Added ${count(described.length, "class")} by name.`, ...notes].join(" "), notes.length ? "warning" : "good"];
     }, then);
-  });
+  };
   const help = "Everyday names work best, such as “red fox”; examples can follow. The first use downloads about 1.5 GB.";
   return h("div.stack", h("p.faint", help), field, h("div.row", button("Add these names", submit, ".main")));
 }

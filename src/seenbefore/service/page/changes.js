@@ -19,7 +19,7 @@ export function notify(text, kind = "good", ...extras) {
   return notice;
 }
 
-export function complain(error, retry) {
+function complain(error, retry) {
   const again = () => {
     notice.remove();
     return retry();

@@ -9,7 +9,7 @@ import { dropZone } from "./files.js";
 import { gallery, live } from "./gallery.js";
 import { existingClass, meantClass, nameField } from "./names.js";
 import { button, count, fill, h, inlineForm, isTyping, oneAtATime, redrawView } from "./parts.js";
-import { pick, thumbnail } from "./pictures.js";
+import { figure, pick, thumbnail } from "./pictures.js";
 
 const KEYS = "Type a name and press Enter. ↓ and ↑ go between groups, and Space ticks an image. Outside a text field, Alt+Delete dismisses and Ctrl+Z undoes.";
 const DOUBLE_CLICK = 500;
@@ -142,8 +142,8 @@ async function confirmNoClass(items, grouped, retry) {
     like ? h("p.unknown", { role: "alert" }, `${alike.length} of these ${alike.length === 1 ? "looks" : "look"} like ${like}. Real images of ${like} may then be called unknown.`)
       : nearest && h("p", `The nearest class is ${nearest.name}. If these show that, add them to it instead.`),
     h("div.tiles",
-      items.slice(0, 4).map((id) => h("figure", thumbnail(`inbox/${id}`), h("figcaption", "ticked"))),
-      nearest?.first_example && h("figure", thumbnail(`examples/${nearest.first_example}`), h("figcaption", h("b", nearest.name)))));
+      items.slice(0, 4).map((id) => figure(thumbnail(`inbox/${id}`), "ticked")),
+      nearest?.first_example && figure(thumbnail(`examples/${nearest.first_example}`), h("b", nearest.name))));
   return choice(`Mark ${count(items.length, "image")} as of no class?`, content,
     nearest && [`Add to ${nearest.name}`, existingClass(nearest.name), like ? ".main" : ""],
     ["Of no class", { label: null }, like ? ".danger" : ".main"]);

@@ -22,7 +22,7 @@ export async function erase(selection, changed = false) {
     changed && h("p.unknown", "The gallery changed while you were asked, so nothing was erased. This is how it stands now."),
     h("div.tiles", first.map(exampleFigure)),
     examples > first.length && h("p.faint", `And ${examples - first.length} more.`),
-    consequences.map((text) => text && h("p", text)).filter(Boolean));
+    consequences.filter(Boolean).map((text) => h("p", text)));
   if (!(await choice(`Erase ${what}?`, content, ["Erase", true, ".danger"]))) return;
   let done;
   await change(async () => {
